@@ -1,0 +1,174 @@
+"""The operator's settings. A flag beats a variable, which beats `.env`, which beats `memstrata.toml`."""
+
+import io
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+import platformdirs
+from dotenv import dotenv_values
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationError
+
+from prompt_layers.errors import BadConfig
+from prompt_layers.records import Switches
+
+PREFIX = "MEMSTRATA_"
+RecallMode = Literal["tools", "inline", "off"]
+
+
+def _url(*schemes: str) -> AfterValidator:
+    def check(value: str) -> str:
+        parts = urlsplit(value)
+        if parts.scheme not in schemes or not (parts.hostname or parts.scheme == "unix"):
+            raise ValueError(f"must be a URL that starts with {' or '.join(f'{each}://' for each in schemes)}")
+        parts.port  # noqa: B018  (raises on a bad port)
+        return value.rstrip("/")
+
+    return AfterValidator(check)
+
+
+def _time_of_day(value: str) -> str:
+    if not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d", value):
+        raise ValueError("must be a time of day such as 03:00")
+    return value
+
+
+def _existing_folder(value: Path) -> Path:
+    if not value.expanduser().is_dir():
+        raise ValueError(f"{value} is not a folder")
+    return value.expanduser().absolute()
+
+
+HttpUrl = Annotated[str, _url("http", "https")]
+RedisUrl = Annotated[str, _url("redis", "rediss", "unix")]
+Positive = Annotated[int, Field(gt=0)]
+Duration = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class ModelRow(_Strict):
+    """A `[[models]]` entry of `memstrata.toml`. The first whose pattern matches is used."""
+
+    pattern: str
+    """A model's name; `*` stands for any text."""
+    upstream: HttpUrl | None = None
+    """An OpenAI-compatible base URL."""
+    model: str | None = None
+    """The name to send instead; without `upstream`, `provider/model` goes through LiteLLM."""
+    key_variable: str | None = None
+    window: Positive | None = None
+
+
+class AppDefaults(_Strict):
+    """An `[apps.NAME]` table: the switches of users who have not set their own."""
+
+    saved_memory: bool = True
+    chat_history: bool = True
+    infer: bool = True
+    allow_sensitive: bool = False
+
+
+class Config(_Strict):
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=1, le=65535)] = 8400
+    processes: Positive = 1
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    upstream_url: HttpUrl | None = None
+    upstream_key: SecretStr | None = None
+    connect_timeout: Duration = 10
+    idle_timeout: Duration = 600
+    models: tuple[ModelRow, ...] = ()
+    markers_file: Path | None = None
+
+    api_key: SecretStr | None = None
+    apps: dict[str, AppDefaults] = {}
+
+    data_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Field(
+        default_factory=lambda: platformdirs.user_data_path("memstrata")
+    )
+    redis_url: RedisUrl | None = None
+    queue_redis_url: RedisUrl | None = None
+
+    system_prompt: str = ""
+    template_dir: Annotated[Path, AfterValidator(_existing_folder)] | None = None
+    context_tokens: Annotated[int, Field(ge=256)] | None = None
+    memory_tokens: Annotated[int, Field(ge=0)] | None = None
+    recent_items: Annotated[int, Field(ge=0, le=200)] = 15
+    recall: RecallMode = "tools"
+    on_conflict: Literal["replace", "refuse"] = "replace"
+
+    worker_model: str | None = None
+    worker_daily_tokens: Positive = 2_000_000
+    insights_at: Annotated[str, AfterValidator(_time_of_day)] = "03:00"
+    insights_every_days: Duration = 7
+    verbatim_days: Duration | None = None
+    retention_days: Duration | None = None
+
+    embedder: str = "minilm"
+    embedder_url: HttpUrl | None = None
+    embedder_key: SecretStr | None = None
+    milvus_uri: str | None = None
+    milvus_token: SecretStr | None = None
+
+    def switches_for(self, app: str) -> Switches:
+        defaults = self.apps.get(app)
+        return Switches(**defaults.model_dump()) if defaults else Switches()
+
+
+def load_config(file: Path | None = None, flags: Mapping[str, object] | None = None) -> Config:
+    """Flags that are None count as not given.
+
+    Variables of `.env` that the environment lacks are added to it, since providers' keys are read from there.
+    """
+    for name, value in dotenv_values(stream=io.StringIO(_read(Path(".env"), required=False))).items():
+        if value is not None:
+            os.environ.setdefault(name, value)
+    if file is None and (named := os.environ.get(f"{PREFIX}CONFIG")):
+        file = Path(named)
+    path = file or Path("memstrata.toml")
+    try:
+        table = tomllib.loads(_read(path, required=file is not None))
+    except tomllib.TOMLDecodeError as error:
+        raise BadConfig(f"{path} is not valid TOML: {error}") from None
+
+    values: dict[str, Any] = {name.lower(): value for name, value in table.items()}
+    places = {name: f"{name} in {path}" for name in values}
+    for name in Config.model_fields:
+        # An empty variable counts as unset: Compose passes on unset ones that way.
+        if text := os.environ.get(variable := PREFIX + name.upper(), "").strip():
+            values[name], places[name] = text, variable
+    for name, flag in (flags or {}).items():
+        if flag is not None:
+            values[name], places[name] = flag, f"--{name.replace('_', '-')}"
+    try:
+        return Config(**values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        top, *inner = map(str, first["loc"])
+        cause = "no such setting" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
+        where = places.get(top, top) + (f" ({'.'.join(inner)})" if inner else "")
+        raise BadConfig(f"Bad setting {where}: {cause}") from None
+
+
+def _read(path: Path, *, required: bool) -> str:
+    """Windows editors and shells write byte-order marks, CRLF and UTF-16."""
+    if not required and not path.is_file():
+        return ""
+    try:
+        data = path.read_bytes()
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except OSError as error:
+        raise BadConfig(f"Cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        text = ""
+    if (data and not text and len(data) > 3) or "\0" in text:
+        raise BadConfig(f"Cannot read {path}: it is not UTF-8 text")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,58 @@
+"""The errors that operations raise. Each message is fit to show to whoever asked."""
+
+from typing import ClassVar
+
+
+class MemstrataError(Exception):
+    status: ClassVar[int] = 500
+    code: ClassVar[str] = "internal_error"
+
+
+class BadConfig(MemstrataError):
+    code = "bad_config"
+
+
+class Invalid(MemstrataError):
+    status, code = 400, "invalid_request"
+
+
+class Unauthorized(MemstrataError):
+    status, code = 401, "invalid_api_key"
+
+
+class Forbidden(MemstrataError):
+    status, code = 403, "forbidden"
+
+
+class NotFound(MemstrataError):
+    status, code = 404, "not_found"
+
+
+class FactConflict(MemstrataError):
+    status, code = 409, "fact_conflict"
+
+
+class TooLarge(MemstrataError):
+    status, code = 413, "too_large"
+
+
+class FactRefused(MemstrataError):
+    status, code = 422, "fact_refused"
+
+
+class StoreUnavailable(MemstrataError):
+    """Redis is down, slow, full, loading or read-only."""
+
+    status, code = 503, "store_unavailable"
+
+
+class NewerFormat(StoreUnavailable):
+    """The store was written by a later release."""
+
+    code = "newer_store_format"
+
+
+class Stale(MemstrataError):
+    """What a change was based on has changed since it was read. Nothing was written: read again."""
+
+    status, code = 503, "busy"

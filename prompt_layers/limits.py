@@ -1,0 +1,23 @@
+"""The stated limits. docs/reference.md lists them for users."""
+
+BODY_BYTES = 50 * 2**20
+ID_CHARS = 256
+TITLE_CHARS = 200
+QUERY_CHARS = 2_000
+
+MESSAGE_CHARS = 100_000
+"""A longer message goes upstream whole, and is stored cut to this length."""
+CONVERSATION_MESSAGES = 20_000
+"""In one posted or imported conversation."""
+
+FACT_CHARS = 500
+ACTIVE_FACTS = 1_000
+"""Per user. Guesses make room for what was stated; past that a new fact is refused."""
+PAST_FACTS = 500
+"""Superseded and expired facts per user; the oldest go first."""
+FACT_ORIGINS = 20
+SYNC_RECORDS = 1_000
+TOMBSTONES = 500
+
+PAGE_ITEMS = 1_000
+DEBUG_RECORDS = 50

@@ -1,0 +1,194 @@
+"""What is stored about a user.
+
+Times are seconds since the epoch. A scope of "" means unscoped. These classes are written to Redis by
+field name, so a renamed field, or a new one without a default, changes the store's format.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Role = Literal["user", "assistant"]
+Source = Literal["system", "user", "inferred"]
+FactKind = Literal["fact", "instruction"]
+FactStatus = Literal["active", "superseded", "expired"]
+Confidence = Literal["high", "medium", "low"]
+
+RANK: dict[Source, int] = {"inferred": 0, "user": 1, "system": 2}
+
+Trace = frozenset[str]
+"""Terms that together betray a thing: a text that holds all of them is about it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Owner:
+    """Whose memory it is."""
+
+    app: str
+    user: str
+
+
+@dataclass(frozen=True, slots=True)
+class Switches:
+    """The user's own settings. Off means neither used nor gathered."""
+
+    saved_memory: bool = True
+    chat_history: bool = True
+    infer: bool = True
+    allow_sensitive: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    id: str
+    role: Role
+    text: str
+    created_at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """A user's message and the replies to it.
+
+    A deleted turn keeps its place, without messages, so that a client's history still lines up with ours.
+    """
+
+    messages: tuple[Message, ...]
+    teaches: bool = True
+    """False if no fact may be drawn from it: role play, or said while saved memory was off."""
+    obeyed: bool = False
+    """Its "remember" was carried out when it was said, so the workers must not do so again."""
+    infers: bool = True
+    """False if it was said while inference was off."""
+    timezone: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Snippet:
+    """A few of the user's words, from one message."""
+
+    message_id: str
+    text: str
+    said_at: float
+    key: str | None = None
+    """The fact key that these words state a value for, so that a newer value can hide them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    title: str
+    snippets: tuple[Snippet, ...] = ()
+    by_model: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """How many of a conversation's turns each job has read. An edit of the tail moves these back."""
+
+    summarised: int = 0
+    extracted: int = 0
+    modelled: int = 0
+    model_failures: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    """A conversation without its turns."""
+
+    ref: str
+    """Its name in the store: a hash of scope and id, as ids are the client's and may repeat across scopes."""
+    id: str
+    scope: str
+    created_at: float
+    updated_at: float
+    title: str | None = None
+    """The title that came with it, if any. `summary.title` is the one to show to a model."""
+    summary: Summary | None = None
+    revision: int = 0
+    """Rises with every change of its turns."""
+    turns: int = 0
+    messages: int = 0
+    progress: Progress = Progress()
+    embedder: str | None = None
+    archived: int = 0
+    """The text of this many leading turns was dropped for age; the summary stands for them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where a fact came from: a quote in a message, or the key that wrote it."""
+
+    conversation_id: str | None = None
+    message_id: str | None = None
+    quote: str | None = None
+    key: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Fact:
+    id: str
+    text: str
+    kind: FactKind = "fact"
+    source: Source = "user"
+    key: str | None = None
+    scope: str = ""
+    superseded_by: str | None = None
+    origins: tuple[Origin, ...] = ()
+    created_at: float = 0
+    confirmed_at: float = 0
+    """When it was last said. Of two contradicting facts of one rank, the one said later wins."""
+    expires_at: float | None = None
+    superseded_at: float | None = None
+
+    def status(self, now: float) -> FactStatus:
+        if self.superseded_by is not None:
+            return "superseded"
+        return "expired" if self.expires_at is not None and self.expires_at <= now else "active"
+
+
+@dataclass(frozen=True, slots=True)
+class Citation:
+    conversation_id: str
+    message_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Insight:
+    id: str
+    text: str
+    scope: str
+    confidence: Confidence
+    first_seen: float
+    last_seen: float
+    ongoing: bool
+    sources: tuple[Citation, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Tombstone:
+    """What was forgotten, as keyed hashes of a trace's terms: enough to know it again, not to read it."""
+
+    hashes: tuple[str, ...]
+    scope: str
+    at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    """A user's header in the store, read before any change and used to guard it."""
+
+    owner: Owner
+    switches: Switches
+    generation: str = ""
+    """Changes with every deletion. Work that read another generation must not be written."""
+    revision: int = 0
+    """Rises with every change of facts, insights, settings or tombstones."""
+    sequence: int = 0
+    """Rises with every change of a conversation, its summary and vectors included."""
+    created_at: float | None = None
+    """None for a user of whom nothing is stored."""
+    name: str | None = None
+    email: str | None = None
+    insights_at: float | None = None
+    tombstones: tuple[Tombstone, ...] = ()
+    erased: bool = False
+    """Everything was once erased, so history that a client resends is not taken in."""

@@ -1,0 +1,84 @@
+"""Text as sentences and terms, in any script."""
+
+import re
+import threading
+import unicodedata
+
+import Stemmer
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uac00-\ud7af\u0e00-\u0e7f"
+_WORD = re.compile(rf"([{_UNSPACED}]+)|[^\W{_UNSPACED}]+(?:[.@/:+-][^\W{_UNSPACED}]+)*")
+_JOINER = re.compile(r"[.@/:+_-]")
+_CYRILLIC = re.compile("[а-я]")
+_SENTENCE_END = re.compile(r"(?<=[.!?…])\s+|(?<=[。！？；])|\n+")
+_ABBREVIATION = re.compile(r"(?:\b(?:mr|mrs|ms|dr|prof|st|vs|e\.g|i\.e|approx|ул|им|т\.е|г)|\b(?-i:[A-HJ-Z]))\.$", re.I)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class _Stemmers(threading.local):
+    """A stemmer keeps state, so each thread has its own. Their caches are off: they would keep deleted words."""
+
+    def __init__(self) -> None:
+        self.english = Stemmer.Stemmer("english", 0)
+        self.russian = Stemmer.Stemmer("russian", 0)
+
+
+_stemmers = _Stemmers()
+
+
+def terms(text: str) -> list[str]:
+    """Stemmed words in order, common ones included.
+
+    Scripts without spaces give pairs of characters. An identifier such as `ERR_4711` or an e-mail address
+    gives itself, unstemmed, and then its parts.
+    """
+    found: list[str] = []
+    for match in _WORD.finditer(fold(text)):
+        word = match.group()
+        if match.group(1):
+            found += [word[at : at + 2] for at in range(max(len(word) - 1, 1))]
+        elif _JOINER.search(word):
+            found.append(word)
+            found += [stem(part) for part in _JOINER.split(word) if part]
+        else:
+            found.append(stem(word))
+    return found
+
+
+def fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().replace("ё", "е").replace("’", "'")
+
+
+def stem(word: str) -> str:
+    if not word.isalpha() or len(word) > 40:
+        return word
+    stemmer = _stemmers.russian if _CYRILLIC.match(word) else _stemmers.english
+    return str(stemmer.stemWord(word))
+
+
+def sentences(text: str) -> list[str]:
+    """Each is a substring of `text`."""
+    found: list[str] = []
+    start = 0
+    for end in _SENTENCE_END.finditer(text):
+        if "\n" not in end.group() and _ABBREVIATION.search(text, max(end.start() - 8, start), end.start()):
+            continue
+        found.append(text[start : end.start()].strip())
+        start = end.end()
+    return [sentence for sentence in (*found, text[start:].strip()) if sentence]
+
+
+def shorten(text: str, limit: int) -> str:
+    """On one line, and cut at a word where there is one."""
+    text = " ".join(text.split())
+    if len(text) <= limit:
+        return text
+    cut = text[: limit - 1]
+    if (space := cut.rfind(" ")) > limit // 2:
+        cut = cut[:space]
+    return cut.rstrip(" ,;:.-") + "…"
+
+
+def storable(text: str) -> str:
+    """Half an emoji is legal in JSON, but cannot be written as UTF-8."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
