@@ -64,6 +64,8 @@ class ModelRow(_Strict):
     """The name to send instead; without `upstream`, `provider/model` goes through LiteLLM."""
     key_variable: str | None = None
     window: Positive | None = None
+    bridge_responses: bool = False
+    """Serve the Responses API through Chat Completions, though the upstream answers to it."""
 
 
 class AppDefaults(_Strict):
@@ -78,7 +80,8 @@ class AppDefaults(_Strict):
 class Config(_Strict):
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=1, le=65535)] = 8400
-    processes: Positive = 1
+    processes: Annotated[int, Field(ge=1, le=256)] = 1
+    drain_seconds: Duration = 20
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     upstream_url: HttpUrl | None = None
