@@ -1,0 +1,44 @@
+"""The options that several commands share. Like every command's module, it imports nothing slow at the top."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from proxy.cli.session import open_core
+
+if TYPE_CHECKING:
+    from prompt_layers.caller import Caller
+    from prompt_layers.config import Config
+    from prompt_layers.operations.core import Core
+
+T = TypeVar("T")
+
+User = Annotated[str, typer.Option("--user", "-u", metavar="ID", help="Whose memory.")]
+App = Annotated[str, typer.Option("--app", metavar="ID", help="The app that the user belongs to.")]
+Scope = Annotated[str, typer.Option("--scope", metavar="ID", help="A project or department.", show_default=False)]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, as the HTTP routes give it.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+
+
+def settings(flags: Mapping[str, object] | None = None) -> "Config":
+    from prompt_layers.config import load_config
+
+    return load_config(flags=flags)
+
+
+def caller_for(user: str, app: str, scope: str = "") -> "Caller":
+    """Whoever can read the store's folder or URL has the admin's authority anyway."""
+    from prompt_layers.caller import Caller
+    from prompt_layers.records import Owner
+
+    return Caller(Owner(app, user), scope, key_id="command-line")
+
+
+def with_core(action: Callable[["Core"], Awaitable[T]]) -> T:
+    async def run() -> T:
+        async with open_core(settings()) as core:
+            return await action(core)
+
+    return asyncio.run(run())

@@ -1,0 +1,69 @@
+"""What commands print. Stored text is shown as text: never as markup, and never as the terminal's own commands."""
+
+import contextlib
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Spells out escape sequences, and marks that reverse the direction of what follows."""
+    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
+
+
+def say(text: str) -> None:
+    print(printable(text), flush=True)
+
+
+def note(text: str) -> None:
+    """For the person rather than the script: one line on standard error."""
+    print(printable(" ".join(text.split())), file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    unicode = (sys.stdout.encoding or "").lower() == "utf-8"
+    say(json.dumps(value, ensure_ascii=not unicode, indent=2))
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[str]], *, empty: str) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    # An id must stay whole to be copied.
+    heads = (Column(name, overflow="fold", no_wrap=name == "ID") for name in columns)
+    drawn = Table(*heads, box=None, pad_edge=False, header_style="bold")
+    for row in rows:
+        drawn.add_row(*(Text(printable(" ".join(cell.split()))) for cell in row))
+    if drawn.row_count:
+        # In a pipe a row stays on one line.
+        lines = Console(width=None if sys.stdout.isatty() else 100_000)
+        with lines.capture() as captured:
+            lines.print(drawn)
+        print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    else:
+        note(empty)
+
+
+@contextlib.contextmanager
+def progress(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar on standard error, moved by calls with what is done and the total. In a log it is one closing line."""
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = (bars.TextColumn(label), bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeElapsedColumn())
+    with bars.Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=0)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def day(moment: float | None) -> str:
+    return "" if moment is None else f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d}"
+
+
+def count(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"

@@ -1,0 +1,47 @@
+"""The commands that run the product and its background work."""
+
+from typing import Annotated
+
+import typer
+
+from proxy.cli.options import settings
+from proxy.cli.output import say
+from proxy.cli.session import running_store
+
+
+def serve(
+    host: Annotated[
+        str | None,
+        typer.Option(help="The address to listen on. Any but loopback needs a key.", show_default="127.0.0.1"),
+    ] = None,
+    port: Annotated[int | None, typer.Option(help="The port to listen on.", show_default="8400")] = None,
+    processes: Annotated[int | None, typer.Option(help="How many proxy processes.", show_default="1")] = None,
+    no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave the work to `memstrata worker`.")] = False,
+) -> None:
+    """Run the proxy, a worker and, unless a Redis URL is set, an embedded Redis."""
+    from proxy import logs
+    from proxy.cli.listener import origin
+    from proxy.cli.supervisor import supervise
+
+    config = settings({"host": host, "port": port, "processes": processes})
+    logs.configure(config.log_level, "supervisor")
+    address = origin(config.host, config.port)
+    store = logs.without_password(config.redis_url) if config.redis_url else config.data_dir
+    greeting = f"Memstrata is ready.\n  Base URL  {address}/v1\n  Web page  {address}/\n  Store     {store}"
+    supervise(config, worker=not no_worker, on_ready=lambda: say(greeting))
+
+
+def worker(
+    burst: Annotated[bool, typer.Option("--burst", help="Do the work that is waiting, then stop.")] = False,
+) -> None:
+    """Run a worker on its own, with the nightly schedule. Any number may run."""
+    import sys
+
+    from proxy import logs
+    from workers.worker import run
+
+    config = settings()
+    logs.configure(config.log_level, "worker")
+    sys.excepthook = logs.log_crash
+    with running_store(config) as connected:
+        run(connected, burst=burst)

@@ -1,0 +1,33 @@
+"""A command's way to the store, whether it is the operator's own or embedded, and whether or not `serve` runs."""
+
+import contextlib
+from collections.abc import AsyncIterator, Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from prompt_layers.config import Config
+    from prompt_layers.operations.core import Core
+
+
+@contextlib.contextmanager
+def running_store(config: "Config") -> Iterator["Config"]:
+    """The settings with `redis_url` set, to the embedded store if they named no other."""
+    if config.redis_url:
+        yield config
+        return
+    from proxy.cli.embedded.lease import lease
+
+    with lease(config.data_dir) as held:
+        yield config.model_copy(update={"redis_url": held.url})
+
+
+@contextlib.asynccontextmanager
+async def open_core(config: "Config") -> AsyncIterator["Core"]:
+    from prompt_layers.operations.core import Core
+
+    with running_store(config) as connected:
+        core = await Core.connect(connected)
+        try:
+            yield core
+        finally:
+            await core.close()
