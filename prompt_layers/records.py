@@ -88,6 +88,8 @@ class Progress:
     extracted: int = 0
     modelled: int = 0
     model_failures: int = 0
+    edits: int = 0
+    """The conversation's `edits` when what was derived from replaced messages was last cleared away."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,8 +107,9 @@ class Conversation:
     summary: Summary | None = None
     revision: int = 0
     """Rises with every change of its turns."""
+    edits: int = 0
+    """Rises when turns are replaced or removed, but not when they are only added to."""
     turns: int = 0
-    messages: int = 0
     progress: Progress = Progress()
     embedder: str | None = None
     archived: int = 0
@@ -164,6 +167,28 @@ class Insight:
 
 
 @dataclass(frozen=True, slots=True)
+class Usage:
+    """How a user has used the service, in the scopes that a request sees."""
+
+    days: frozenset[int] = frozenset()
+    """Recent days with a message, counted from the epoch in UTC."""
+    conversations: int = 0
+    turns: int = 0
+    models: tuple[tuple[str, int], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class AccessKey:
+    """A key as it is kept: without its secret."""
+
+    id: str
+    app: str
+    user: str | None
+    scope: str
+    created_at: float
+
+
+@dataclass(frozen=True, slots=True)
 class Tombstone:
     """What was forgotten, as keyed hashes of a trace's terms: enough to know it again, not to read it."""
 
@@ -192,3 +217,7 @@ class Account:
     tombstones: tuple[Tombstone, ...] = ()
     erased: bool = False
     """Everything was once erased, so history that a client resends is not taken in."""
+    epoch: int = 0
+    """Layers that were frozen in an earlier epoch are rebuilt."""
+    was_lax: bool = False
+    """Something was stored while sensitive things were allowed."""

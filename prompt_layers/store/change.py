@@ -1,0 +1,220 @@
+"""One atomic, guarded write to one user's memory."""
+
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from prompt_layers import limits
+from prompt_layers.errors import Stale
+from prompt_layers.records import Account, Citation, Conversation, Fact, Insight, Progress, Summary, Tombstone, Turn
+from prompt_layers.store import codec, keys
+from prompt_layers.store.connection import Connection
+from prompt_layers.store.script import Argument, Script
+
+_SCRIPT = Script("change")
+_DAY = 86_400
+_BATCH = 500
+
+
+class Change:
+    """Collects writes; `commit` makes all of them or none.
+
+    It always fails if anything was deleted since `account` was read, so work in flight cannot bring deleted
+    text back. Each kind of write adds the further guard that it needs. Read the account before all else.
+    """
+
+    def __init__(self, connection: Connection, user: keys.UserKeys, account: Account, now: float) -> None:
+        self._connection, self._keys, self._account, self._now = connection, user, account, now
+        self._guards: dict[tuple[str, ...], None] = {("expect", user.account, "generation", account.generation): None}
+        self._steps: list[Argument] = []
+        self._revises = False
+
+    async def commit(self, *, chat: bool = False) -> None:
+        """Raises `Stale` if a guard failed."""
+        if not self._steps:
+            return
+        if self._revises:
+            self.step("HINCRBY", self._keys.account, "revision", 1)
+        guards = [value for guard in self._guards for value in (len(guard) - 1, *guard)]
+        async with self._connection.session(chat=chat) as redis:
+            done = await _SCRIPT(
+                redis, self._keys.account, [self._keys.bucket.prefix, self._keys.uid, *guards, *self._steps]
+            )
+        if not done:
+            raise Stale("This user's memory is being changed by others. Try again.")
+
+    def step(self, name: str, *arguments: Argument) -> None:
+        """A Redis command or a function of change.lua. For the store's own modules."""
+        self._steps += (len(arguments), name, *arguments)
+
+    # The account
+
+    def register(self, since: float | None = None) -> None:
+        account, since = self._account, self._now if since is None else min(since, self._now)
+        if account.created_at is None or since < account.created_at:
+            self.step("register", account.owner.app, account.owner.user, since)
+        if account.switches.allow_sensitive and not account.was_lax:
+            self.step("HSET", self._keys.account, "was_lax", 1)
+
+    def introduce(self, name: str | None, email: str | None) -> None:
+        for field, value, known in (("name", name, self._account.name), ("email", email, self._account.email)):
+            if value and value != known:
+                self.step("HSET", self._keys.account, field, value)
+
+    def set_switches(self, switches: Mapping[str, bool]) -> None:
+        """Work that began under the old switches must not land, so this starts a new generation."""
+        self._revise()
+        for name, value in switches.items():
+            self.step("HSET", self._keys.account, f"switch:{name}", int(value))
+        self._new_generation()
+
+    def set_tombstones(self, tombstones: Sequence[Tombstone]) -> None:
+        self._revise()
+        self.step("HSET", self._keys.account, "tombstones", codec.encode(tombstones[-limits.TOMBSTONES :]))
+
+    def thaw(self) -> None:
+        """Running conversations rebuild their layers at their next turn."""
+        self.step("HINCRBY", self._keys.account, "epoch", 1)
+
+    def deletes(self) -> None:
+        """Marks this change as a deletion, and drops every frozen layer and debug record. Call it first."""
+        self.step("drop_copies")
+        self._new_generation()
+        if not self._connection.is_cluster:
+            self.step("INCR", keys.DELETIONS)
+
+    def erase(self) -> None:
+        self.step("erase")
+        self.deletes()
+        self.expect_unchanged()
+        self._revises = True
+
+    def expect_unchanged(self) -> None:
+        """Fails if facts, insights, settings or tombstones have changed."""
+        self._guards["expect_number", self._keys.account, "revision", str(self._account.revision)] = None
+
+    def _revise(self) -> None:
+        if not self._revises:
+            self._revises = True
+            self.expect_unchanged()
+            self.register()
+
+    def _new_generation(self) -> None:
+        self.step("HSET", self._keys.account, "generation", secrets.token_hex(8))
+        self.thaw()
+
+    # Facts and insights
+
+    def put_facts(self, facts: Iterable[Fact], removed: Iterable[str] = ()) -> None:
+        self._put("facts", facts, removed)
+
+    def put_insights(self, insights: Iterable[Insight], removed: Iterable[str] = ()) -> None:
+        self._put("insights", insights, removed)
+
+    def _put(self, name: str, records: Iterable[Fact | Insight], removed: Iterable[str]) -> None:
+        for record_id in removed:
+            self.step("HDEL", self._keys.named(name), record_id)
+            self._revise()
+        for record in records:
+            self._revise()
+            self.step("HSET", self._keys.named(name), record.id, codec.encode(record))
+
+    def set_synced(self, tag: str, as_of: float) -> None:
+        self._revise()
+        self.step("HSET", self._keys.named("synced"), tag, as_of)
+
+    def dismiss(self, citations: Iterable[Citation]) -> None:
+        for citation in citations:
+            self.step("SADD", self._keys.named("dismissed"), codec.encode(citation))
+
+    def insights_made(self) -> None:
+        """The user stays on the nightly run's list only if a conversation changed since the account was read."""
+        self.step("insights_made", self._now, self._account.sequence)
+
+    def insights_outdated(self) -> None:
+        self.step("HDEL", self._keys.account, "insights_at")
+        self.step("ZADD", self._keys.bucket.fresh, 0, self._keys.uid)
+
+    # Conversations. One that is not stored yet has revision 0.
+
+    def splice(self, conversation: Conversation, position: int, turns: Sequence[Turn], marks: str) -> Conversation:
+        """Keeps `position` turns, adds `turns`, and marks the user due."""
+        ref, tag = conversation.ref, keys.scope_tag(conversation.scope)
+        times = [message.created_at for turn in turns for message in turn.messages]
+        self.register(conversation.created_at)
+        self.step("splice", ref, tag, position, marks)
+        for start in range(0, len(turns), _BATCH):
+            self.step("RPUSH", self._keys.turns(ref), *map(codec.encode_turn, turns[start : start + _BATCH]))
+        today = int(self._now // _DAY)
+        for day in {int(time // _DAY) for time in times}:
+            if today - 31 <= day <= today:
+                self.step("active", tag, day, today)
+        spliced = replace(
+            conversation,
+            updated_at=max([conversation.updated_at, *times]),
+            edits=conversation.edits + (position < conversation.turns),
+            turns=position + len(turns),
+            archived=min(conversation.archived, position),
+        )
+        self.step("ZADD", self._keys.scoped("listed", conversation.scope), spliced.updated_at, ref)
+        return self._put_head(spliced)
+
+    def rewrite(self, conversation: Conversation, turns: Mapping[int, Turn], *, bury: bool) -> Conversation:
+        """Changes turns in place, and stores the conversation's `title` and `archived` as given.
+
+        Turns that are buried are not taken in again when a client resends them.
+        """
+        for position, turn in turns.items():
+            if bury:
+                self.step("bury", conversation.ref, self._now, position)
+            self.step("rewrite", conversation.ref, position, codec.encode_turn(turn))
+        return self._put_head(replace(conversation, edits=conversation.edits + 1))
+
+    def drop(self, conversation: Conversation) -> None:
+        self._expect_head(conversation, "revision", conversation.revision)
+        self.step("bury", conversation.ref, self._now)
+        self.step("HSET", self._keys.named("buried"), conversation.ref, self._now)
+        self.step("drop", conversation.ref, keys.scope_tag(conversation.scope))
+
+    def _put_head(self, conversation: Conversation) -> Conversation:
+        self._expect_head(conversation, "revision", conversation.revision)
+        revised = replace(conversation, revision=conversation.revision + 1)
+        self.step("HSET", self._keys.conversation(revised.ref), "head", codec.encode_head(revised))
+        self.step("changed", revised.ref)
+        self.mark_pending(revised.ref)
+        return revised
+
+    def _expect_head(self, conversation: Conversation, field: str, value: int) -> None:
+        self._guards["expect_head", conversation.ref, field, str(value) if conversation.revision else ""] = None
+
+    # What jobs derive. These fail if turns were replaced since the conversation was read, but not if some were added.
+
+    def set_summary(self, conversation: Conversation, summary: Summary | None) -> None:
+        self._expect_head(conversation, "edits", conversation.edits)
+        key, recent = self._keys.conversation(conversation.ref), self._keys.scoped("recent", conversation.scope)
+        self.step("HSET", key, "summary", codec.encode(summary) if summary else "")
+        if summary and (summary.title or summary.snippets):
+            self.step("ZADD", recent, conversation.updated_at, conversation.ref)
+        else:
+            self.step("ZREM", recent, conversation.ref)
+        self.step("changed", conversation.ref)
+
+    def set_progress(self, conversation: Conversation, progress: Progress) -> None:
+        self._expect_head(conversation, "edits", conversation.edits)
+        self.step("HSET", self._keys.conversation(conversation.ref), "progress", codec.encode(progress))
+
+    def put_vectors(self, conversation: Conversation, start: int, vectors: Sequence[bytes], embedder: str) -> None:
+        """One value a turn, from turn `start` on, which must not lie past the end of those that are stored."""
+        self._expect_head(conversation, "edits", conversation.edits)
+        self.step("keep_vectors", conversation.ref, start)
+        for at in range(0, len(vectors), _BATCH):
+            self.step("RPUSH", self._keys.vectors(conversation.ref), *vectors[at : at + _BATCH])
+        self.step("HSET", self._keys.conversation(conversation.ref), "embedder", embedder)
+        self.step("changed", conversation.ref)
+
+    def mark_pending(self, ref: str) -> None:
+        self.step("pending", ref, self._now)
+
+    def settle(self, ref: str, revision: int) -> None:
+        """The conversation is no longer pending, unless it has changed since that revision."""
+        self.step("settle", ref, revision)

@@ -1,0 +1,146 @@
+"""The connection to Redis, single or cluster. Its errors are translated here and nowhere else."""
+
+import asyncio
+import contextlib
+import secrets
+import time
+from collections.abc import AsyncIterator
+from typing import Any
+
+from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+from redis.exceptions import RedisClusterException, RedisError, ResponseError
+
+from prompt_layers.errors import NewerFormat, StoreUnavailable
+from prompt_layers.store import keys
+
+FORMAT = 1
+CHAT_SECONDS = 0.75
+"""How long a chat turn waits for Redis before it goes on without memory."""
+PATIENT_SECONDS = 10.0
+_SUSPECT_SECONDS = 2.0
+_RECHECK_SECONDS = 1.0
+_CONNECTIONS = 64
+
+
+class Connection:
+    """Connects on first use, and keeps the store's header (format, secret, keys) at most a second old."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self.redis: Any = None
+        self.is_cluster = False
+        self.secret = ""
+        self.had_keys: bool | None = None
+        """None until the store has been reached."""
+        self._checked_at = -_RECHECK_SECONDS
+        self._check: asyncio.Task[None] | None = None
+        self._fault: StoreUnavailable | None = None
+
+    @contextlib.asynccontextmanager
+    async def session(self, *, chat: bool = False) -> AsyncIterator[Any]:
+        """The client, for a bounded time. A write that times out may still land.
+
+        While Redis is known to be unreachable, chat does not wait for it at all.
+        """
+        if chat and self._fault:
+            self._recheck()
+            raise type(self._fault)(*self._fault.args)
+        seconds = CHAT_SECONDS if chat else _SUSPECT_SECONDS if self._fault else PATIENT_SECONDS
+        try:
+            async with asyncio.timeout(seconds):
+                if self._fault or not self.secret:
+                    await asyncio.shield(self._recheck())
+                    if self._fault:
+                        raise type(self._fault)(*self._fault.args)
+                elif time.monotonic() - self._checked_at > _RECHECK_SECONDS:
+                    self._recheck()
+                yield self.redis
+        except ResponseError as error:
+            # Full or read-only: reads still work, so the next request should try.
+            raise _unavailable(error) from None
+        except (RedisError, RedisClusterException, OSError) as error:
+            self._fault = self._fault if isinstance(self._fault, NewerFormat) else _unavailable(error)
+            self._recheck()
+            raise _unavailable(error) from None
+
+    async def ready(self, *, chat: bool = False) -> None:
+        """Raises unless the store can be used. Afterwards the header is known, and recent."""
+        async with self.session(chat=chat):
+            if self._check and time.monotonic() - self._checked_at > 2 * _RECHECK_SECONDS:
+                await asyncio.shield(self._check)
+
+    async def close(self) -> None:
+        if self._check:
+            self._check.cancel()
+            await asyncio.wait([self._check])
+        if self.redis is not None:
+            with contextlib.suppress(RedisError, OSError):
+                async with asyncio.timeout(_SUSPECT_SECONDS):
+                    await self.redis.aclose()
+
+    def _recheck(self) -> asyncio.Task[None]:
+        if self._check is None or self._check.done():
+            self._check = asyncio.create_task(self._read_header())
+        return self._check
+
+    async def _read_header(self) -> None:
+        try:
+            async with asyncio.timeout(PATIENT_SECONDS):
+                if self.redis is None:
+                    await self._connect()
+                header = await self._fetch_header()
+        except (RedisError, RedisClusterException, OSError) as error:
+            self._fault = _unavailable(error)
+            return
+        self.had_keys = bool(self.had_keys) or b"had_keys" in header
+        if (version := header[b"format"].decode()) != str(FORMAT):
+            self._fault = NewerFormat(
+                f"The store has format {version}, and this release reads format {FORMAT}. Upgrade Memstrata."
+            )
+            return
+        self.secret, self._fault, self._checked_at = header[b"secret"].decode(), None, time.monotonic()
+
+    async def _fetch_header(self) -> dict[bytes, bytes]:
+        try:
+            header: dict[bytes, bytes] = await self.redis.hgetall(keys.STORE)
+        except (RedisError, OSError):
+            # After a restart of Redis each pooled connection would fail one request.
+            if not self.is_cluster:
+                await self.redis.connection_pool.disconnect(inuse_connections=False)
+            header = await self.redis.hgetall(keys.STORE)
+        if b"format" not in header or b"secret" not in header:
+            await self.redis.hsetnx(keys.STORE, "format", FORMAT)
+            await self.redis.hsetnx(keys.STORE, "secret", self.secret or secrets.token_hex(32))
+            header = await self.redis.hgetall(keys.STORE)
+        return header
+
+    async def _connect(self) -> None:
+        # On its defaults redis-py waits a minute for a frozen server and repeats writes; `session` keeps the time.
+        options: dict[str, Any] = {
+            "retry": Retry(NoBackoff(), 0),
+            "socket_timeout": None,
+            "socket_connect_timeout": None,
+            "protocol": 2,
+        }
+        pool = BlockingConnectionPool.from_url(self._url, max_connections=_CONNECTIONS, timeout=None, **options)
+        single = Redis.from_pool(pool)
+        try:
+            self.is_cluster = bool((await single.info("cluster")).get("cluster_enabled"))
+        except BaseException:
+            await single.aclose()
+            raise
+        if self.is_cluster:
+            await single.aclose()
+            self.redis = RedisCluster.from_url(self._url, max_connections=2**16, **options)
+        else:
+            self.redis = single
+
+
+def _unavailable(error: Exception) -> StoreUnavailable:
+    """Redis quotes commands in some errors, and those hold users' text: only the cause's start is passed on."""
+    if isinstance(error, TimeoutError):
+        return StoreUnavailable("Redis did not answer in time.")
+    cause = str(error).rpartition("caused error: ")[2].partition(" script: ")[0]
+    return StoreUnavailable(f"Redis cannot be used: {cause[:160] or type(error).__name__}")

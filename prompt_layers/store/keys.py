@@ -1,0 +1,71 @@
+"""The names of things in Redis. The Lua scripts build the same names from a user's prefix."""
+
+from hashlib import blake2b
+
+from prompt_layers.records import Owner
+
+BUCKETS = 1024
+
+STORE = "memstrata:store"
+"""A hash: the format version, the secret behind keyed hashes, and whether there ever was an access key."""
+ACCESS_KEYS = "memstrata:keys"
+DELETIONS = "memstrata:deletions"
+
+
+def digest(size: int, *parts: str) -> str:
+    """`size` hexadecimal digits. Each part goes in with its length, so no two lists of parts read alike."""
+    data = "".join([f"{len(part)}:{part}" for part in parts]).encode(errors="surrogatepass")
+    return blake2b(data, digest_size=size // 2).hexdigest()
+
+
+def uid_of(owner: Owner) -> str:
+    return digest(32, owner.app, owner.user)
+
+
+def scope_tag(scope: str) -> str:
+    return digest(16, scope) if scope else ""
+
+
+def conversation_ref(scope: str, conversation_id: str) -> str:
+    return digest(16, scope, conversation_id)
+
+
+def bucket_of(uid: str) -> int:
+    return int(uid[:4], 16) % BUCKETS
+
+
+class BucketKeys:
+    """What is listed across users. All keys of a bucket share its hash tag, and so one cluster slot."""
+
+    def __init__(self, bucket: int) -> None:
+        self.prefix = f"ms:{{{bucket}}}:"
+        self.users = self.prefix + "users"
+        """A set of uids."""
+        self.due = self.prefix + "due"
+        """A sorted set: the uids with pending work, by when it may start."""
+        self.fresh = self.prefix + "fresh"
+        """A sorted set: the uids with messages that their insights have not seen, by the insights' age."""
+
+
+class UserKeys:
+    def __init__(self, uid: str) -> None:
+        self.uid = uid
+        self.bucket = BucketKeys(bucket_of(uid))
+        self.prefix = f"{self.bucket.prefix}{uid}:"
+        self.account = self.prefix + "account"
+
+    def named(self, name: str) -> str:
+        """One of the user's fixed keys. `erase` in change.lua lists them all."""
+        return self.prefix + name
+
+    def scoped(self, name: str, scope: str) -> str:
+        return f"{self.prefix}{name}:{scope_tag(scope)}"
+
+    def conversation(self, ref: str) -> str:
+        return f"{self.prefix}c:{ref}"
+
+    def turns(self, ref: str) -> str:
+        return f"{self.prefix}t:{ref}"
+
+    def vectors(self, ref: str) -> str:
+        return f"{self.prefix}v:{ref}"

@@ -1,0 +1,236 @@
+-- One atomic change to one user's memory. change.py builds it.
+-- ARGV: bucket prefix, uid, then steps: each is a count, a name and that many arguments.
+-- A name in lower case is a function below; any other is a Redis command. Guards come first.
+-- Returns 1, or 0 if a guard failed and nothing was written.
+local call = redis.call
+local bucket, uid = ARGV[1], ARGV[2]
+local user = bucket .. uid .. ':'
+local account = KEYS[1]
+
+-- A turn's mark is two keyed hashes: of the user's words, and of the whole exchange.
+local MARK, HALF, REF = 20, 10, 16
+local SHARERS = 64 -- conversations listed for one exchange
+local DAY = 86400
+
+local steps = {}
+
+local function without(refs, ref)
+  local kept = {}
+  for at = 1, #refs, REF do
+    local each = refs:sub(at, at + REF - 1)
+    if each ~= ref then kept[#kept + 1] = each end
+  end
+  return table.concat(kept)
+end
+
+local function unlink(ref, tag, marks)
+  for at = 1, #marks, MARK do
+    local field = marks:sub(at + HALF, at + MARK - 1) .. tag
+    local refs = without(call('HGET', user .. 'exchanges', field) or '', ref)
+    if refs == '' then call('HDEL', user .. 'exchanges', field) else call('HSET', user .. 'exchanges', field, refs) end
+  end
+end
+
+local function link(ref, tag, marks)
+  for at = 1, #marks, MARK do
+    local field = marks:sub(at + HALF, at + MARK - 1) .. tag
+    local others = without(call('HGET', user .. 'exchanges', field) or '', ref)
+    call('HSET', user .. 'exchanges', field, ref .. others:sub(1, (SHARERS - 1) * REF))
+  end
+end
+
+local function keep_first(key, count)
+  if count == 0 then call('DEL', key) else call('LTRIM', key, 0, count - 1) end
+end
+
+function steps.expect(key, field, value)
+  return (call('HGET', key, field) or '') == value
+end
+
+function steps.expect_number(key, field, value)
+  return (call('HGET', key, field) or '0') == value
+end
+
+local function head_has(ref, field, value)
+  local head = call('HGET', user .. 'c:' .. ref, 'head')
+  if not head then return value == '' end
+  return cjson.decode(head)[field] == tonumber(value)
+end
+steps.expect_head = head_has
+
+function steps.register(app, name, created_at)
+  local known = call('HGET', account, 'created_at')
+  if not known or tonumber(created_at) < tonumber(known) then
+    call('HSET', account, 'app', app, 'user', name, 'created_at', created_at)
+    call('SADD', bucket .. 'users', uid)
+  end
+end
+
+function steps.changed(ref)
+  call('ZADD', user .. 'changed', call('HINCRBY', account, 'sequence', 1), ref)
+end
+
+function steps.pending(ref, now)
+  call('ZADD', user .. 'pending', 'NX', now, ref)
+  call('ZADD', bucket .. 'due', 'NX', now, uid)
+  call('ZADD', bucket .. 'fresh', 'NX', call('HGET', account, 'insights_at') or 0, uid)
+end
+
+function steps.insights_made(now, sequence)
+  if not call('HGET', account, 'created_at') then return end
+  call('HSET', account, 'insights_at', now)
+  if (call('HGET', account, 'sequence') or '0') == sequence then
+    call('ZREM', bucket .. 'fresh', uid)
+  else
+    call('ZADD', bucket .. 'fresh', now, uid)
+  end
+end
+
+function steps.settle(ref, revision)
+  if head_has(ref, 'revision', revision) or head_has(ref, 'revision', '') then call('ZREM', user .. 'pending', ref) end
+end
+
+-- Keeps `position` turns, and gives the conversation the marks of those that are pushed next.
+function steps.splice(ref, tag, position, new_marks)
+  local key = user .. 'c:' .. ref
+  position = tonumber(position)
+  local marks = call('HGET', key, 'marks')
+  if not marks then
+    marks = ''
+    call('SADD', user .. 'scopes', tag)
+    call('HINCRBY', user .. 'usage:' .. tag, 'conversations', 1)
+  end
+  local kept, replaced = marks:sub(1, position * MARK), marks:sub(position * MARK + 1)
+  if replaced ~= '' then
+    for at = 1, #replaced, MARK do
+      local mark = replaced:sub(at, at + MARK - 1)
+      if not kept:find(mark, 1, true) then unlink(ref, tag, mark) end
+    end
+    keep_first(user .. 't:' .. ref, position)
+    keep_first(user .. 'v:' .. ref, position)
+    local progress = call('HGET', key, 'progress')
+    if progress then
+      progress = cjson.decode(progress)
+      for _, job in ipairs({ 'summarised', 'extracted', 'modelled' }) do
+        progress[job] = math.min(progress[job], position)
+      end
+      call('HSET', key, 'progress', cjson.encode(progress))
+    end
+  end
+  link(ref, tag, new_marks)
+  call('HSET', key, 'marks', kept .. new_marks)
+  call('HINCRBY', user .. 'usage:' .. tag, 'turns', (#new_marks - #replaced) / MARK)
+end
+
+-- The vectors of a turn that changed, and of those after it, are made again; an emptied turn just loses its own.
+function steps.rewrite(ref, position, turn)
+  local vectors = user .. 'v:' .. ref
+  call('LSET', user .. 't:' .. ref, position, turn)
+  if call('LLEN', vectors) > tonumber(position) then
+    if turn == '' then call('LSET', vectors, position, '') else keep_first(vectors, tonumber(position)) end
+  end
+end
+
+function steps.keep_vectors(ref, count)
+  keep_first(user .. 'v:' .. ref, tonumber(count))
+end
+
+-- Notes a turn as deleted, so that it is known when a client sends it again. No position: all turns.
+function steps.bury(ref, now, position)
+  local marks = call('HGET', user .. 'c:' .. ref, 'marks') or ''
+  if position then marks = marks:sub(position * MARK + 1, (position + 1) * MARK) end
+  for at = 1, #marks, MARK do
+    call('HSET', user .. 'buried', marks:sub(at + HALF, at + MARK - 1), now)
+  end
+end
+
+function steps.drop(ref, tag)
+  local marks = call('HGET', user .. 'c:' .. ref, 'marks')
+  if not marks then return end
+  call('UNLINK', user .. 'c:' .. ref, user .. 't:' .. ref, user .. 'v:' .. ref)
+  unlink(ref, tag, marks)
+  for _, index in ipairs({ 'changed', 'pending', 'listed:' .. tag, 'recent:' .. tag }) do
+    call('ZREM', user .. index, ref)
+  end
+  call('HINCRBY', user .. 'usage:' .. tag, 'conversations', -1)
+  call('HINCRBY', user .. 'usage:' .. tag, 'turns', -#marks / MARK)
+  call('HINCRBY', account, 'sequence', 1)
+end
+
+function steps.active(tag, day, today)
+  local key = user .. 'usage:' .. tag
+  if call('HSET', key, 'day:' .. day, 1) == 0 then return end
+  for _, field in ipairs(call('HKEYS', key)) do
+    if field:sub(1, 4) == 'day:' and tonumber(field:sub(5)) < today - 31 then call('HDEL', key, field) end
+  end
+end
+
+function steps.used_model(tag, model)
+  local key, field = user .. 'usage:' .. tag, 'model:' .. model
+  if call('HEXISTS', key, field) == 1 or call('HLEN', key) < 64 then call('HINCRBY', key, field, 1) end
+end
+
+-- Frozen layers are shared, by digest, between conversations and debug records. An empty `layers` renews them.
+function steps.keep_layers(name, layers, now, recorded)
+  local texts, ages = user .. 'layers', user .. 'layer_ages'
+  call('ZADD', ages, now, name)
+  if layers ~= '' then
+    call('HSET', texts, name, layers)
+    local count = call('ZCARD', ages)
+    local idle = math.min(count - recorded, call('ZCOUNT', ages, '-inf', now - 3600))
+    local excess = math.max(idle, count - 1000)
+    if excess > 0 then
+      for _, old in ipairs(call('ZRANGE', ages, 0, excess - 1)) do call('HDEL', texts, old) end
+      call('ZREMRANGEBYRANK', ages, 0, excess - 1)
+    end
+  end
+  call('EXPIRE', texts, DAY)
+  call('EXPIRE', ages, DAY)
+end
+
+function steps.debug(record, limit)
+  call('LPUSH', user .. 'debug', record)
+  call('LTRIM', user .. 'debug', 0, limit - 1)
+  call('EXPIRE', user .. 'debug', DAY)
+end
+
+-- Copies of text that are not worth searching: every deletion drops them whole.
+function steps.drop_copies()
+  call('UNLINK', user .. 'layers', user .. 'layer_ages', user .. 'debug', user .. 'response_texts')
+end
+
+function steps.erase()
+  steps.drop_copies()
+  for _, ref in ipairs(call('ZRANGE', user .. 'changed', 0, -1)) do
+    call('UNLINK', user .. 'c:' .. ref, user .. 't:' .. ref, user .. 'v:' .. ref)
+  end
+  for _, tag in ipairs(call('SMEMBERS', user .. 'scopes')) do
+    call('UNLINK', user .. 'listed:' .. tag, user .. 'recent:' .. tag, user .. 'usage:' .. tag)
+  end
+  for _, name in ipairs({
+    'facts', 'insights', 'dismissed', 'synced', 'exchanges', 'buried', 'changed', 'pending', 'scopes',
+    'responses', 'response_ages',
+  }) do
+    call('UNLINK', user .. name)
+  end
+  -- The counters go on, so that no cache or guard mistakes the new user for the old.
+  local counters = call('HMGET', account, 'revision', 'sequence', 'epoch')
+  call('DEL', account)
+  call('HSET', account, 'erased', 1, 'revision', counters[1] or 0, 'sequence', (counters[2] or 0) + 1, 'epoch', counters[3] or 0)
+  call('SREM', bucket .. 'users', uid)
+  call('ZREM', bucket .. 'due', uid)
+  call('ZREM', bucket .. 'fresh', uid)
+end
+
+local at = 3
+while at <= #ARGV do
+  local last, name = at + 1 + tonumber(ARGV[at]), ARGV[at + 1]
+  local step = steps[name]
+  if not step then
+    call(unpack(ARGV, at + 1, last))
+  elseif step(unpack(ARGV, at + 2, last)) == false then
+    return 0
+  end
+  at = last + 1
+end
+return 1

@@ -1,0 +1,159 @@
+"""Reading one user's memory, in all scopes. Who may see what is the operations' concern."""
+
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+
+import msgspec
+
+from prompt_layers.config import Config
+from prompt_layers.records import Account, Citation, Conversation, Fact, Insight, Owner, Turn, Usage
+from prompt_layers.store import codec, keys
+from prompt_layers.store.change import Change
+from prompt_layers.store.connection import Connection
+
+_CONVERSATIONS_A_TRIP = 500
+_TURNS_A_TRIP = 2_000
+
+
+class UserStore:
+    def __init__(self, connection: Connection, config: Config, clock: Callable[[], float], owner: Owner) -> None:
+        self.connection, self.config, self.owner, self._clock = connection, config, owner, clock
+        self.keys = keys.UserKeys(keys.uid_of(owner))
+
+    def change(self, account: Account) -> Change:
+        return Change(self.connection, self.keys, account, self._clock())
+
+    async def account(self, *, chat: bool = False) -> Account:
+        async with self.connection.session(chat=chat) as redis:
+            return codec.account(self.owner, await redis.hgetall(self.keys.account), self.config)
+
+    async def facts(self, *, chat: bool = False) -> list[Fact]:
+        """Of every status, oldest first."""
+        async with self.connection.session(chat=chat) as redis:
+            found = await redis.hvals(self.keys.named("facts"))
+        return sorted(map(codec.fact, found), key=lambda fact: (fact.created_at, fact.id))
+
+    async def insights(self) -> list[Insight]:
+        async with self.connection.session() as redis:
+            return [codec.insight(each) for each in await redis.hvals(self.keys.named("insights"))]
+
+    async def dismissed(self) -> set[Citation]:
+        """The messages of the insights that the user deleted."""
+        async with self.connection.session() as redis:
+            found = await redis.smembers(self.keys.named("dismissed"))
+        return {msgspec.json.decode(each, type=Citation) for each in found}
+
+    async def synced(self) -> dict[str, float]:
+        """The latest `as_of` for each synced key's tag."""
+        async with self.connection.session() as redis:
+            found = await redis.hgetall(self.keys.named("synced"))
+        return {tag.decode(): float(as_of) for tag, as_of in found.items()}
+
+    async def buried(self, names: Sequence[str], *, chat: bool = False) -> dict[str, float]:
+        """When each of these exchange hashes or conversation refs was deleted, if it was."""
+        async with self.connection.session(chat=chat) as redis:
+            found = await redis.hmget(self.keys.named("buried"), names)
+        return {name: float(at) for name, at in zip(names, found, strict=True) if at}
+
+    async def usage(self, scopes: Iterable[str]) -> Usage:
+        async with self.connection.session() as redis:
+            return codec.usage([await redis.hgetall(self.keys.scoped("usage", scope)) for scope in scopes])
+
+    async def conversation(self, ref: str) -> Conversation | None:
+        async with self.connection.session() as redis:
+            return codec.conversation(ref, await redis.hmget(self.keys.conversation(ref), codec.CONVERSATION_FIELDS))
+
+    async def conversations(self, refs: Sequence[str]) -> list[Conversation]:
+        """Those that exist, in the order given."""
+        found: list[Conversation | None] = []
+        for start in range(0, len(refs), _CONVERSATIONS_A_TRIP):
+            batch = refs[start : start + _CONVERSATIONS_A_TRIP]
+            async with self.connection.session() as redis:
+                pipeline = redis.pipeline(transaction=False)
+                for ref in batch:
+                    pipeline.hmget(self.keys.conversation(ref), codec.CONVERSATION_FIELDS)
+                found += map(codec.conversation, batch, await pipeline.execute())
+        return [each for each in found if each]
+
+    async def marks(self, ref: str) -> str:
+        async with self.connection.session() as redis:
+            return bytes(await redis.hget(self.keys.conversation(ref), "marks") or b"").decode()
+
+    async def turns(self, ref: str, start: int = 0, stop: int | None = None) -> list[Turn]:
+        return [codec.turn(each) for each in await self._slice(self.keys.turns(ref), start, stop)]
+
+    async def vectors(self, ref: str, start: int = 0, stop: int | None = None) -> list[bytes]:
+        """One value a turn. The list ends where indexing has got to."""
+        return await self._slice(self.keys.vectors(ref), start, stop)
+
+    async def vector_count(self, ref: str) -> int:
+        async with self.connection.session() as redis:
+            return int(await redis.llen(self.keys.vectors(ref)))
+
+    async def _slice(self, key: str, start: int, stop: int | None) -> list[bytes]:
+        if stop is not None and stop <= start:
+            return []
+        async with self.connection.session() as redis:
+            return list(await redis.lrange(key, start, -1 if stop is None else stop - 1))
+
+    async def contents(
+        self, conversations: Sequence[Conversation], *, vectors: bool = False
+    ) -> AsyncIterator[tuple[Conversation, list[Turn], list[bytes]]]:
+        """Each conversation with its turns and, if asked for, its vectors, a bounded batch a trip."""
+        start = 0
+        while start < len(conversations):
+            stop, size = start, 0
+            while stop < len(conversations) and size < _TURNS_A_TRIP and stop - start < _CONVERSATIONS_A_TRIP:
+                size, stop = size + conversations[stop].turns, stop + 1
+            async with self.connection.session() as redis:
+                pipeline = redis.pipeline(transaction=False)
+                for each in conversations[start:stop]:
+                    pipeline.lrange(self.keys.turns(each.ref), 0, -1)
+                    if vectors:
+                        pipeline.lrange(self.keys.vectors(each.ref), 0, -1)
+                found = iter(await pipeline.execute())
+            for each in conversations[start:stop]:
+                yield each, [codec.turn(turn) for turn in next(found)], next(found) if vectors else []
+            start = stop
+
+    async def changed_since(self, sequence: int = 0) -> dict[str, int]:
+        """The refs of the conversations that changed after `sequence`, with their own. 0 gives all that exist."""
+        async with self.connection.session() as redis:
+            found = await redis.zrangebyscore(self.keys.named("changed"), f"({sequence}", "+inf", withscores=True)
+        return {ref.decode(): int(at) for ref, at in found}
+
+    async def all_conversations(self) -> list[Conversation]:
+        return await self.conversations(list(await self.changed_since()))
+
+    async def conversation_count(self) -> int:
+        async with self.connection.session() as redis:
+            return int(await redis.zcard(self.keys.named("changed")))
+
+    async def pending(self, limit: int) -> list[str]:
+        """The refs of conversations with work to be done, the longest waiting first."""
+        async with self.connection.session() as redis:
+            return [ref.decode() for ref in await redis.zrange(self.keys.named("pending"), 0, limit - 1)]
+
+    async def listed(
+        self,
+        scopes: Iterable[str],
+        limit: int,
+        *,
+        after: Conversation | None = None,
+        since: float | None = None,
+        until: float | None = None,
+        oldest_first: bool = False,
+    ) -> list[Conversation]:
+        """By the time of their last message, newest first. `after` continues that order."""
+        low, high = "-inf" if since is None else since, "+inf" if until is None else until
+        found: list[tuple[float, str]] = []
+        async with self.connection.session() as redis:
+            for scope in scopes:
+                key, ties = self.keys.scoped("listed", scope), 0
+                if after:
+                    high, ties = after.updated_at, await redis.zcount(key, after.updated_at, after.updated_at)
+                query = (redis.zrangebyscore, low, high) if oldest_first else (redis.zrevrangebyscore, high, low)
+                rows = await query[0](key, *query[1:], start=0, num=limit + ties, withscores=True)
+                found += [(at, ref.decode()) for ref, at in rows]
+        if after:
+            found = [each for each in found if each < (after.updated_at, after.ref)]
+        return await self.conversations([ref for _, ref in sorted(found, reverse=not oldest_first)[:limit]])
