@@ -98,7 +98,7 @@ services:
     image: ghcr.io/open-webui/open-webui:main
     environment:
       OPENAI_API_BASE_URL: http://proxy:8400/v1
-      OPENAI_API_KEY: ${OPEN_WEBUI_KEY:-${MEMSTRATA_API_KEY}}
+      OPENAI_API_KEY: ${OPEN_WEBUI_KEY:-${MEMSTRATA_API_KEY:-}}
       ENABLE_FORWARD_USER_INFO_HEADERS: "true"
       # Its own memory would double ours, and its direct line to Ollama would bypass the proxy.
       ENABLE_MEMORIES: "false"

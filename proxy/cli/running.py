@@ -1,9 +1,11 @@
 """The commands that run the product and its background work."""
 
+import sys
 from typing import Annotated
 
 import typer
 
+from proxy import logs
 from proxy.cli.options import settings
 from proxy.cli.output import say
 from proxy.cli.session import running_store
@@ -19,7 +21,6 @@ def serve(
     no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave the work to `memstrata worker`.")] = False,
 ) -> None:
     """Run the proxy, a worker and, unless a Redis URL is set, an embedded Redis."""
-    from proxy import logs
     from proxy.cli.listener import origin
     from proxy.cli.supervisor import supervise
 
@@ -35,9 +36,6 @@ def worker(
     burst: Annotated[bool, typer.Option("--burst", help="Do the work that is waiting, then stop.")] = False,
 ) -> None:
     """Run a worker on its own, with the nightly schedule. Any number may run."""
-    import sys
-
-    from proxy import logs
     from workers.worker import run
 
     config = settings()

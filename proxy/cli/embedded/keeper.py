@@ -19,8 +19,6 @@ from typing import BinaryIO
 from proxy.cli.embedded import folder, purge
 
 HERE = Path()
-RUNNING = HERE / "running"
-"""Still there at the start if the last run ended in a crash."""
 TICK_SECONDS = 0.25
 FLUSH_SECONDS = 1
 PURGE_PAUSE_SECONDS = 10
@@ -86,10 +84,6 @@ def keep(program: str, keeper_lock: BinaryIO) -> int:
     server = Server(program)
     # Closed in this order, so that a user who waited for our shutdown finds the keeper's place free.
     with folder.open_lock(HERE / folder.USERS_LOCK) as users, keeper_lock:
-        if RUNNING.exists():
-            # The crash may have come between a deletion and its count.
-            purge.demand(HERE)
-        RUNNING.touch()
         threading.Thread(target=_await_last_user, args=(users, done), daemon=True).start()
         while not folder.answers(HERE):
             if server.died:
@@ -104,7 +98,6 @@ def keep(program: str, keeper_lock: BinaryIO) -> int:
             _try_purge()
         finally:
             server.stop()
-        RUNNING.unlink(missing_ok=True)
     return 0
 
 

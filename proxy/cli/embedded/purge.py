@@ -4,19 +4,13 @@ import fcntl
 import time
 from pathlib import Path
 
+from prompt_layers.store.keys import DELETIONS
 from proxy.cli.embedded.folder import PURGE_LOCK, PURGED, Refusal, ask, open_lock, temporary_files
-
-DELETIONS_KEY = "memstrata:deletions"
 
 
 def is_due(folder: Path) -> bool:
     mark = folder / PURGED
-    return ask(folder, f"GET {DELETIONS_KEY}") != (mark.read_text() if mark.exists() else "")
-
-
-def demand(folder: Path) -> None:
-    """Makes a purge due, whatever the count of deletions."""
-    (folder / PURGED).write_text("unknown")
+    return ask(folder, f"GET {DELETIONS}") != (mark.read_text() if mark.exists() else "")
 
 
 def purge(folder: Path) -> None:
@@ -26,7 +20,7 @@ def purge(folder: Path) -> None:
         if not is_due(folder):
             return
         # Counted before the rewrite starts: one that is under way copies the data as it was before the deletion.
-        deletions = ask(folder, f"GET {DELETIONS_KEY}")
+        deletions = ask(folder, f"GET {DELETIONS}")
         server = _info(folder, "server")["run_id"]
         _await_rewrite(folder)
         strays = temporary_files(folder)
