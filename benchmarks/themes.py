@@ -1,0 +1,82 @@
+"""How well themes are found: `python -m benchmarks.themes topics.json [--seeds 200] [--no-embedder]`.
+
+The file holds requests labelled by intent: `{"domains": {domain: {intent: [text]}}, "unrelated": [text]}`, such as
+a sample of CLINC150. Each seed makes one user with five planted themes among 40 unrelated requests, and one with
+the unrelated requests alone. An insight counts as a theme if 80% of its messages are of one planted intent, and
+no other insight has counted for that intent.
+"""
+
+import argparse
+import json
+import random
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from prompt_layers.config import Config
+from prompt_layers.recall.embedder import make_embedder
+from prompt_layers.records import Message, Turn
+from prompt_layers.templating import Templates
+from workers.themes.clusters import Vectors
+from workers.themes.discover import DAY, Theme, discover
+from workers.themes.notes import take_notes
+from workers.themes.wording import describe
+
+SIZES = (40, 25, 15, 10, 8)
+UNRELATED = 40
+
+
+def themes_of(texts: Sequence[str], vectors: Mapping[str, Vectors], rng: random.Random) -> list[Theme]:
+    notes = []
+    for number, text in enumerate(texts):
+        turn = Turn((Message(str(number), "user", text, rng.uniform(0, 60) * DAY),))
+        known = {str(number): vectors[text]} if vectors else {}
+        notes += take_notes(str(number), [turn], known, allow_sensitive=False)
+    return discover(notes, now=60 * DAY)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("topics", type=Path)
+    parser.add_argument("--seeds", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=1000, help="the thresholds were chosen on seeds below 1000")
+    parser.add_argument("--no-embedder", action="store_true")
+    parser.add_argument("--show", type=int, default=1, help="print the insights of this many users")
+    options = parser.parse_args()
+    topics = json.loads(options.topics.read_text("utf-8"))
+    domains, templates = topics["domains"], Templates()
+
+    vectors: dict[str, Vectors] = {}
+    if not options.no_embedder and (embedder := make_embedder(Config())):
+        every = [text for domain in domains.values() for texts in domain.values() for text in texts]
+        every += topics["unrelated"]
+        vectors = dict(zip(every, embedder.embed(every), strict=True))
+
+    found = made = invented = 0
+    for seed in range(options.first_seed, options.first_seed + options.seeds):
+        rng = random.Random(seed)
+        labelled: list[tuple[str | None, str]] = [(None, text) for text in rng.sample(topics["unrelated"], UNRELATED)]
+        for domain, size in zip(rng.sample(sorted(domains), len(SIZES)), SIZES, strict=True):
+            intent, texts = rng.choice(sorted(domains[domain].items()))
+            labelled += [(intent, text) for text in rng.sample(texts, size)]
+        intents = set()
+        for theme in themes_of([text for _, text in labelled], vectors, rng):
+            if not (sentence := describe(theme, templates, allow_sensitive=False)):
+                continue
+            made += 1
+            votes = Counter(labelled[int(note.source.message_id)][0] for note in theme.notes)
+            winner, count = votes.most_common(1)[0]
+            if winner and count >= 0.8 * len(theme.notes):
+                intents.add(winner)
+            if seed < options.first_seed + options.show:
+                print(f"{theme.confidence:6} {len(theme.notes):3}  {sentence}")
+        found += len(intents)
+        invented += len(themes_of(rng.sample(topics["unrelated"], UNRELATED), vectors, rng))
+
+    print(f"themes found               {found / len(SIZES) / options.seeds:.3f}")
+    print(f"insights that are themes   {found / max(made, 1):.3f}")
+    print(f"insights per aimless user  {invented / options.seeds:.3f}")
+
+
+if __name__ == "__main__":
+    main()
