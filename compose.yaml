@@ -42,7 +42,7 @@ services:
     <<: *memstrata
     command: [serve, --host, 0.0.0.0, --port, "8400", --no-worker]
     ports:
-      - ${MEMSTRATA_PUBLISH:-127.0.0.1:8400}:8400
+      - ${PROXY_ADDRESS:-127.0.0.1:8400}:8400
 
   worker:
     <<: *memstrata

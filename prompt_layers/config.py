@@ -11,12 +11,14 @@ from urllib.parse import urlsplit
 
 import platformdirs
 from dotenv import dotenv_values
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationError
+from dotenv.parser import parse_stream
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
 from prompt_layers.errors import BadConfig
 from prompt_layers.records import Switches
 
 PREFIX = "MEMSTRATA_"
+_OUR_LINES = (PREFIX, f"export {PREFIX}")
 RecallMode = Literal["tools", "inline", "off"]
 
 
@@ -121,6 +123,11 @@ class Config(_Strict):
     milvus_uri: str | None = None
     milvus_token: SecretStr | None = None
 
+    @field_validator("log_level", "recall", "on_conflict", mode="before")
+    @classmethod
+    def _any_case(cls, value: object) -> object:
+        return value.lower() if isinstance(value, str) else value
+
     def switches_for(self, app: str) -> Switches:
         defaults = self.apps.get(app)
         return Switches(**defaults.model_dump()) if defaults else Switches()
@@ -131,9 +138,7 @@ def load_config(file: Path | None = None, flags: Mapping[str, object] | None = N
 
     Variables of `.env` that the environment lacks are added to it, since providers' keys are read from there.
     """
-    for name, value in dotenv_values(stream=io.StringIO(_read(Path(".env"), required=False))).items():
-        if value is not None:
-            os.environ.setdefault(name, value)
+    _load_dotenv(Path(".env"))
     if file is None and (named := os.environ.get(f"{PREFIX}CONFIG")):
         file = Path(named)
     path = file or Path("memstrata.toml")
@@ -144,9 +149,13 @@ def load_config(file: Path | None = None, flags: Mapping[str, object] | None = N
 
     values: dict[str, Any] = {name.lower(): value for name, value in table.items()}
     places = {name: f"{name} in {path}" for name in values}
+    for name in ("data_dir", "template_dir", "markers_file"):
+        if isinstance(values.get(name), str):
+            values[name] = path.parent / os.path.expanduser(values[name])  # noqa: PTH111  (it never raises)
     for name in Config.model_fields:
-        # An empty variable counts as unset: Compose passes on unset ones that way.
-        if text := os.environ.get(variable := PREFIX + name.upper(), "").strip():
+        text = _variable(variable := PREFIX + name.upper())
+        # Kubernetes sets MEMSTRATA_PORT=tcp://… in every pod once a service is named memstrata.
+        if text and not (name == "port" and text.startswith("tcp://")):
             values[name], places[name] = text, variable
     for name, flag in (flags or {}).items():
         if flag is not None:
@@ -159,6 +168,24 @@ def load_config(file: Path | None = None, flags: Mapping[str, object] | None = N
         cause = "no such setting" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
         where = places.get(top, top) + (f" ({'.'.join(inner)})" if inner else "")
         raise BadConfig(f"Bad setting {where}: {cause}") from None
+
+
+def _load_dotenv(path: Path) -> None:
+    text = _read(path, required=False)
+    for binding in parse_stream(io.StringIO(text)):
+        # Skipping such a line could start the proxy without its key. Other programs' lines are not ours to judge.
+        if (binding.error or binding.value is None) and binding.original.string.lstrip().startswith(_OUR_LINES):
+            blank = binding.original.string[: -len(binding.original.string.lstrip())]
+            line = binding.original.line + blank.count("\n")
+            raise BadConfig(f"Cannot read line {line} of {path}: write NAME=value, and close any quotes")
+    for name, value in dotenv_values(stream=io.StringIO(text)).items():
+        if value is not None and "=" not in name and not _variable(name):
+            os.environb[name.encode()] = value.encode()
+
+
+def _variable(name: str) -> str:
+    """As UTF-8, whatever the locale. An empty one counts as unset: Compose passes on unset ones that way."""
+    return os.environb.get(name.encode(), b"").decode(errors="surrogateescape").strip()
 
 
 def _read(path: Path, *, required: bool) -> str:
