@@ -1,0 +1,95 @@
+"""What is left of a sentence without the clauses that may not be kept."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from prompt_layers.memory.sensitive.languages import phrases
+from prompt_layers.memory.sensitive.numbers import CUES
+from prompt_layers.memory.sensitive.passwords import find_labels
+from prompt_layers.memory.sensitive.vocabulary import Hit, Token, Vocabulary, tokenise
+
+_WORDS = Vocabulary(
+    {kind: phrases(f"clauses.{kind}") for kind in ("joint", "no_joint", "subject", "dependent", "wanted")}
+)
+_SHORTEST = 3
+
+
+@dataclass(frozen=True, slots=True)
+class _Clause:
+    joint: int
+    """Where the words that join it to the previous clause start."""
+    start: int
+    end: int
+    tokens: Sequence[Token]
+
+
+def without(sentence: str, positions: Sequence[int]) -> str:
+    """Drops the clauses that hold `positions`, and those that would not stand without them. May give ""."""
+    text = ""
+    dropped = False
+    previous_kept = False
+    for clause in _split(sentence):
+        words = sentence[clause.start : clause.end]
+        tainted = any(clause.start <= position < clause.end for position in positions)
+        if previous_kept and not tainted and not _announces_secret(words):
+            text += sentence[clause.joint : clause.end]
+        elif not tainted and _stands_alone(clause, words, leads=not dropped):
+            text += f"{', ' if words[0].isascii() or ' ' in words else '，'}{words}" if text else words
+            previous_kept = True
+        else:
+            dropped, previous_kept = True, False
+    text = text.strip(" ,;，；")
+    if text and sentence[0].isupper():
+        text = text[0].upper() + text[1:]
+    return text + sentence[-1] if text and sentence[-1] in ".。" and text[-1] not in ".。" else text
+
+
+def _split(sentence: str) -> list[_Clause]:
+    tokens = tokenise(sentence)
+    hits = {hit.first: hit for hit in _WORDS.find(tokens)}
+    clauses: list[_Clause] = []
+    first = joint = position = 0
+    while position < len(tokens):
+        hit, following = hits.get(position), hits.get(position + 1)
+        past = None
+        if hit and "joint" in hit.kinds:
+            past = hit.past
+        elif tokens[position].word == "," and (_opens(following) or _is_label(tokens, position + 1)):
+            past = position + 1
+        if past is not None and position > first:
+            end = tokens[position - 1].end
+            clauses.append(_Clause(joint, tokens[first].start, end, tokens[first:position]))
+            joint = end
+        if past is not None:
+            first = past
+        position = past or (hit.past if hit else position + 1)
+    if first < len(tokens):
+        clauses.append(_Clause(joint, tokens[first].start if clauses else 0, len(sentence), tokens[first:]))
+    return clauses
+
+
+def _opens(hit: Hit | None) -> bool:
+    return hit is not None and bool(hit.kinds & {"joint", "subject", "wanted"})
+
+
+def _is_label(tokens: Sequence[Token], position: int) -> bool:
+    cue = CUES.at(tokens, position)
+    return cue is not None and "phone" in cue.kinds
+
+
+def _stands_alone(clause: _Clause, words: str, *, leads: bool) -> bool:
+    hits = _WORDS.find(clause.tokens)
+    if any("wanted" in hit.kinds for hit in hits):
+        return True
+    opening = hits[0].kinds if hits and hits[0].first == 0 else frozenset()
+    if "dependent" in opening or _announces_secret(words):
+        return False
+    # After a dropped clause, one without a subject of its own goes on about the same thing.
+    return sum(token.word.isalnum() for token in clause.tokens) >= _SHORTEST and (leads or "subject" in opening)
+
+
+def _announces_secret(words: str) -> bool:
+    """The "My login" of "My login and password are …"."""
+    tokens = tokenise(words)
+    ends_in_cue = any(hit.past == len(tokens) and not hit.kinds <= {"filler", "other"} for hit in CUES.find(tokens))
+    return ends_in_cue or any(label.end == len(words) for label in find_labels(words))

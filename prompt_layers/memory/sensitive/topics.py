@@ -1,0 +1,120 @@
+"""Where a sentence touches health, politics, religion, sexuality or another person's private affairs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from prompt_layers.memory.sensitive.languages import phrases
+from prompt_layers.memory.sensitive.vocabulary import Hit, Token, Vocabulary, tokenise
+
+TOPICS = ("health", "politics", "religion", "sexuality")
+OTHERS = "others"
+
+_TERMS = Vocabulary(
+    {
+        **{f"{topic}.{how}": phrases(f"{topic}.{how}") for topic in TOPICS for how in ("always", "be", "have")},
+        OTHERS: phrases("others.private"),
+        "harmless": phrases("topics.harmless"),
+    }
+)
+_CONTEXT = Vocabulary(
+    {
+        kind: phrases(f"topics.{kind}")
+        for kind in ("being", "having", "degree", "ending", "impersonal", "working", "allergy", "self", "person", "pet")
+    }
+)
+_SUFFIXES = tuple(phrases("health.suffixes"))
+_SHORTEST_BEFORE_SUFFIX = 2
+_REACH = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    topic: str
+    start: int
+
+
+def find_topics(sentence: str) -> list[Mention]:
+    tokens = tokenise(sentence)
+    hits = _TERMS.find(tokens)
+    hits += _by_suffix(tokens, hits)
+    if not hits:
+        return []
+    reading = _Reading(sentence, tokens)
+    found = ((reading.topic(hit), hit) for hit in sorted(hits, key=lambda hit: hit.first))
+    return [Mention(topic, tokens[hit.first].start) for topic, hit in found if topic]
+
+
+def _by_suffix(tokens: Sequence[Token], known: Sequence[Hit]) -> list[Hit]:
+    """Conditions and drugs that no list holds: "-itis", "-azepam"."""
+    taken = {position for hit in known for position in range(hit.first, hit.past)}
+    return [
+        Hit(frozenset({"health.always"}), position, position + 1)
+        for position, token in enumerate(tokens)
+        if token.word[_SHORTEST_BEFORE_SUFFIX:].endswith(_SUFFIXES) and position not in taken
+    ]
+
+
+class _Reading:
+    """The words around a sentence's terms, which decide whether each tells something about somebody."""
+
+    def __init__(self, sentence: str, tokens: Sequence[Token]) -> None:
+        self._sentence = sentence
+        self._tokens = tokens
+        self._ending_at = {hit.past: hit for hit in _CONTEXT.find(tokens)}
+
+    def topic(self, hit: Hit) -> str | None:
+        if "harmless" in hit.kinds:
+            return None
+        for topic in TOPICS:
+            if self._tells(topic, hit):
+                return topic
+        return OTHERS if OTHERS in hit.kinds and self._is_about_another(hit) else None
+
+    def _tells(self, topic: str, hit: Hit) -> bool:
+        follower = _CONTEXT.at(self._tokens, hit.past)
+        after = follower.kinds if follower else frozenset()
+        frame = self._frame(hit)
+        ends = hit.past == len(self._tokens) or not self._tokens[hit.past].word.isalnum() or "ending" in after
+        said = (
+            f"{topic}.always" in hit.kinds
+            or (f"{topic}.be" in hit.kinds and "being" in frame and ends)
+            or (f"{topic}.have" in hit.kinds and "having" in frame)
+        )
+        # "cancer research", "works on a diabetes app"
+        if not said or "impersonal" in after or "working" in frame:
+            return False
+        # An allergy to a drug is an allergy, and an animal is not a person.
+        return topic != "health" or not ("allergy" in frame | after or self._subject(hit)[0] == "pet")
+
+    def _frame(self, hit: Hit) -> frozenset[str]:
+        """The kinds of the phrase just before a term, past such words as "a" and "very"."""
+        position = hit.first
+        kinds: frozenset[str] = frozenset()
+        while (before := self._ending_at.get(position)) and hit.first - position < _REACH:
+            kinds |= before.kinds
+            if "degree" not in before.kinds:
+                break
+            position = before.first
+        return kinds
+
+    def _before(self, hit: Hit) -> Iterator[Hit]:
+        positions = range(hit.first + 1, max(hit.first - _REACH, 0), -1)
+        return (self._ending_at[position] for position in positions if position in self._ending_at)
+
+    def _subject(self, hit: Hit) -> tuple[str | None, int]:
+        """Who was named last, and the position after that."""
+        for before in self._before(hit):
+            for kind in ("pet", "person", "self"):
+                if kind in before.kinds:
+                    return kind, before.past
+        return None, 0
+
+    def _is_about_another(self, hit: Hit) -> bool:
+        kind, position = self._subject(hit)
+        if kind == "person":
+            return True
+        between = self._tokens[max(position, hit.first - 3) : hit.first]
+        if kind is None and 0 < hit.first <= 4 and all(len(token.word) == 1 for token in between):
+            return not between[0].word.isascii()  # A name in a script without capitals.
+        known = {token for at, token in enumerate(self._tokens[: hit.first], 1) if at in self._ending_at}
+        return any(self._sentence[token.start].isupper() and token not in known for token in between)
