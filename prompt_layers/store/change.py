@@ -7,7 +7,7 @@ from dataclasses import replace
 from prompt_layers import limits
 from prompt_layers.errors import Stale
 from prompt_layers.records import Account, Citation, Conversation, Fact, Insight, Progress, Summary, Tombstone, Turn
-from prompt_layers.store import codec, keys
+from prompt_layers.store import codec, keys, tasks
 from prompt_layers.store.connection import Connection
 from prompt_layers.store.script import Argument, Script
 
@@ -28,6 +28,8 @@ class Change:
         self._guards: dict[tuple[str, ...], None] = {("expect", user.account, "generation", account.generation): None}
         self._steps: list[Argument] = []
         self._revises = False
+        self.reviews_facts = False
+        """A worker model is set, which looks for contradictions that the rules miss."""
 
     async def commit(self, *, chat: bool = False) -> None:
         """Raises `Stale` if a guard failed."""
@@ -106,6 +108,10 @@ class Change:
     # Facts and insights
 
     def put_facts(self, facts: Iterable[Fact], removed: Iterable[str] = ()) -> None:
+        facts = list(facts)
+        for fact in facts:
+            if self.reviews_facts and fact.superseded_by is None:
+                self.step("list_if_reworded", fact.id, fact.text, self._now + tasks.REVIEW_SECONDS)
         self._put("facts", facts, removed)
 
     def put_insights(self, insights: Iterable[Insight], removed: Iterable[str] = ()) -> None:
@@ -127,9 +133,9 @@ class Change:
         for citation in citations:
             self.step("SADD", self._keys.named("dismissed"), codec.encode(citation))
 
-    def insights_made(self) -> None:
+    def insights_made(self, *, found: bool = True) -> None:
         """The user stays on the nightly run's list only if a conversation changed since the account was read."""
-        self.step("insights_made", self._now, self._account.sequence)
+        self.step("insights_made", self._now if found else 0, self._account.sequence)
 
     def insights_outdated(self) -> None:
         self.step("HDEL", self._keys.account, "insights_at")
@@ -213,8 +219,24 @@ class Change:
         self.step("changed", conversation.ref)
 
     def mark_pending(self, ref: str) -> None:
-        self.step("pending", ref, self._now)
+        self.step("pending", ref, self._now + tasks.BATCH_SECONDS)
 
-    def settle(self, ref: str, revision: int) -> None:
-        """The conversation is no longer pending, unless it has changed since that revision."""
-        self.step("settle", ref, revision)
+    def settle(self, ref: str, revision: int, kind: tasks.Kind = "digest") -> None:
+        """The conversation leaves that job's list, unless it has changed since that revision."""
+        self.step("settle", tasks.LISTS[kind], ref, revision, self._now + tasks.BATCH_SECONDS)
+
+    def advance(self, conversation: Conversation, progress: Progress) -> None:
+        """Like `set_progress`, but also fails if another job got there first: no turn is worked on twice."""
+        known = conversation.progress
+        counts = (known.summarised, known.extracted, known.modelled, known.model_failures)
+        self._guards["expect_progress", conversation.ref, *map(str, counts)] = None
+        self.set_progress(conversation, progress)
+
+    def hand_over(self, ref: str, kind: tasks.Kind, at: float) -> None:
+        """Puts the conversation on another job's list, or moves it to a new time there."""
+        self.step("list", tasks.LISTS[kind], tasks.Task(self._keys.uid, kind).name, ref, at, "CH")
+
+    def note_age(self, conversation: Conversation) -> None:
+        """Keeps the indexes by which the nightly run finds the users who have old conversations."""
+        for index in (self._keys.bucket.oldest, self._keys.bucket.oldest_verbatim):
+            self.step("ZADD", index, "LT", conversation.updated_at, self._keys.uid)

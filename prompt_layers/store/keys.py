@@ -10,6 +10,14 @@ STORE = "memstrata:store"
 """A hash: the format version, the secret behind keyed hashes, and whether there ever was an access key."""
 ACCESS_KEYS = "memstrata:keys"
 DELETIONS = "memstrata:deletions"
+WAKE_UPS = "memstrata:due"
+"""A channel: a task's name and when it is due."""
+WORKERS = "memstrata:workers"
+"""A sorted set: the workers' names, by when each counts as gone."""
+SCHEDULE = "memstrata:schedule"
+"""A hash: the last nightly run, and the index that conversations were last listed for."""
+WORKER_TOKENS = "memstrata:worker_tokens:"
+"""Followed by a day's number: what the worker model spent on it."""
 
 
 def digest(size: int, *parts: str) -> str:
@@ -42,9 +50,13 @@ class BucketKeys:
         self.users = self.prefix + "users"
         """A set of uids."""
         self.due = self.prefix + "due"
-        """A sorted set: the uids with pending work, by when it may start."""
+        """A sorted set: the names of pending tasks, by when they may start."""
         self.fresh = self.prefix + "fresh"
         """A sorted set: the uids with messages that their insights have not seen, by the insights' age."""
+        self.oldest = self.prefix + "oldest"
+        """A sorted set: uids, by a time before which none of their conversations ended."""
+        self.oldest_verbatim = self.prefix + "oldest_verbatim"
+        """The same for the conversations that still have their messages."""
 
 
 class UserKeys:

@@ -20,7 +20,9 @@ class UserStore:
         self.keys = keys.UserKeys(keys.uid_of(owner))
 
     def change(self, account: Account) -> Change:
-        return Change(self.connection, self.keys, account, self._clock())
+        change = Change(self.connection, self.keys, account, self._clock())
+        change.reviews_facts = self.config.worker_model is not None
+        return change
 
     async def account(self, *, chat: bool = False) -> Account:
         async with self.connection.session(chat=chat) as redis:

@@ -70,15 +70,35 @@ function steps.changed(ref)
   call('ZADD', user .. 'changed', call('HINCRBY', account, 'sequence', 1), ref)
 end
 
-function steps.pending(ref, now)
-  call('ZADD', user .. 'pending', 'NX', now, ref)
-  call('ZADD', bucket .. 'due', 'NX', now, uid)
+-- Puts an item on one of the user's lists of work, to be done at `at`. due.py tells the rest.
+function steps.list(list, task, item, at, policy)
+  call('ZADD', user .. list, policy, at, item)
+  if call('ZADD', bucket .. 'due', 'LT', 'CH', at, task) == 1 then
+    -- Only a shortcut past the workers' next sweep, so an account that may not publish loses no turn by it.
+    redis.pcall('PUBLISH', 'memstrata:due', task .. ' ' .. at)
+  end
+end
+
+function steps.list_if_reworded(id, text, at)
+  local known = call('HGET', user .. 'facts', id)
+  if not known or cjson.decode(known).text ~= text then steps.list('unreviewed', uid .. ':review', id, at, 'LT') end
+end
+
+function steps.expect_progress(ref, summarised, extracted, modelled, failures)
+  local known = cjson.decode(call('HGET', user .. 'c:' .. ref, 'progress') or '{}')
+  return (known.summarised or 0) == tonumber(summarised) and (known.extracted or 0) == tonumber(extracted)
+    and (known.modelled or 0) == tonumber(modelled) and (known.model_failures or 0) == tonumber(failures)
+end
+
+function steps.pending(ref, at)
+  steps.list('pending', uid, ref, at, 'LT')
   call('ZADD', bucket .. 'fresh', 'NX', call('HGET', account, 'insights_at') or 0, uid)
 end
 
+-- `now` is 0 for a user who has none, and so is due again as soon as there are new messages.
 function steps.insights_made(now, sequence)
   if not call('HGET', account, 'created_at') then return end
-  call('HSET', account, 'insights_at', now)
+  if now == '0' then call('HDEL', account, 'insights_at') else call('HSET', account, 'insights_at', now) end
   if (call('HGET', account, 'sequence') or '0') == sequence then
     call('ZREM', bucket .. 'fresh', uid)
   else
@@ -86,8 +106,12 @@ function steps.insights_made(now, sequence)
   end
 end
 
-function steps.settle(ref, revision)
-  if head_has(ref, 'revision', revision) or head_has(ref, 'revision', '') then call('ZREM', user .. 'pending', ref) end
+function steps.settle(list, ref, revision, later)
+  if head_has(ref, 'revision', revision) or head_has(ref, 'revision', '') then
+    call('ZREM', user .. list, ref)
+  else
+    call('ZADD', user .. list, 'XX', 'GT', later, ref)
+  end
 end
 
 -- Keeps `position` turns, and gives the conversation the marks of those that are pushed next.
@@ -149,7 +173,7 @@ function steps.drop(ref, tag)
   if not marks then return end
   call('UNLINK', user .. 'c:' .. ref, user .. 't:' .. ref, user .. 'v:' .. ref)
   unlink(ref, tag, marks)
-  for _, index in ipairs({ 'changed', 'pending', 'listed:' .. tag, 'recent:' .. tag }) do
+  for _, index in ipairs({ 'changed', 'pending', 'unindexed', 'unmodelled', 'listed:' .. tag, 'recent:' .. tag }) do
     call('ZREM', user .. index, ref)
   end
   call('HINCRBY', user .. 'usage:' .. tag, 'conversations', -1)
@@ -209,6 +233,7 @@ function steps.erase()
   end
   for _, name in ipairs({
     'facts', 'insights', 'dismissed', 'synced', 'exchanges', 'buried', 'changed', 'pending', 'scopes',
+    'unindexed', 'unmodelled', 'unreviewed',
     'responses', 'response_ages',
   }) do
     call('UNLINK', user .. name)
@@ -219,7 +244,7 @@ function steps.erase()
   call('HSET', account, 'erased', 1, 'revision', counters[1] or 0, 'sequence', (counters[2] or 0) + 1, 'epoch', counters[3] or 0)
   call('SREM', bucket .. 'users', uid)
   call('ZREM', bucket .. 'due', uid)
-  call('ZREM', bucket .. 'fresh', uid)
+  for _, index in ipairs({ 'fresh', 'oldest', 'oldest_verbatim' }) do call('ZREM', bucket .. index, uid) end
 end
 
 local at = 3
