@@ -1,6 +1,9 @@
 """The stated limits. docs/reference.md lists them for users."""
 
 BODY_BYTES = 50 * 2**20
+BODY_VALUES = 500_000
+"""Objects, lists, strings and numbers in one JSON body."""
+MODEL_CHARS = 256
 ID_CHARS = 256
 TITLE_CHARS = 200
 QUERY_CHARS = 2_000
@@ -21,3 +24,6 @@ TOMBSTONES = 500
 
 PAGE_ITEMS = 1_000
 DEBUG_RECORDS = 50
+RESPONSE_IDS = 2_000
+RESPONSE_DAYS = 30
+"""How many of a user's responses, and for how long, `previous_response_id` may name."""

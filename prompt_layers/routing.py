@@ -104,6 +104,11 @@ def default_route(config: Config, model: str, environ: Mapping[str, str] = os.en
     return Route(model, url=url, key=key, takes_bearer=True)
 
 
+def is_hosted(url: str) -> bool:
+    """It is a known provider's, and no server of the operator's own."""
+    return urlsplit(url).hostname in _USUAL_KEY
+
+
 def _provider_route(config: Config, model: str, environ: Mapping[str, str], *, vouched: bool) -> Route:
     if not _PLAIN_NAME.fullmatch(model):
         raise Invalid("A model's name must read provider/model, in letters, digits and . : / @ + - _")
