@@ -1,0 +1,82 @@
+"""A chat request, read and checked: who asks, in which form, and where it goes."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from starlette.requests import Request
+
+from prompt_layers.caller import Caller
+from prompt_layers.chat import ChatRequest
+from prompt_layers.config import RecallMode
+from prompt_layers.routing import Route
+from proxy.chains import Chain
+from proxy.identity import Identity, identify_chat
+from proxy.services import Services
+from proxy.wire import api, codec
+from proxy.wire.completions import Completions
+from proxy.wire.headers import by_name, read_controls
+from proxy.wire.responses import Responses
+
+
+@dataclass(frozen=True, slots=True)
+class Incoming:
+    call: api.Call
+    request: ChatRequest
+    caller: Caller | None
+    route: Route
+    recall: RecallMode
+    chain: Chain | None
+    headers: Mapping[str, str] = field(repr=False)
+    bearer: str | None = field(repr=False)
+    began: float
+    """By `time.perf_counter`, once its body had arrived."""
+
+
+async def read_incoming(services: Services, request: Request, path: str) -> Incoming:
+    data = await codec.read_bytes(request)
+    began = time.perf_counter()
+    body = await codec.parse_object(data)
+    identity = await identify_chat(request, body)
+    headers = by_name(request.scope["headers"])
+    return await _incoming(services, identity, headers, body, path, began, large=len(data) > codec.LARGE)
+
+
+async def incoming_for_preview(
+    services: Services, caller: Caller, headers: Mapping[str, str], body: codec.Json
+) -> Incoming:
+    path = api.RESPONSES if "input" in body and "messages" not in body else api.CHAT
+    identity = Identity(caller=caller, bearer=None, app=caller.owner.app)
+    return await _incoming(services, identity, headers, body, path, time.perf_counter(), large=True)
+
+
+async def _incoming(
+    services: Services,
+    identity: Identity,
+    headers: Mapping[str, str],
+    body: codec.Json,
+    path: str,
+    began: float,
+    *,
+    large: bool,
+) -> Incoming:
+    controls, markers = read_controls(headers), services.markers
+    route = services.upstreams.route(api.model_of(body))
+    chain = None
+    if path == api.CHAT:
+        parse: partial[api.Call] = partial(Completions, body, markers)
+    else:
+        chain = await services.chains.resume(identity, body, bridged=services.upstreams.bridges(route))
+        parse = partial(Responses, chain.body, markers, chain.previous_id)
+        if chain.conversation_id:
+            controls = replace(controls, conversation_id=chain.conversation_id, resends_all=False)
+
+    def read() -> tuple[api.Call, ChatRequest]:
+        call = parse()
+        return call, call.inner(controls, markers, chain.resumes_at if chain else None)
+
+    call, request = await asyncio.to_thread(read) if large else read()
+    recall = controls.recall or services.core.config.recall
+    return Incoming(call, request, identity.caller, route, recall, chain, headers, identity.bearer, began)

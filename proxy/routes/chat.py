@@ -1,0 +1,49 @@
+"""The OpenAI API. The two chat routes are plain ASGI, as FastAPI's machinery would double what the proxy adds."""
+
+from fastapi import APIRouter
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from prompt_layers.routing import UnknownModel
+from proxy.identity import identify_chat
+from proxy.incoming import read_incoming
+from proxy.routes import passing
+from proxy.services import Services
+from proxy.turn import run_turn
+from proxy.upstream.reply import UpstreamError
+from proxy.wire.api import CHAT, RESPONSES
+from proxy.wire.codec import dumps
+
+
+class _Turn:
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        services: Services = scope["app"].state.services
+        incoming = await read_incoming(services, Request(scope, receive), self._path)
+        await run_turn(incoming, services, receive, send)
+
+
+async def _models(request: Request) -> Response:
+    services: Services = request.app.state.services
+    identity = await identify_chat(request, {})
+    try:
+        models = await services.upstreams.models(identity.bearer)
+    except UpstreamError as error:
+        return passing.as_it_came(error.reply)
+    if (name := request.path_params.get("name")) is None:
+        return Response(dumps({"object": "list", "data": models}), media_type="application/json")
+    if not (found := next((model for model in models if model["id"] == name), None)):
+        raise UnknownModel(f"No upstream lists a model {name[:100]!r}.")
+    return Response(dumps(found), media_type="application/json")
+
+
+router = APIRouter()
+for _path in (CHAT, RESPONSES):
+    router.add_route(f"/v1{_path}", _Turn(_path), ["POST"], include_in_schema=False)  # type: ignore[arg-type]
+for _path in ("/v1/models", "/v1/models/{name:path}"):
+    router.add_route(_path, _models, ["GET"], include_in_schema=False)
+for _path, _endpoint, _methods in passing.ROUTES:
+    router.add_route(_path, _endpoint, _methods, include_in_schema=False)  # type: ignore[arg-type]

@@ -1,0 +1,42 @@
+"""The way of a turn, whichever API it came through."""
+
+import time
+from collections.abc import Mapping
+
+from prompt_layers.operations.debug import Explanation, explain
+from starlette.types import Receive, Send
+
+from prompt_layers.caller import Caller
+from proxy.incoming import Incoming, incoming_for_preview
+from proxy.rounds import Rounds
+from proxy.services import Services
+from proxy.turn_memory import TurnMemory
+from proxy.upstream.pool import named_for
+from proxy.wire.codec import Json
+from proxy.wire.outlet import Outlet
+
+
+async def run_turn(incoming: Incoming, services: Services, receive: Receive, send: Send) -> None:
+    memory = TurnMemory(services, incoming)
+    await memory.open()
+
+    client = Outlet(receive, send, memory.headers())
+    rounds = Rounds(services, incoming, memory, client)
+    services.metrics.turn(memory.status, time.perf_counter() - incoming.began, memory.layer_tokens())
+    async with client:  # a client that leaves ends the upstream's work too
+        await rounds.run()
+
+    if rounds.answered or client.left:
+        await memory.record(rounds.relay, rounds.timings())
+    if not client.left:
+        await client.finish(*rounds.last_bytes())
+
+
+async def preview(
+    services: Services, caller: Caller, headers: Mapping[str, str], body: Json
+) -> tuple[Json, Explanation]:
+    """The body that would go upstream, and why. Nothing is sent or stored."""
+    incoming = await incoming_for_preview(services, caller, headers, body)
+    memory = TurnMemory(services, incoming)
+    turn = await memory.open_for_preview()
+    return named_for(incoming.route, incoming.call.outgoing(memory.prompt, memory.tools)), explain(turn)

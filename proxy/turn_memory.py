@@ -1,0 +1,123 @@
+"""Memory's part in a turn. Chat outlives memory: falling back to a bare request happens here and nowhere else."""
+
+import logging
+import secrets
+import time
+from collections.abc import Sequence
+from types import TracebackType
+
+from prompt_layers.operations.turns import OpenTurn, open_turn
+
+from prompt_layers.caller import Caller
+from prompt_layers.chat import Outcome, Prompt, ToolUse
+from prompt_layers.errors import Forbidden, Invalid, MemstrataError
+from prompt_layers.operations import tools
+from prompt_layers.routing import ECHO
+from proxy import logs
+from proxy.incoming import Incoming
+from proxy.services import Services
+from proxy.wire.api import Relay, ToolCall, tool_name
+from proxy.wire.codec import Json
+from proxy.wire.headers import RawHeaders, memory_headers
+
+log = logging.getLogger(__name__)
+
+
+class _Attempt:
+    """A block of memory work whose failure, of whatever kind, is logged and does not end the turn."""
+
+    def __init__(self, consequence: str, *passing: type[Exception]) -> None:
+        self._consequence, self._passing = consequence, passing
+        self.failed = False
+
+    def __enter__(self) -> "_Attempt":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> bool:
+        self.failed = isinstance(error, Exception) and not isinstance(error, self._passing)
+        if self.failed:
+            foreseen = isinstance(error, MemstrataError)
+            level = logging.WARNING if foreseen else logging.ERROR
+            log.log(level, "%s: %s", self._consequence, error, exc_info=None if foreseen else error)
+        return self.failed
+
+
+class TurnMemory:
+    def __init__(self, services: Services, incoming: Incoming) -> None:
+        self._services, self._incoming = services, incoming
+        self._turn: OpenTurn | None = None
+        self._uses: list[ToolUse] = []
+        self.status: str = incoming.request.mode if incoming.caller else "off"
+        self.prompt = Prompt(system=services.core.config.system_prompt)
+        self.tools: list[Json] = []
+
+    async def open(self) -> None:
+        if self.status == "off" or not (caller := self._incoming.caller):
+            return
+        with _Attempt("The turn goes on without memory", Invalid, Forbidden) as attempt:
+            await self._open(caller, preview=False)
+        if attempt.failed:
+            self.status = "degraded"
+
+    async def open_for_preview(self) -> OpenTurn:
+        assert self._incoming.caller
+        return await self._open(self._incoming.caller, preview=True)
+
+    def headers(self) -> RawHeaders:
+        turn = self._turn
+        request_id = turn.request_id if turn else f"req_{secrets.token_hex(12)}"
+        logs.request_id.set(request_id)
+        known = turn.conversation_id if turn else self._incoming.request.conversation_id
+        return memory_headers(request_id, known or f"conv_{secrets.token_hex(12)}", self.status)
+
+    def layer_tokens(self) -> Sequence[tuple[str, int]]:
+        return self.prompt.layer_tokens
+
+    def tool_names(self) -> frozenset[str]:
+        return frozenset(map(tool_name, self.tools))
+
+    async def recall_inline(self) -> None:
+        """In place of the tools."""
+        self.tools = []
+        turn, caller = self._turn, self._incoming.caller
+        with _Attempt("The turn goes on without recall"):
+            if turn and caller and (recalled := await tools.inline_recall(self._services.recall, caller, turn)):
+                self.prompt = await turn.reassemble(self._incoming.request, attachment=recalled)
+
+    async def run_tool(self, call: ToolCall) -> str:
+        assert self._incoming.caller
+        began, result = time.perf_counter(), "Error: memory cannot be reached now. Answer without it."
+        with _Attempt("A memory tool failed"):
+            recall = self._services.recall
+            result = await tools.run_tool(recall, self._incoming.caller, call.name, call.arguments, self._turn)
+        self._uses.append(ToolUse(call.name, call.arguments, result, (time.perf_counter() - began) * 1000))
+        self._services.metrics.tool_call(call.name)
+        return result
+
+    async def record(self, relay: Relay, timings: tuple[tuple[str, float], ...]) -> None:
+        turn = self._turn if self.status == "on" else None
+        if turn:
+            said = "" if self._incoming.route.model == ECHO else self._services.markers.assistant_words(relay.text())
+            finished = relay.complete and not relay.calls_client
+            outcome = Outcome(said, finished, tuple(self._uses), timings, *relay.prompt_tokens())
+            began = time.perf_counter()
+            with _Attempt("The turn was answered but not stored") as attempt:
+                await turn.record(outcome)
+            self._services.metrics.recorded(time.perf_counter() - began, stored=not attempt.failed)
+        if chain := self._incoming.chain:
+            with _Attempt("The response's id was not stored"):
+                await self._services.chains.extend(chain, self._incoming.call, relay, self.prompt, turn)
+
+    async def _open(self, caller: Caller, *, preview: bool) -> OpenTurn:
+        services, incoming = self._services, self._incoming
+        request = incoming.request
+        offered = tools.definitions if incoming.recall == "tools" and request.mode != "off" else None
+        window = await services.upstreams.window_of(incoming.route)
+        self._turn = turn = await open_turn(services.core, caller, request, window, preview=preview)
+        self.prompt = turn.prompt
+        refused = offered and services.upstreams.without_tools.hold(incoming.route, incoming.call.path)
+        if refused or (incoming.recall == "inline" and request.mode != "off"):
+            await self.recall_inline()
+        elif offered and incoming.call.takes_tools(ours := offered(turn.switches, request.mode)):
+            self.tools = ours
+        return turn

@@ -1,0 +1,42 @@
+"""Presents an upstream's Chat Completions reply as a reply of the Responses API."""
+
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from proxy.upstream.reply import Stream, UpstreamError, Whole, broken, malformed
+from proxy.wire.bridge_reply import Bridge
+from proxy.wire.codec import Json, dumps, object_in
+
+
+def as_response(reply: Whole | Stream, request: Json, now: float) -> Whole | Stream:
+    bridge = Bridge(request, now)
+    if isinstance(reply, Stream):
+        return replace(reply, pieces=_frames(reply, bridge))
+    completion = object_in(reply.body) or {}
+    if not completion.get("choices"):
+        raise (
+            UpstreamError.refusal(replace(reply, status=502))
+            if completion.get("error")
+            else malformed("has no choices")
+        )
+    bridge.take(completion)
+    bridge.end()
+    return replace(reply, body=dumps(bridge.response))
+
+
+async def _frames(stream: Stream, bridge: Bridge) -> AsyncIterator[bytes]:
+    yield bridge.begin()
+    async for events in stream.events():
+        for event in events:
+            if event.data is None:
+                yield event.raw
+            elif event.data.startswith(b"[DONE]"):
+                yield bridge.end()
+                return
+            elif chunk := object_in(event.data):
+                if chunk.get("error"):
+                    raise UpstreamError.refusal(Whole([], event.data, 502))
+                yield bridge.take(chunk)
+    if not bridge.reason:
+        raise broken()
+    yield bridge.end()

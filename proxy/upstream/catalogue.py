@@ -1,0 +1,119 @@
+"""Which models there are and how large their windows: as each server tells, else as LiteLLM's price table has it."""
+
+import asyncio
+import importlib.util
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from prompt_layers.routing import Route, is_hosted
+from proxy.upstream.direct import Direct, read_whole, request_headers
+from proxy.upstream.reply import UpstreamError, stalled
+from proxy.wire.codec import Json, as_count, as_object, as_objects, as_text, object_in
+
+_FIRST_WAIT = 0.5
+_ASK_SECONDS = 5
+_FRESH_SECONDS = 60
+_WINDOW_FIELDS = ("max_model_len", "loaded_context_length", "context_length", "context_window")
+
+
+@dataclass(frozen=True, slots=True)
+class Told:
+    """What a server says of its windows."""
+
+    by_model: dict[str, int] = field(default_factory=dict)
+    for_all: int | None = None
+    is_ollama: bool = False
+
+    def window(self, model: str) -> int | None:
+        return self.by_model.get(model) or self.by_model.get(f"{model}:latest") or self.for_all
+
+
+class _Price(msgspec.Struct):
+    max_input_tokens: Any = None
+
+
+class Catalogue:
+    def __init__(self, direct: Direct, clock: Callable[[], float] = time.monotonic) -> None:
+        self._direct, self._clock = direct, clock
+        self._table = asyncio.create_task(asyncio.to_thread(_read_price_table))
+        self._told: dict[str, Told] = {}
+        self._asking: dict[str, tuple[float, asyncio.Task[None]]] = {}
+
+    async def close(self) -> None:
+        tasks: list[asyncio.Task[Any]] = [self._table, *(task for _, task in self._asking.values())]
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+
+    async def window(self, route: Route) -> int | None:
+        if route.url and not is_hosted(route.url):
+            told = await self._told_by(route.url, route)
+            # Ollama's window is its own setting, whatever the model could take.
+            if (window := told.window(route.model)) or told.is_ollama:
+                return window
+        table = self._table.result() if self._table.done() else await asyncio.shield(self._table)
+        if route.provider == "ollama_chat":
+            return None
+        return table.get(route.model) or (table.get(route.model.partition("/")[2]) if route.provider else None)
+
+    async def get(self, route: Route, url: str, bearer: str | None = None) -> Json:
+        try:
+            async with asyncio.timeout(_ASK_SECONDS):
+                reply = await read_whole(await self._direct.open("GET", url, request_headers(route, bearer, {})))
+        except TimeoutError:
+            raise stalled(_ASK_SECONDS) from None
+        return object_in(reply.body) or {}
+
+    async def ask(self, route: Route) -> Told | None:
+        """llama.cpp tells in /props, vLLM in /v1/models, and Ollama in /api/ps. None if the server is not there."""
+        root = route.endpoint("").partition("?")[0].removesuffix("/v1")
+        urls = (route.endpoint("/models"), f"{root}/props", f"{root}/api/ps")
+        models, props, running = await asyncio.gather(*(self._get_if_there(route, url) for url in urls))
+        if not (models or props or running):
+            return None
+        by_model = {
+            as_text(model.get("id") or model.get("name")): window
+            for model in as_objects(models.get("data")) + as_objects(running.get("models"))
+            if (window := next(filter(None, (as_count(model.get(name)) for name in _WINDOW_FIELDS)), None))
+        }
+        for_all = as_count(as_object(props.get("default_generation_settings")).get("n_ctx"))
+        return Told(by_model, for_all or None, is_ollama="models" in running)
+
+    async def _get_if_there(self, route: Route, url: str) -> Json:
+        try:
+            return await self.get(route, url)
+        except UpstreamError:
+            return {}
+
+    async def _told_by(self, url: str, route: Route) -> Told:
+        """Only a server's first requests wait, and briefly. Later ones use what is known while it is asked anew."""
+        asked_at, task = self._asking.get(url, (-math.inf, None))
+        if task is None or self._clock() - asked_at > _FRESH_SECONDS:
+            task = asyncio.create_task(self._learn(url, route))
+            self._asking[url] = self._clock(), task
+        if url not in self._told:
+            await asyncio.wait([task], timeout=_FIRST_WAIT)
+        return self._told.setdefault(url, Told())
+
+    async def _learn(self, url: str, route: Route) -> None:
+        if told := await self.ask(route):
+            # Ollama lists only the models that are loaded now.
+            known = self._told[url].by_model if told.is_ollama and url in self._told else {}
+            self._told[url] = Told(known | told.by_model, told.for_all, told.is_ollama)
+
+
+def _read_price_table() -> dict[str, int]:
+    """Read as a file, since importing LiteLLM takes seconds."""
+    spec = importlib.util.find_spec("litellm")
+    try:
+        path = Path((spec and spec.origin) or "").with_name("model_prices_and_context_window_backup.json")
+        prices = msgspec.json.decode(path.read_bytes(), type=dict[str, _Price])
+    except (OSError, ValueError, msgspec.DecodeError):
+        return {}
+    return {name: window for name, price in prices.items() if (window := as_count(price.max_input_tokens))}

@@ -1,0 +1,142 @@
+"""All upstreams behind one door: direct HTTP, LiteLLM and the echo model, and what has been learned of each."""
+
+import asyncio
+import re
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from prompt_layers.config import Config
+from prompt_layers.errors import BadConfig, MemstrataError
+from prompt_layers.routing import ECHO, Route, route_for
+from proxy.upstream import survey
+from proxy.upstream.bridged import as_response
+from proxy.upstream.catalogue import Catalogue
+from proxy.upstream.direct import Direct, is_loopback, read_whole, request_headers
+from proxy.upstream.echo import echo
+from proxy.upstream.providers import Providers
+from proxy.upstream.reply import Stream, UpstreamError, Whole
+from proxy.wire.api import CHAT, RESPONSES
+from proxy.wire.bridge_request import to_chat
+from proxy.wire.codec import Json, dumps
+
+_DAY = 86_400
+_MOST_LESSONS = 10_000
+_NO_SUCH_ROUTE = (404, 405, 501)
+# Ollama and vLLM answer 400, OpenRouter 404, llama.cpp 500.
+_REFUSAL_STATUSES = (400, 404, 422, 500, 501)
+_ABOUT_TOOLS = re.compile(rb"tool|function", re.IGNORECASE)
+_REFUSING = re.compile(
+    rb"support|enable|requires|not (?:allowed|permitted|available|implemented)|unknown|unrecogni[sz]ed|unexpected",
+    re.IGNORECASE,
+)
+
+
+class _Lessons:
+    """Models of which something was learned in the last day."""
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
+        self._at: dict[tuple[str | None, str, str], float] = {}
+
+    def note(self, route: Route, path: str) -> None:
+        self._at.pop((route.url, route.model, path), None)
+        self._at[route.url, route.model, path] = self._clock()
+        if len(self._at) > _MOST_LESSONS:
+            del self._at[next(iter(self._at))]
+
+    def hold(self, route: Route, path: str) -> bool:
+        at = self._at.get((route.url, route.model, path))
+        return at is not None and self._clock() - at < _DAY
+
+
+class Upstreams:
+    def __init__(self, config: Config, clock: Callable[[], float] = time.time) -> None:
+        self._config, self._clock = config, clock
+        self.providers = Providers(config)
+        self.without_tools = _Lessons(clock)
+        self._lacking, self._serving = _Lessons(clock), _Lessons(clock)
+
+    async def start(self) -> None:
+        for url in filter(None, (self._config.upstream_url, *(row.upstream for row in self._config.models))):
+            parts = urlsplit(url)
+            if parts.port == self._config.port and is_loopback(parts.hostname or ""):
+                raise BadConfig(
+                    f"The upstream on port {parts.port} is this proxy itself. Name the model server instead."
+                )
+        self.direct = Direct(self._config)
+        self._catalogue = Catalogue(self.direct, self._clock)
+
+    async def close(self) -> None:
+        await self._catalogue.close()
+        await asyncio.gather(self.direct.close(), self.providers.close())
+
+    def route(self, model: str) -> Route:
+        return route_for(self._config, model)
+
+    async def window(self, model: str) -> int | None:
+        """None if it is not known."""
+        with suppress(MemstrataError):
+            return await self.window_of(self.route(model))
+        return self._config.context_tokens
+
+    async def window_of(self, route: Route) -> int | None:
+        known = self._config.context_tokens or route.window
+        return known if known or route.model == ECHO else await self._catalogue.window(route)
+
+    async def models(self, bearer: str | None) -> list[Json]:
+        return await survey.list_models(self._config, self._catalogue, bearer)
+
+    async def probe(self) -> list[survey.Probe]:
+        """Asks each configured upstream for its models and windows. Nothing is billed."""
+        return await survey.probe(self._config, self._catalogue)
+
+    def bridges(self, route: Route) -> bool:
+        """Its Responses API is made of Chat Completions here."""
+        return not route.url or route.bridge_responses or self._lacking.hold(route, RESPONSES)
+
+    async def send(
+        self, route: Route, path: str, body: Json, bearer: str | None, theirs: Mapping[str, str]
+    ) -> Whole | Stream:
+        """Raises UpstreamError unless the status is 2xx. `theirs` are the client's headers."""
+        headers = request_headers(route, bearer, theirs)
+        if path == CHAT:
+            return await self._call(route, CHAT, body, headers)
+        if self.bridges(route):
+            return await self._bridge(route, body, headers)
+        try:
+            reply = await self._call(route, RESPONSES, body, headers)
+        except UpstreamError as error:
+            # A 404 also answers an unknown model or id. Only the older API's success proves the newer one missing.
+            doubtful = self._serving.hold(route, RESPONSES) or body.get("previous_response_id") or refuses_tools(error)
+            if error.reply.status not in _NO_SUCH_ROUTE or doubtful:
+                raise
+            reply = await self._bridge(route, body, headers)
+            self._lacking.note(route, RESPONSES)
+        else:
+            self._serving.note(route, RESPONSES)
+        return reply
+
+    async def _bridge(self, route: Route, body: Json, headers: Mapping[str, str]) -> Whole | Stream:
+        return as_response(await self._call(route, CHAT, to_chat(body), headers), body, self._clock())
+
+    async def _call(self, route: Route, path: str, body: Json, headers: Mapping[str, str]) -> Whole | Stream:
+        if route.provider:
+            return await self.providers.send(route, body)
+        if not route.url:
+            return echo(body)
+        stream = await self.direct.open("POST", route.endpoint(path), headers, dumps(named_for(route, body)))
+        kind = next((value for name, value in stream.headers if name == b"content-type"), b"")
+        if b"event-stream" in kind or (body.get("stream") and b"json" not in kind and b"html" not in kind):
+            return stream
+        return await read_whole(stream)
+
+
+def named_for(route: Route, body: Json) -> Json:
+    return body if body.get("model", "") == route.model or not route.model else body | {"model": route.model}
+
+
+def refuses_tools(error: UpstreamError) -> bool:
+    said = error.reply.body[:2000]
+    return error.reply.status in _REFUSAL_STATUSES and bool(_ABOUT_TOOLS.search(said) and _REFUSING.search(said))

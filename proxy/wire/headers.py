@@ -1,0 +1,103 @@
+"""What a request's headers ask of memory, and the headers that tell what was done."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import TypeVar
+from urllib.parse import quote, unquote
+from zoneinfo import ZoneInfo
+
+from prompt_layers import limits
+from prompt_layers.caller import Mode, check_id
+from prompt_layers.chat import Client
+from prompt_layers.config import RecallMode
+from prompt_layers.errors import Invalid
+
+RawHeaders = list[tuple[bytes, bytes]]
+_Choice = TypeVar("_Choice", bound=str)
+
+_MODES: tuple[Mode, ...] = ("on", "read", "off")
+_RECALLS: tuple[RecallMode, ...] = ("tools", "inline", "off")
+# Open WebUI and Codex, whose headers these are, send the whole history each time.
+_CLIENTS_CONVERSATION = ("x-openwebui-chat-id", "thread-id", "session-id", "session_id")
+
+
+@dataclass(frozen=True, slots=True)
+class Controls:
+    mode: Mode | None = None
+    recall: RecallMode | None = None
+    conversation_id: str | None = None
+    resends_all: bool = False
+    client: Client = field(default_factory=Client)
+
+
+def by_name(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
+    return {name.decode("latin-1"): value.decode("latin-1") for name, value in raw}
+
+
+def read_controls(headers: Mapping[str, str]) -> Controls:
+    mode = _one_of(headers, "X-Memory-Mode", _MODES)
+    chat_id = _value(headers, "x-openwebui-chat-id") or ""
+    if _value(headers, "x-openwebui-task") or chat_id.startswith(("temporary:", "local:")):
+        mode = "off"
+    own = _value(headers, "x-memory-conversation")
+    conversation = own or next(filter(None, (_value(headers, name) for name in _CLIENTS_CONVERSATION)), None)
+    timezone, plan = _value(headers, "x-memory-timezone"), _value(headers, "x-memory-plan")
+    if timezone and not (len(timezone) <= limits.ID_CHARS and _is_timezone(timezone)):
+        raise Invalid(f"X-Memory-Timezone must name a time zone, such as Europe/Oslo; it is {timezone[:50]!r}.")
+    if plan and len(plan) > limits.ID_CHARS:
+        raise Invalid(f"X-Memory-Plan may have {limits.ID_CHARS} characters; it has {len(plan)}.")
+    name, email = _value(headers, "x-openwebui-user-name"), _value(headers, "x-openwebui-user-email")
+    return Controls(
+        mode=mode,
+        recall=_one_of(headers, "X-Memory-Recall", _RECALLS),
+        conversation_id=conversation and check_id("conversation", conversation),
+        resends_all=bool(conversation and not own),
+        client=Client(
+            user_agent=headers.get("user-agent", "")[:512],
+            accept_language=headers.get("accept-language", "")[: limits.ID_CHARS],
+            timezone=timezone,
+            plan=plan,
+            name=name and unquote(name)[: limits.ID_CHARS],
+            email=email and email[: limits.ID_CHARS],
+        ),
+    )
+
+
+def memory_headers(request_id: str, conversation_id: str, status: str) -> RawHeaders:
+    # An imported conversation may have any text for an id.
+    fit = conversation_id.isprintable() and conversation_id == conversation_id.strip()
+    return [
+        (b"x-memory-request", request_id.encode()),
+        (b"x-memory-conversation", (conversation_id if fit else quote(conversation_id)).encode()),
+        (b"x-memory-status", status.encode()),
+    ]
+
+
+def _value(headers: Mapping[str, str], name: str) -> str | None:
+    """An empty value, or a placeholder that the client left unfilled, counts as absent."""
+    value = headers.get(name)
+    if not value or ("{{" in value and "}}" in value):
+        return None
+    try:
+        return value.encode("latin-1").decode().strip() or None
+    except UnicodeError:
+        return value.strip() or None
+
+
+def _one_of(headers: Mapping[str, str], name: str, choices: tuple[_Choice, ...]) -> _Choice | None:
+    if (value := _value(headers, name.lower())) is None:
+        return None
+    for choice in choices:
+        if choice == value.lower():
+            return choice
+    raise Invalid(f"{name} must be one of {', '.join(choices)}; it is {value[:50]!r}.")
+
+
+@lru_cache(maxsize=1024)
+def _is_timezone(name: str) -> bool:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError, TypeError):
+        return False
+    return True

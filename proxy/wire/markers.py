@@ -1,0 +1,156 @@
+"""Tells the user's words from what a client wrote around them, by the rules of `markers.toml`."""
+
+import tomllib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from prompt_layers.errors import BadConfig
+
+_BUILT_IN = Path(__file__).with_suffix(".toml")
+_HEAD, _TAIL = 1500, 500
+
+_Phrase = Annotated[str, Field(min_length=1)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class _Rule(_Strict):
+    starts: str = ""
+    contains: tuple[_Phrase | tuple[_Phrase, ...], ...] = ()
+
+    @model_validator(mode="after")
+    def _says_something(self) -> "_Rule":
+        if not (self.starts or self.contains):
+            raise ValueError("a rule needs `starts` or `contains`")
+        return self
+
+
+class _Opening(_Rule):
+    starts: _Phrase
+
+
+class _Span(_Strict):
+    open: _Phrase
+    close: _Phrase
+    to_last: bool = False
+
+
+class _File(_Strict):
+    housekeeping: tuple[_Rule, ...] = ()
+    role_play: tuple[_Rule, ...] = ()
+    wrappers: tuple[_Span, ...] = ()
+    user_tags: tuple[_Phrase, ...] = ()
+    tool_results: tuple[_Opening, ...] = ()
+    tool_answers: tuple[_Phrase, ...] = ()
+    asides: tuple[_Span, ...] = ()
+
+
+class _Rules:
+    def __init__(self, rules: Iterable[_Rule]) -> None:
+        self._rules = [
+            (
+                rule.starts.lower(),
+                [[each.lower() for each in ([entry] if isinstance(entry, str) else entry)] for entry in rule.contains],
+            )
+            for rule in rules
+        ]
+
+    def match(self, text: str) -> bool:
+        if not text:
+            return False
+        text = text if len(text) <= _HEAD + _TAIL else f"{text[:_HEAD]}\n{text[-_TAIL:]}"
+        text = text.lstrip().lower().replace("’", "'")
+        holds = text.__contains__
+        for start, entries in self._rules:
+            if text.startswith(start):
+                for phrases in entries:
+                    if not any(map(holds, phrases)):
+                        break
+                else:
+                    return True
+        return False
+
+
+class Markers:
+    """`user_words` and `assistant_words` run on every message of every request, so each begins with a quick way out."""
+
+    def __init__(self, files: Sequence[_File]) -> None:
+        self.is_housekeeping = _Rules(rule for file in files for rule in file.housekeeping).match
+        self.is_role_play = _Rules(rule for file in files for rule in file.role_play).match
+        self._is_tool_result = _Rules(rule for file in files for rule in file.tool_results).match
+        self._result_starts = tuple(rule.starts for file in files for rule in file.tool_results)
+        self._tool_answers = tuple(start for file in files for start in file.tool_answers)
+        self._user_tags = [tag for file in files for tag in file.user_tags]
+        self._wrappers = [span for file in files for span in file.wrappers]
+        self._asides = [span for file in files for span in file.asides]
+        self._untagged = [span.open for span in self._wrappers + self._asides if "<" not in span.open + span.close]
+
+    def user_words(self, text: str) -> str | None:
+        """None if the user had no part in it."""
+        if text.startswith(self._result_starts) and self._is_tool_result(text[:1000].partition("\n")[0]):
+            return self._tagged(text) if text.startswith(self._tool_answers) else None
+        if "<" not in text and not (self._untagged and any(map(text.__contains__, self._untagged))):
+            return text
+        rest = text
+        for span in self._wrappers:
+            rest = _without(rest, span)
+        if len(rest) < len(text):
+            return self._tagged(rest) or rest.strip() or None
+        opens_with_tag = any(text.startswith(f"<{tag}") for tag in self._user_tags)
+        return (self._tagged(text) if opens_with_tag else None) or text
+
+    def assistant_words(self, text: str) -> str:
+        """The same for a reply and for its copy in a later history, since conversations are known by their hashes."""
+        if "<" not in text and not self._untagged:
+            return text
+        rest = text
+        for span in self._asides:
+            rest = _without(rest, span)
+            if rest.lstrip().startswith(span.open):
+                rest = ""  # it broke off in mid-thought
+        # Some chat templates open the block themselves, so that only its end is in the reply.
+        if "\n</think>" in rest and "<think>" not in rest:
+            rest = rest.partition("\n</think>")[2]
+        return rest.strip() if len(rest) < len(text) else text
+
+    def _tagged(self, text: str) -> str | None:
+        for tag in self._user_tags:
+            starts = [at for ending in "> " if (at := text.find(f"<{tag}{ending}")) >= 0]
+            if starts and (end := text.find(f"</{tag}>", min(starts))) >= 0:
+                return text[min(starts) : end].partition(">")[2].strip() or None
+        return None
+
+
+def _without(text: str, span: _Span) -> str:
+    kept: list[str] = []
+    at = 0
+    find_close = text.rfind if span.to_last else text.find
+    while (start := text.find(span.open, at)) >= 0 and (end := find_close(span.close, start + len(span.open))) >= 0:
+        kept.append(text[at:start])
+        at = end + len(span.close)
+    return "".join(kept) + text[at:] if at else text
+
+
+def load_markers(extra: Path | None = None) -> Markers:
+    return Markers([_read(path) for path in (_BUILT_IN, extra) if path])
+
+
+def _read(path: Path) -> _File:
+    try:
+        data = path.expanduser().read_bytes()
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return _File(**tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n")))
+    except OSError as error:
+        raise BadConfig(f"Cannot read the markers file {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise BadConfig(f"Cannot read the markers file {path}: it is not UTF-8 text") from None
+    except tomllib.TOMLDecodeError as error:
+        raise BadConfig(f"{path} is not valid TOML: {error}") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise BadConfig(f"Bad marker in {path} ({'.'.join(map(str, first['loc'][:3]))}): {first['msg']}") from None

@@ -1,0 +1,51 @@
+"""The client's end of a request, in plain ASGI. Writing waits for a slow client, so nothing piles up here."""
+
+import asyncio
+from types import TracebackType
+
+from starlette.types import Receive, Send
+
+from proxy.wire.headers import RawHeaders
+
+
+class Outlet:
+    """Inside `async with`, a client that leaves cuts the block short; `left` then tells so."""
+
+    def __init__(self, receive: Receive, send: Send, headers: RawHeaders) -> None:
+        self._receive, self._send, self._own_headers = receive, send, headers
+        self.started = False
+        self.left = False
+
+    async def start(self, status: int, headers: RawHeaders) -> None:
+        self.started = True
+        await self._send({"type": "http.response.start", "status": status, "headers": headers + self._own_headers})
+
+    async def write(self, data: bytes) -> None:
+        if data:
+            await self._send({"type": "http.response.body", "body": data, "more_body": True})
+
+    async def finish(self, status: int, headers: RawHeaders, data: bytes) -> None:
+        """The status and headers count only if nothing was sent yet."""
+        if not self.started:
+            await self.start(status, [*headers, (b"content-length", b"%d" % len(data))])
+        await self._send({"type": "http.response.body", "body": data})
+
+    async def __aenter__(self) -> None:
+        self._scope = asyncio.timeout(None)
+        await self._scope.__aenter__()
+        self._watcher = asyncio.create_task(self._watch())
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> bool:
+        self._watcher.cancel()
+        try:
+            await self._scope.__aexit__(kind, error, trace)
+        except TimeoutError:
+            self.left = True
+        return self.left
+
+    async def _watch(self) -> None:
+        while (await self._receive())["type"] != "http.disconnect":
+            pass
+        self._scope.reschedule(0)
