@@ -16,7 +16,7 @@ _DIGITS = b"0123456789"
 _WORD_BYTES = bytes(each for each in range(128) if chr(each).isalnum() or chr(each) in "_-+/")
 _DIGIT_SHAPE = bytes.maketrans(_DIGITS, b"0" * 10)
 _WORD_SHAPE = bytes.maketrans(_WORD_BYTES, b"a" * len(_WORD_BYTES))
-_SEPARATORS = b" .-()"
+_SEPARATORS = b" .-()ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 _LONG_WORD = b"a" * 19
 
 _PLAIN = {

@@ -9,7 +9,7 @@ from prompt_layers.memory.sensitive.passwords import find_labels
 from prompt_layers.memory.sensitive.vocabulary import Hit, Token, Vocabulary, tokenise
 
 _WORDS = Vocabulary(
-    {kind: phrases(f"clauses.{kind}") for kind in ("joint", "no_joint", "subject", "dependent", "wanted")}
+    {kind: phrases(f"clauses.{kind}") for kind in ("joint", "cause", "no_joint", "subject", "dependent", "wanted")}
 )
 _SHORTEST = 3
 
@@ -21,6 +21,8 @@ class _Clause:
     start: int
     end: int
     tokens: Sequence[Token]
+    explains: bool
+    """It gives the reason for the previous clause."""
 
 
 def without(sentence: str, positions: Sequence[int]) -> str:
@@ -49,27 +51,28 @@ def _split(sentence: str) -> list[_Clause]:
     hits = {hit.first: hit for hit in _WORDS.find(tokens)}
     clauses: list[_Clause] = []
     first = joint = position = 0
+    explains = False
     while position < len(tokens):
         hit, following = hits.get(position), hits.get(position + 1)
         past = None
-        if hit and "joint" in hit.kinds:
+        if hit and hit.kinds & {"joint", "cause"}:
             past = hit.past
         elif tokens[position].word == "," and (_opens(following) or _is_label(tokens, position + 1)):
             past = position + 1
         if past is not None and position > first:
             end = tokens[position - 1].end
-            clauses.append(_Clause(joint, tokens[first].start, end, tokens[first:position]))
+            clauses.append(_Clause(joint, tokens[first].start, end, tokens[first:position], explains))
             joint = end
         if past is not None:
-            first = past
+            first, explains = past, bool(clauses and hit and "cause" in hit.kinds)
         position = past or (hit.past if hit else position + 1)
     if first < len(tokens):
-        clauses.append(_Clause(joint, tokens[first].start if clauses else 0, len(sentence), tokens[first:]))
+        clauses.append(_Clause(joint, tokens[first].start if clauses else 0, len(sentence), tokens[first:], explains))
     return clauses
 
 
 def _opens(hit: Hit | None) -> bool:
-    return hit is not None and bool(hit.kinds & {"joint", "subject", "wanted"})
+    return hit is not None and bool(hit.kinds & {"joint", "cause", "subject", "wanted"})
 
 
 def _is_label(tokens: Sequence[Token], position: int) -> bool:
@@ -82,7 +85,7 @@ def _stands_alone(clause: _Clause, words: str, *, leads: bool) -> bool:
     if any("wanted" in hit.kinds for hit in hits):
         return True
     opening = hits[0].kinds if hits and hits[0].first == 0 else frozenset()
-    if "dependent" in opening or _announces_secret(words):
+    if "dependent" in opening or clause.explains or _announces_secret(words):
         return False
     # After a dropped clause, one without a subject of its own goes on about the same thing.
     return sum(token.word.isalnum() for token in clause.tokens) >= _SHORTEST and (leads or "subject" in opening)

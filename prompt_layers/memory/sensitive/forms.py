@@ -30,7 +30,7 @@ _IBAN_BODIES = {length: re.compile(rf"(?:[ -]?[A-Za-z0-9]){{{length}}}(?![A-Za-z
 
 _CARD_DIGITS = re.compile(r"[2-6]\d{15}|3[47]\d{13}|3[068]\d{12}|(?:4\d|62)\d{17}")
 _CARD_GROUPS = re.compile(r"[2-6]\d{3}([ .-]) ?(?:\d{4}\1 ?\d{4}\1 ?\d{4}(?:\1\d{3})?|\d{6}\1\d{4,5})")
-_RESIDENT_ID = re.compile(r"[1-8]\d{5}(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d{4}[\dXx]")
+_RESIDENT_ID = re.compile(r"[1-8]\d{5}(?:18|19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d{4}[\dXx]")
 _IDENTITY = re.compile(
     r"""(?!000|666)\d{3}-\d\d-\d{4}        # United States: SSN
       | \d{3}-\d{3}-\d{3}[ ]\d\d           # Russia: SNILS
@@ -52,22 +52,23 @@ _NATIONAL = re.compile(
     """,
     re.VERBOSE,
 )
-_TRUNK_PREFIXED = re.compile(r"(?:0[1-9]\d{0,3}|00[1-9]\d{0,2})[ .-]\d{2,8}(?:[ .-]\d{2,4}){0,4}")
+_TRUNK_PREFIXED = re.compile(r"(?:0[1-9]\d{0,3}|00[1-9]\d{0,2})(?:[ .-]| ?/ ?)\d{2,8}(?:[ .-]\d{2,4}){0,4}")
 _DATE = r"(?:19|20)\d\d[ .-][01]?\d[ .-][0-3]?\d|[0-3]?\d[ .-][0-3]?\d[ .-](?:19|20)\d\d"
 _OTHER_THING = re.compile(
     rf"""(?:{_DATE})(?:[ -]+(?:{_DATE})|[ ]\d\d?(?:[.-]?\d\d){{0,2}})?
        | [0-3]?\d\.[01]?\d\.\d\d | (?:19|20)\d\d[ -](?:19|20)\d\d
        | [0-2]?\d\.?[0-5][05]-[0-2]?\d\.?[0-5][05]                     # opening hours
-       | \+?\d+\.\d+ | \d+(?:\.\d\d?){{2}} | \d\d?\.\d\d?\.[\d.]+(?<!\.\d\d)  # decimals, versions
+       | \+?\d+\.\d+ | (?:[0-3]?\d|\d{{4}})(?:\.\d\d?){{2}} | \d\d?\.\d\d?\.[\d.]+(?<!\.\d\d)  # decimals, versions
        | (?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){{3}}(?:25[0-5]|2[0-4]\d|1?\d?\d)
        | [1-9]\d{{0,2}}(?:[ .]\d{{3}})?[ .]000(?:[ .]000)* | [1-9]\d{{0,2}}0{{4,}}  # round amounts
-       | \d\d?(?:[ -]\d){{3,}}                                         # a row of figures
+       | \d\d?(?:[ -]\d){{3,}} | (?!00)\d\d(?:[ ]\d\d){{5,}}  # a row of figures
     """,
     re.VERBOSE,
 )
 
 EMBEDDED = re.compile(
-    rf"(?<!\d)(?:{_CARD_GROUPS.pattern}|\d{{15,16}}|1[3-9]\d{{9}}|\d{{3}}-\d\d\d?-\d{{4}}|\(\d{{3}}\) ?\d{{3}}-\d{{4}})(?!\d)"
+    rf"(?<!\d)(?:{_CARD_GROUPS.pattern}|"
+    r"\d{15,16}|1[3-9]\d{9}|\d{3}-\d\d\d?-\d{4}|\(\d{3}\) ?\d{3}-\d{4})(?!\d)"
 )
 """The forms that are plain even with other figures beside them, such as a card before its expiry date."""
 

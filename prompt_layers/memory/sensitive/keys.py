@@ -9,7 +9,8 @@ from prompt_layers.memory.sensitive.spans import Span
 _ISSUED = re.compile(
     r"""(?<![\w-])(?:
         (?:sk|rk|gsk|xai|pplx|nvapi|csk|whsec|ms|mst)[-_](?=[a-z_-]{0,20}+[A-Z\d])[\w-]{16,}+
-      | (?:gh[pousr]|github_pat|hf|npm|r8|dop_v1|shp(?:at|ss|ca)|lin_api|ntn|sbp|pcsk|lsv2|secret)_(?=[a-z_]*+[A-Z\d])\w{20,}+
+      | (?:gh[pousr]|github_pat|hf|npm|r8|dop_v1|shp(?:at|ss|ca)|lin_api|ntn|sbp|pcsk|lsv2|secret)_
+        (?=[a-z_]*+[A-Z\d])\w{20,}+
       | (?:glpat|pypi|tvly|dckr_pat|GOCSPX|xox[abeprs]|xapp|sq0atp|sq0csp)[-_](?=[a-z_-]*+[A-Z\d])[\w-]{16,}+
       | (?:AKIA|ASIA)[A-Z\d]{16}\b | LTAI[A-Za-z\d]{16,20}\b | (?:SK|dapi|key-)[a-f\d]{32}\b
       | (?:AIza|ya29\.|y0_|AQVN|hvs\.|AGE-SECRET-KEY-)[\w-]{25,}+
@@ -28,9 +29,10 @@ _PRIVATE_KEY = re.compile(
         (?:(?:[\sA-Za-z\d+/=]|\\[nr]){0,40}+-----END[A-Z ]{0,40}+-----)?""",
     re.VERBOSE,
 )
-_URL_PASSWORD = re.compile(r"://[^\s:/@\[]{0,64}+:([^\s/\[$<{]\S{0,127}?)@(?=[\w.-]++(?![^\s/]{0,64}@))")
+_URL_PASSWORD = re.compile(r"://[^\s:/@\[]{0,64}+:([^\s/\[$<{][^\s/]{0,127}?)@(?=[\w.-]++(?![^\s/]{0,64}@))")
 _COMMAND_PASSWORD = re.compile(
-    r"""(?:\bcurl\b[^\n]{0,120}?[ ](?:-u|--user)[ ]['"]?[\w.@-]{1,64}+: | \bmysql\w*+[^\n]{0,120}?[ ]-p | \bsshpass[ ]-p[ ]?)
+    r"""(?:\bcurl\b[^\n]{0,120}?[ ](?:-u|--user)[ ]['"]?[\w.@-]{1,64}+:
+        | \bmysql\w*+[^\n]{0,120}?[ ]-p | \bsshpass[ ]-p[ ]?)
         ['"]?([^\s'"$<\[][^\s'"]{2,127}+)""",
     re.VERBOSE,
 )

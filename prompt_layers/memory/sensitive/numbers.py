@@ -23,10 +23,11 @@ _LONGEST = 48
 _CANDIDATE = re.compile(
     r"""(?<![A-Za-z0-9_])(?:
         (?P<code> [A-Z]{2}[ ]\d\d[ ]?\d\d[ ]?\d\d[ ]?[A-D]\b
-                | [A-Za-z]{1,6}+\d[A-Za-z0-9]{0,32}+(?:-\d{2,6}+){0,4}+
+                | (?:[A-Za-z]{1,6}+\d|\d[A-Z]{1,3}+\d)[A-Za-z0-9]{0,32}+(?:-[A-Z0-9]{2,6}+){0,4}+
                 | \d{5,17}+-?(?![xX]\d)[A-Z][A-Z0-9]{0,5}+(?![a-z]) | \d{17}x\b )
-      | (?=[\d ().+-]{5})
-        (?P<run> (?:\(?\+[ ]?|\((?=\d{1,5}\)))? \d++ (?:(?:[ .-]|[ ]{2}|[ ]-[ ]|\)[ .-]?|[ -]?\((?=\d{1,5}\)))\d++)*+ )
+      | (?=[\d ()./+-]{5})
+        (?P<run> (?:\(?\+[ ]?|\((?=[\d-]{1,5}\))|0\d{2,4}[ ]?/[ ]?)? \d++
+                 (?:(?:[ .-]|[ ]{2}|[ ]-[ ]|\)[ .-]?|[ -]?\((?=\d{1,5}\)))\d++)*+ )
         (?P<extension> [ ]?(?:x|ext\.?[ ]?)\d{1,6}\b )?
     )""",
     re.VERBOSE | re.ASCII,
@@ -35,7 +36,6 @@ _GLUED_BEFORE = re.compile(r"(?:\w[-/]|\d[.:]|[$€£¥₽^*])\Z", re.ASCII)
 _GLUED_AFTER = re.compile(r"[\w@%]|-\w|:\d|[./]\d|\.[a-z]{2,4}\b", re.ASCII)
 _WORD_FOLLOWS = re.compile(r"[ (—-]{0,3}(?:[^\W\d]|[%$€£¥₽])")
 _LIST_GAP = re.compile(r"[\s,/|]*+")
-_MARKS = frozenset(",:\n，：")
 _STOPS = frozenset(".!?;。！？；")
 
 
@@ -61,7 +61,7 @@ def find_numbers(text: str) -> Iterator[Span]:
             yield Span(start, iban_end, "bank")
             previous_end, cue = iban_end, None
             continue
-        if len(forms.digits_of(number)) < (4 if match["code"] else 5):
+        if len(forms.digits_of(number)) < (3 if match["code"] else 5):
             continue
         cue = _cue_before(text, start, previous_end, cue)
         previous_end = end
@@ -143,7 +143,7 @@ def _cue_before(text: str, start: int, previous_end: int, previous: _Cue | None)
 
 def _distance(tokens: list[Token], so_far: int) -> int:
     """A cue reaches into the next sentence only if that names nothing else: "Charge my card. The number is"."""
-    words = [token.word for token in tokens if token.word not in _MARKS and token.word not in _STOPS]
+    words = [token.word for token in tokens if token.word.isalpha()]
     # A word of a script without spaces has about two characters.
     distance = (sum(1 if len(word) == 1 and not word.isascii() else 2 for word in words) + 1) // 2
     parted = (distance or so_far) and any(token.word in _STOPS for token in tokens)

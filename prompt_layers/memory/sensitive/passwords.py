@@ -34,7 +34,9 @@ _LABELS = _index_labels()
 _ASCII_ENDINGS = tuple(ending for ending in _LABELS if ending.isascii())
 _ORDINARY = frozenset(phrases("secrets.ordinary"))
 _ORDINARY_ENDINGS = tuple(phrases("secrets.ordinary_endings"))
-_SAMPLE = re.compile(r"your|example|placeholder|x{4}|\*{3}|\.{3}|…|^[<\[]|^\$[A-Z_{(]+\W*$|^\$?\{|^%\W?\w*\W?s?$", re.I)
+_SAMPLE = re.compile(
+    r"your|example|placeholder|x{4}|\*{3}|\.{3}|…|^[<\[]|^\$[A-Z_{(]+\W*$|^=?\$?\{|^%\W?\w*\W?s?$", re.I
+)
 
 _VALUE = rf"""(?:(?P<quote>["'`«“‘「]|\*\*)(?P<quoted>[^\n]{{1,200}}?)(?:(?P=quote)|[»”’」])(?![A-Za-z0-9])
                |(?P<bare>[!\#-_a-~£€§№{_LETTERS}]{{1,200}}+))"""
@@ -45,16 +47,19 @@ _AFTER_LABEL = tuple(
     re.compile(pattern + _VALUE, re.VERBOSE)
     for pattern in (
         rf"{_OF_WHAT}?{_SIGN}(?:{_either('link')}[ ])?\n?",
-        rf"{_OF_WHAT}?(?P<link>{_LINK})",
-        r"[ ,(#]{0,2}",
+        rf"(?P<link>{_LINK})",
+        rf"{_OF_WHAT}(?P<link>{_LINK})",
+        r"(?:[ ,(#]{1,2}|(?<![A-Za-z]))",
         rf"{_OF_WHAT}[ ]",
         rf"(?:[ ][^\s.,!?]{{1,20}}+){{1,3}}?{_LINK}",
-        rf"\?\s{{1,3}}(?:\S{{1,5}}[ ]){{0,2}}?(?=\S{{1,200}}+\s{{0,3}}\Z)",
+        rf"(?:{_SIGN}|{_LINK})[\w.@-]{{2,40}}+[ ]?[/:][ ]?(?P<pair>)",
+        r"[ ][^\W\d]{1,20}+[ ](?=\d{3,10}\b)(?P<digits>)",
+        r"\?\s{1,3}(?:\S{1,5}[ ]){0,2}?(?=\S{1,200}+\s{0,3}\Z)",
     )
 )
-_BEFORE_LABEL = re.compile(rf"(?<!\S)(\S{{4,64}}) {_either('naming')}(?: \w+){{0,2}} \Z")
+_NAMING = re.compile(rf" {_either('naming')}(?: \w+){{0,2}} \Z")
 _CLAUSE_END = re.compile(rf"[ \t]*(?:\Z|[\r\n.,;!)#，。；！—-]|{_either('conjunction')})")
-_PIN = re.compile(r"(?:\d{3,4}[ -]\d{3,4}|\d(?: \d){3,7}|\d{3,10})(?![A-Za-z0-9]|[.,:/-]\d)")
+_PIN = re.compile(r"(?:\d{3,4}[ -]\d{3,4}|\d\d?(?:-\d\d?){2,4}|\d(?: \d){3,7}|\d{3,10})(?![A-Za-z0-9]|[.,:/-]\d)")
 _PHRASE = re.compile(r"[^\W\d]++(?:[ -][^\W\d]++){2,23}")
 _CODE = re.compile(r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+(?:\.[A-Za-z_]+)+$|https?://|[~.]?/\w+/|[^@]+@[\w-]+\.[a-z]+$")
 _NOT_A_KEY = re.compile(
@@ -113,13 +118,15 @@ def find_passwords(text: str) -> Iterator[Span]:
                     yield Span(second.start(1), second.start(1) + len(_trim(second[1])), span.kind)
                 break
         else:
-            before = _BEFORE_LABEL.search(text, max(label.start - 90, 0), label.start)
-            if before and _suits(label, before[1], named=False) and not PLACEHOLDER.search(text, *_around(before)):
-                yield Span(*before.span(1), label.kind)
+            yield from _named_afterwards(text, label)
 
 
-def _around(match: re.Match[str]) -> tuple[int, int]:
-    return max(match.start(1) - 12, 0), match.end(1)
+def _named_afterwards(text: str, label: Label) -> Iterator[Span]:
+    """The X of "X is my password"."""
+    if naming := _NAMING.search(text, max(label.start - 32, 0), label.start):
+        value = text[max(naming.start() - 64, 0) : naming.start()].rpartition(" ")[2].rpartition("\n")[2]
+        if _suits(label, value, named=False) and not value.endswith("]"):
+            yield Span(naming.start() - len(value), naming.start(), label.kind)
 
 
 def find_answer(question: str, answer: str) -> Span | None:
@@ -138,18 +145,22 @@ def find_answer(question: str, answer: str) -> Span | None:
 
 
 def _value(text: str, label: Label, match: re.Match[str]) -> Span | None:
-    sign, link = match.groupdict().get("sign"), match.groupdict().get("link")
+    groups = {} if "pair" in match.re.groupindex else match.groupdict()
+    sign, link = groups.get("sign"), groups.get("link")
     if match["quoted"]:
         value, start = match["quoted"], match.start("quoted")
         named = bool(sign or link)
         if named and not label.vague and label.kind != "pin" and len(value) >= 3:
             fits = not (_SAMPLE.search(value) or value.lower() in _ORDINARY or value[0] == " " or _is_name(value))
-            fits = fits and (label.kind != "key" or len(value) >= 8)
+            is_message = " " in value and next(find_labels(value), None) is not None
+            fits = fits and not is_message and (label.kind != "key" or len(value) >= 8)
         else:
             fits = _suits(label, value, named=False)
         return Span(start, start + len(value), label.kind) if fits else None
 
     start = match.start("bare")
+    if "digits" in match.re.groupindex and (label.kind != "pin" or label.vague):
+        return None
     if label.kind == "pin":
         pin = _PIN.match(text, start)
         shortest = 3 if not label.vague else 4

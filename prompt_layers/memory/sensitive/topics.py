@@ -9,9 +9,10 @@ from prompt_layers.memory.sensitive.vocabulary import Hit, Token, Vocabulary, to
 TOPICS = ("health", "politics", "religion", "sexuality")
 OTHERS = "others"
 
+_SUBJECTS = ("not_human", "person", "self")
 _TERMS = Vocabulary(
     {
-        **{f"{topic}.{how}": phrases(f"{topic}.{how}") for topic in TOPICS for how in ("always", "be", "have")},
+        **{f"{topic}.{how}": phrases(f"{topic}.{how}") for topic in TOPICS for how in ("always", "be", "have", "open")},
         OTHERS: phrases("others.private"),
         "harmless": phrases("topics.harmless"),
     }
@@ -19,10 +20,11 @@ _TERMS = Vocabulary(
 _CONTEXT = Vocabulary(
     {
         kind: phrases(f"topics.{kind}")
-        for kind in ("being", "having", "degree", "ending", "impersonal", "working", "allergy", "self", "person", "pet")
+        for kind in ("being", "having", "degree", "ending", "impersonal", "working", "allergy", *_SUBJECTS)
     }
 )
-_SUFFIXES = tuple(phrases("health.suffixes"))
+_DRUG_SUFFIXES = tuple(phrases("health.drug_suffixes"))
+_SUFFIXES = (*phrases("health.suffixes"), *_DRUG_SUFFIXES)
 _SHORTEST_BEFORE_SUFFIX = 2
 _REACH = 12
 
@@ -79,12 +81,23 @@ class _Reading:
             f"{topic}.always" in hit.kinds
             or (f"{topic}.be" in hit.kinds and "being" in frame and ends)
             or (f"{topic}.have" in hit.kinds and "having" in frame)
+            or (f"{topic}.open" in hit.kinds and not self._allergy_follows(hit))
         )
         # "cancer research", "works on a diabetes app"
         if not said or "impersonal" in after or "working" in frame:
             return False
-        # An allergy to a drug is an allergy, and an animal is not a person.
-        return topic != "health" or not ("allergy" in frame | after or self._subject(hit)[0] == "pet")
+        if topic != "health":
+            return True
+        return not ("allergy" in frame | after or self._is_allergen(hit) or self._subject(hit)[0] == "not_human")
+
+    def _is_allergen(self, hit: Hit) -> bool:
+        """A drug further down a list: "allergic to nuts and penicillin"."""
+        verbs = (each.kinds for each in self._before(hit) if each.kinds & {"allergy", "having", "being"})
+        return self._tokens[hit.first].word.endswith(_DRUG_SUFFIXES) and "allergy" in next(verbs, ())
+
+    def _allergy_follows(self, hit: Hit) -> bool:
+        following = (self._ending_at.get(position) for position in range(hit.past + 1, hit.past + 6))
+        return any(each and "allergy" in each.kinds for each in following)
 
     def _frame(self, hit: Hit) -> frozenset[str]:
         """The kinds of the phrase just before a term, past such words as "a" and "very"."""
@@ -104,7 +117,7 @@ class _Reading:
     def _subject(self, hit: Hit) -> tuple[str | None, int]:
         """Who was named last, and the position after that."""
         for before in self._before(hit):
-            for kind in ("pet", "person", "self"):
+            for kind in _SUBJECTS:
                 if kind in before.kinds:
                     return kind, before.past
         return None, 0
