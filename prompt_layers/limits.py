@@ -22,6 +22,17 @@ FACT_ORIGINS = 20
 SYNC_RECORDS = 1_000
 TOMBSTONES = 500
 
+IMPORT_BYTES = 32 * 2**30
+"""Of JSON in one import, unpacked."""
+IMPORT_FILES = 200_000
+"""In one archive or folder, images included."""
+IMPORT_EXPANSION = 200
+"""How many times its packed size a large file in an archive may be."""
+IMPORT_DEPTH = 100
+IMPORT_CONVERSATION_BYTES = 128 * 2**20
+IMPORT_CONVERSATION_VALUES = 3_000_000
+"""JSON values in one conversation. It is held in memory whole, so these two bound the importer's memory."""
+
 PAGE_ITEMS = 1_000
 DEBUG_RECORDS = 50
 RESPONSE_IDS = 2_000
