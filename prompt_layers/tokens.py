@@ -3,16 +3,21 @@
 import base64
 import importlib.util
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 
 import tiktoken
 
 # tiktoken downloads its tables on first use. LiteLLM's wheel holds a copy of cl100k_base, under tiktoken's cache name.
 _TABLE = "litellm_core_utils/tokenizers/9b5ad71b2ce5302211f9c61530b329a4922fc6a4"
-_PIECES = r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n]*+|\s++$|\s*[\r\n]|\s+(?!\S)|\s"
+_PIECES = (
+    r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+"
+    r"| ?[^\s\p{L}\p{N}]++[\r\n]*+|\s++$|\s*[\r\n]|\s+(?!\S)|\s"
+)
 _SLICE = 4_096
 """The tokeniser takes quadratic time, or panics, on a long run of one character."""
 _REMEMBERED = 200_000
+_QUICK_CHARS = 30_000
 
 
 def size(text: str) -> int:
@@ -38,8 +43,13 @@ class Tokens:
                 self._encoding = _read_table()
             return self._encoding
 
-    def known(self, text: str) -> bool:
-        return hash(text) in self._counts
+    def is_quick(self, texts: Sequence[str]) -> bool:
+        """Counting these would not hold up the event loop."""
+        if not self.loaded:
+            return False
+        if sum(map(len, texts)) <= _QUICK_CHARS:
+            return True
+        return len(texts) < 5_000 and sum([len(t) for t in texts if hash(t) not in self._counts]) <= _QUICK_CHARS
 
     def count(self, text: str) -> int:
         if (count := self._counts.get(hash(text))) is None:

@@ -37,7 +37,7 @@ class Change:
             return
         if self._revises:
             self.step("HINCRBY", self._keys.account, "revision", 1)
-        guards = [value for guard in self._guards for value in (len(guard) - 1, *guard)]
+        guards = [value for guard in self._guards for value in (str(len(guard) - 1), *guard)]
         async with self._connection.session(chat=chat) as redis:
             done = await _SCRIPT(
                 redis, self._keys.account, [self._keys.bucket.prefix, self._keys.uid, *guards, *self._steps]
@@ -89,7 +89,7 @@ class Change:
         self.step("erase")
         self.deletes()
         self.expect_unchanged()
-        self._revises = True
+        self._revises, self._account = True, replace(self._account, created_at=None)
 
     def expect_unchanged(self) -> None:
         """Fails if facts, insights, settings or tombstones have changed."""
@@ -181,6 +181,10 @@ class Change:
         self.step("bury", conversation.ref, self._now)
         self.step("HSET", self._keys.named("buried"), conversation.ref, self._now)
         self.step("drop", conversation.ref, keys.scope_tag(conversation.scope))
+
+    def bury(self, buried: Mapping[str, float]) -> None:
+        for name, at in buried.items():
+            self.step("HSET", self._keys.named("buried"), name, at)
 
     def _put_head(self, conversation: Conversation) -> Conversation:
         self._expect_head(conversation, "revision", conversation.revision)

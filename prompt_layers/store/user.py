@@ -56,6 +56,10 @@ class UserStore:
             found = await redis.hmget(self.keys.named("buried"), names)
         return {name: float(at) for name, at in zip(names, found, strict=True) if at}
 
+    async def all_buried(self) -> dict[str, float]:
+        async with self.connection.session() as redis:
+            return {name.decode(): float(at) for name, at in (await redis.hgetall(self.keys.named("buried"))).items()}
+
     async def usage(self, scopes: Iterable[str]) -> Usage:
         async with self.connection.session() as redis:
             return codec.usage([await redis.hgetall(self.keys.scoped("usage", scope)) for scope in scopes])

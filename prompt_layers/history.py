@@ -1,0 +1,122 @@
+"""Lining up a history that a client sends with the one that is stored.
+
+Each turn has a mark: a keyed hash of the user's words, then one of the whole exchange. A turn without
+a finished reply is open, and its exchange hash covers the user's words alone.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import NamedTuple
+
+from prompt_layers import limits
+from prompt_layers.chat import Item
+
+HALF = 10
+MARK = 2 * HALF
+
+
+class Exchange(NamedTuple):
+    said: str | None
+    """None for the assistant's greeting, before the user has said anything."""
+    replies: tuple[str, ...]
+
+
+class Probe(NamedTuple):
+    """An exchange to look for among the user's conversations. `fit` in open.lua weighs the matches."""
+
+    exchange: str
+    before: str
+    after: str
+    strict: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Alignment:
+    position: int
+    """How many stored turns stay."""
+    start: int
+    """The client's exchanges from this one on take the place of the rest."""
+
+
+def exchanges(items: Sequence[Item], most: int | None = None) -> tuple[list[Exchange], bool]:
+    """The last `most` of them, and whether that is all."""
+    found: list[Exchange] = []
+    replies: list[str] = []
+    for at in range(len(items) - 1, -1, -1):
+        role, _, words, _ = items[at]
+        if role == "assistant" and words and not words.isspace():
+            replies.append(words)
+        elif role == "user" and words is not None:
+            found.append(Exchange(words, tuple(reversed(replies))))
+            replies = []
+            if len(found) == most and at:
+                return found[::-1], False
+    if replies:
+        found.append(Exchange(None, tuple(reversed(replies))))
+    return found[::-1], True
+
+
+class Marker:
+    def __init__(self, secret: str) -> None:
+        self._key = secret.encode()[:64]
+
+    def hash(self, text: str) -> str:
+        """Clients reflow white space, so it does not count."""
+        data = b"".join(text[: limits.MESSAGE_CHARS].encode(errors="replace").split())
+        return blake2b(data, digest_size=HALF // 2, key=self._key).hexdigest()
+
+    def mark(self, exchange: Exchange) -> str:
+        return self.mark_of(self.hash(exchange.said or ""), exchange.replies)
+
+    def mark_of(self, said: str, replies: Sequence[str]) -> str:
+        """Only the last reply counts: clients may drop those of earlier tool rounds."""
+        return said + self.hash(f"{said}>{replies[-1]}" if replies else said)
+
+    def opened(self, mark: str) -> str:
+        return self.mark_of(mark[:HALF], ())
+
+
+def probes(marker: Marker, history: Sequence[Exchange], marks: Sequence[str], *, continues: bool) -> list[Probe]:
+    """`history` ends with the current turn, which is looked for only if it has begun already."""
+    found = []
+    last = len(history) - 1
+    for at in range(last if continues else last - 1, -1, -1):
+        if history[at].said is None:
+            continue
+        before = marks[at - 1][:HALF] if at else ""
+        after = marks[at + 1][:HALF] if at < last else ""
+        if history[at].replies:
+            found.append(Probe(marks[at][HALF:], before, after, strict=at != last - 1))
+        found.append(Probe(marker.opened(marks[at])[HALF:], before, after, strict=True))
+    return found
+
+
+def align(marker: Marker, stored: str, marks: Sequence[str], *, continues: bool, whole: bool) -> Alignment | None:
+    """Where the client's `marks` join the `stored` ones, or None if they share no exchange.
+
+    `whole` says that `marks` begin where the client's history does.
+    """
+    last = len(marks) - 1
+    for at in range(last if continues else last - 1, -1, -1):
+        before = marks[at - 1][:HALF] if at else ""
+        for mark in (marks[at], marker.opened(marks[at])):
+            position = _find(stored, mark, before, at if whole else None)
+            if position is not None:
+                kept = mark == marks[at] and at < last
+                return Alignment(position + kept, at + kept)
+    return None
+
+
+def _find(stored: str, mark: str, before: str, expected: int | None) -> int | None:
+    """The same exchange may stand several times ("go on", "Done."), so its place and its neighbour decide."""
+    if expected is not None and stored.startswith(mark, expected * MARK):
+        return expected
+    fallback, at = None, stored.rfind(mark)
+    while at >= 0:
+        if at % MARK == 0:
+            if not before or (at and stored.startswith(before, at - MARK)):
+                return at // MARK
+            fallback = at // MARK if fallback is None else fallback
+        at = stored.rfind(mark, 0, at + MARK - 1)
+    return fallback

@@ -1,0 +1,57 @@
+"""What the layers are built from, and what they have in common."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from prompt_layers.chat import LayerName, LeftOut
+from prompt_layers.memory.outdated import Outdated
+from prompt_layers.memory.privacy import screen_passage
+from prompt_layers.records import Account, Conversation, Fact, Insight, Usage
+from prompt_layers.templating import Templates
+
+
+@dataclass(frozen=True, slots=True)
+class Material:
+    """What is stored about a user. Facts and insights are of all scopes; conversations only of those in sight."""
+
+    facts: Sequence[Fact]
+    insights: Sequence[Insight]
+    conversations: Sequence[Conversation]
+    usage: Usage
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    account: Account
+    material: Material
+    scopes: tuple[str, ...]
+    opening: str
+    """The conversation's first message."""
+    now: float
+    outdated: Outdated
+    templates: Templates
+
+    def too_sensitive(self, text: str) -> bool:
+        """Text is screened when it is stored. This catches what was stored before `allow_sensitive` went off."""
+        lax_before = self.account.was_lax and not self.account.switches.allow_sensitive
+        return lax_before and screen_passage(text, allow_sensitive=False) != text
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """What a layer would like to say."""
+
+    entries: Sequence[str | None]
+    """The id of each entry, the most valuable first. None for a detail of an earlier entry."""
+    render: Callable[[int], str]
+    """The layer's text with that many entries."""
+    left_out: Sequence[LeftOut] = ()
+    why_last: Callable[[str], str] = lambda entry: "over the memory budget"
+
+
+@dataclass(frozen=True, slots=True)
+class Layer:
+    name: LayerName
+    offer: Callable[[Context], Offer]
+    reserve: float
+    """The share of the budget that is kept for it while earlier layers take theirs."""

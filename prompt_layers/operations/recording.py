@@ -1,0 +1,105 @@
+"""Turning a finished request into the turns that are stored."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from prompt_layers.chat import ChatRequest, Outcome
+from prompt_layers.history import HALF, Exchange, Marker
+from prompt_layers.memory.tombstones import Graveyard
+from prompt_layers.operations.conversations import THREAD_CHARS, asks_to_forget, for_storage, masked, message_id
+from prompt_layers.operations.placing import Placement
+from prompt_layers.records import Message, Tombstone, Turn
+from prompt_layers.store.user import UserStore
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    """What is known of the current turn from its start."""
+
+    started: float
+    message_id: str
+    anew: bool
+    """The user has only just said it, unlike history and the turn that a tool round continues."""
+    forgets: bool
+    tombstones: Sequence[Tombstone]
+    """Those that stood then. Words said anew lift these, but not one that was set while the reply was on its way."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    turns: Sequence[Turn]
+    marks: str
+    lifted: Sequence[Tombstone]
+    graveyard: Graveyard
+
+
+async def prepare(
+    user: UserStore,
+    marker: Marker,
+    request: ChatRequest,
+    placement: Placement,
+    moment: Moment,
+    outcome: Outcome,
+    now: float,
+) -> Recording:
+    account, conversation = placement.opening.account, placement.conversation
+    *earlier, current = placement.exchanges
+    if current.said is None:
+        current = await _stored_exchange(user, placement)
+    replies = (*current.replies, outcome.text) if outcome.text.strip() else current.replies
+    marks = [*placement.marks[:-1], marker.mark_of(placement.marks[-1][:HALF], replies if outcome.finished else ())]
+    resent = placement.marks[:-1] if moment.anew else placement.marks
+    buried = {}
+    if resent and account.generation:
+        names = [each[HALF:] for mark in resent for each in (mark, marker.opened(mark))]
+        buried = await user.buried(names, chat=True)
+    blank = Turn(
+        (), request.teaches and account.switches.saved_memory, False, account.switches.infer, request.client.timezone
+    )
+
+    def build() -> Recording:
+        graveyard = Graveyard(marker, account.tombstones, conversation.scope)
+        # History has no times. It is at least as old as this turn, and must not pass for newer than it is.
+        long_ago = conversation.updated_at if conversation.revision else moment.started - 1
+        turns, before = [], placement.before
+        for at, exchange in enumerate((*earlier, Exchange(current.said, replies))):
+            position, latest = placement.position + at, at == len(earlier)
+            said_id = moment.message_id if latest else message_id(conversation.ref, position, 0, marks[at])
+            reply_id = message_id(conversation.ref, position, 1, marks[at])
+            messages = (
+                Message(said_id, "user", for_storage(exchange.said or ""), moment.started if latest else long_ago),
+                Message(reply_id, "assistant", _reply(exchange.replies), now if latest else long_ago),
+            )
+            obeyed = latest and (moment.anew or placement.begun)
+            turn = replace(blank, messages=tuple(each for each in messages if each.text), obeyed=obeyed)
+            known = placement.marks[at]
+            if latest and moment.anew:
+                gone = moment.forgets
+            else:
+                gone = known[HALF:] in buried or marker.opened(known)[HALF:] in buried or asks_to_forget(turn)
+            turns.append(Turn(()) if gone else masked(turn, before))
+            before = messages[1].text
+
+        named = graveyard.named_in(for_storage(current.said or "")) if moment.anew and turns[-1].messages else []
+        lifted = [each for each in named if each in moment.tombstones]
+        standing = Graveyard(marker, [each for each in graveyard.tombstones if each not in lifted], conversation.scope)
+        return Recording(
+            [*map(graveyard.clean, turns[:-1]), standing.clean(turns[-1])], "".join(marks), lifted, standing
+        )
+
+    size = sum(len(said or "") + sum(map(len, texts)) + 50 for said, texts in placement.exchanges) + len(outcome.text)
+    return await asyncio.to_thread(build) if size > THREAD_CHARS else build()
+
+
+def _reply(replies: Sequence[str]) -> str:
+    """A reply that repeats the layers, as the echo model's does, would be a second copy of the user's memory."""
+    own = (each.strip() for each in replies if "</session_metadata>" not in each and "</user_memory>" not in each)
+    return for_storage("\n\n".join(own))
+
+
+async def _stored_exchange(user: UserStore, placement: Placement) -> Exchange:
+    turns = await user.turns(placement.conversation.ref, placement.position, placement.position + 1)
+    messages = [message for turn in turns for message in turn.messages]
+    said = "".join(each.text for each in messages if each.role == "user")
+    return Exchange(said, tuple(each.text for each in messages if each.role == "assistant"))

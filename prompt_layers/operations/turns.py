@@ -1,0 +1,257 @@
+"""Memory's part in a chat turn: one read before the upstream call, one write after it."""
+
+import asyncio
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from prompt_layers import assemble
+from prompt_layers.assemble import Budget
+from prompt_layers.caller import Caller, check_id
+from prompt_layers.chat import ChatRequest, LayerName, Outcome, Prompt, ToolUse
+from prompt_layers.errors import Stale, StoreUnavailable
+from prompt_layers.history import Marker
+from prompt_layers.layers import session_metadata
+from prompt_layers.layers.base import Context, Material
+from prompt_layers.layers.freeze import Frozen, freeze, tagged
+from prompt_layers.memory import intent, masking
+from prompt_layers.memory.outdated import Outdated
+from prompt_layers.operations import instructions, recording
+from prompt_layers.operations.conversations import THREAD_CHARS, for_storage, message_id
+from prompt_layers.operations.core import Core, retrying
+from prompt_layers.operations.placing import Placement, continues, place
+from prompt_layers.operations.recording import Moment, Recording
+from prompt_layers.records import Message, Origin, Switches
+from prompt_layers.store import opening as store
+from prompt_layers.store.change import Change
+from prompt_layers.store.keys import digest
+from prompt_layers.store.user import UserStore
+from prompt_layers.trail import Trail
+from prompt_layers.words import shorten, storable
+
+_THREAD_FACTS = 100
+_TRAIL_CHARS = 4_000
+
+
+@dataclass(frozen=True, slots=True)
+class _Setting:
+    """What stays the same through a turn."""
+
+    core: Core
+    caller: Caller
+    user: UserStore
+    marker: Marker
+    request: ChatRequest
+    budget: Budget
+    new_id: str
+    started: float
+
+    @property
+    def variant(self) -> str:
+        """Frozen layers serve only requests that would have been given the same."""
+        return f"{self.budget.memory}/{self.core.config.recent_items}"
+
+    async def place(self) -> Placement:
+        scope, now = self.caller.scope, self.core.clock()
+        return await place(self.user, self.marker, scope, self.request, self.new_id, now, self.variant)
+
+
+async def open_turn(
+    core: Core, caller: Caller, request: ChatRequest, window: int | None, *, preview: bool = False
+) -> "OpenTurn":
+    """Raises `StoreUnavailable`. A `preview` changes nothing, whatever the message asks for."""
+    if request.conversation_id is not None:
+        check_id("conversation", request.conversation_id)
+    if not core.store.secret:
+        await core.store.ready(chat=True)
+    user, marker, budget = core.store.user(caller.owner), Marker(core.store.secret), Budget.of(core.config, window)
+    setting = _Setting(core, caller, user, marker, request, budget, f"conv_{secrets.token_hex(8)}", core.clock())
+    return await OpenTurn.open(setting, preview)
+
+
+class OpenTurn:
+    prompt: Prompt
+
+    def __init__(self, setting: _Setting, placement: Placement, preview: bool) -> None:
+        self._setting, self._placement = setting, placement
+        self.core, self.request, self.window = setting.core, setting.request, setting.budget.window
+        self.request_id = f"req_{secrets.token_hex(8)}"
+        self.records = setting.request.mode == "on" and not preview
+        self.continues = continues(setting.request)
+        self.said = for_storage(placement.exchanges[-1].said or "") if placement.exchanges else ""
+        """The user's latest words, unmasked."""
+        self._wishes: Sequence[intent.Remember | intent.Forget] = ()
+        self._notice = ""
+        self._frozen = Frozen(None, (), (), None)
+        mark = placement.marks[-1] if placement.marks else ""
+        self._message_id = message_id(placement.conversation.ref, self.position - 1, 0, mark)
+
+    @classmethod
+    async def open(cls, setting: _Setting, preview: bool) -> Self:
+        turn = cls(setting, await setting.place(), preview)
+        if turn.said and not turn.continues and setting.request.teaches:
+            await turn._obey(preview)
+        turn._frozen = await turn._layers()
+        turn.prompt = await turn.reassemble(setting.request)
+        return turn
+
+    @property
+    def conversation_id(self) -> str:
+        return self._placement.conversation.id
+
+    @property
+    def position(self) -> int:
+        """How many turns the conversation has once this one is recorded."""
+        return self._placement.position + len(self._placement.exchanges)
+
+    @property
+    def switches(self) -> Switches:
+        return self._placement.opening.account.switches
+
+    @property
+    def message(self) -> Message:
+        """The user's latest, as it will be stored."""
+        return Message(self._message_id, "user", masking.mask(self.said), self._setting.started)
+
+    @property
+    def forgets(self) -> bool:
+        return any(isinstance(wish, intent.Forget) for wish in self._wishes)
+
+    async def _obey(self, preview: bool) -> None:
+        large = len(self.said) > THREAD_CHARS
+        self._wishes = await asyncio.to_thread(_wishes, self.said) if large else _wishes(self.said)
+        if not self._wishes:
+            return
+        if self.request.mode == "on":
+            origin, zone = Origin(self.conversation_id, self._message_id), self.request.client.timezone
+            notices = [
+                await instructions.obey(self.core, self._setting.caller, wish, origin, zone, dry_run=preview)
+                for wish in self._wishes
+            ]
+            self._placement = await self._setting.place()
+        else:
+            notices = [instructions.decline(wish, "Memory is read-only in this chat.") for wish in self._wishes]
+        self._notice = tagged("memory_notice", instructions.tell(self.core, notices))
+
+    async def _layers(self) -> Frozen:
+        opening, core = self._placement.opening, self.core
+        if not isinstance(material := opening.layers, Material):
+            return material
+        now, scopes = core.clock(), self._setting.caller.scopes
+        first = next((item.words for item in self.request.items if assemble.starts_turn(item)), "")
+        outdated = Outdated((fact for fact in material.facts if fact.scope in scopes), now)
+        context = Context(opening.account, material, scopes, first or "", now, outdated, core.templates)
+        arguments = (context, self.request.client, self._setting.budget.memory, core.tokens)
+        if len(material.facts) > _THREAD_FACTS or not core.tokens.loaded:
+            return await asyncio.to_thread(freeze, *arguments)
+        return freeze(*arguments)
+
+    async def reassemble(self, request: ChatRequest, attachment: str = "") -> Prompt:
+        """For the request with other tools, or with more attached to its latest message."""
+        core, frozen = self.core, self._frozen
+        layers: list[tuple[LayerName, str]] = list(frozen.layers)
+        if frozen.figures:
+            metadata = session_metadata.render(core.templates, frozen.figures, request.client)
+            layers[:0] = [("session_metadata", tagged("session_metadata", metadata))] if metadata else []
+        attached = "\n\n".join(filter(None, (self._notice, attachment)))
+        budget = self._setting.budget
+        arguments = (request, core.config.system_prompt, layers, frozen.left_out, attached, budget, core.tokens)
+        texts = [request.instructions, request.tools_text, *[item.text for item in request.items]]
+        if budget.window and not core.tokens.is_quick(texts):
+            self.prompt = await asyncio.to_thread(assemble.assemble, *arguments)
+        else:
+            self.prompt = assemble.assemble(*arguments)
+        return self.prompt
+
+    async def record(self, outcome: Outcome) -> None:
+        """Raises `StoreUnavailable`."""
+        if not self.records:
+            return
+        opened, placement = self._placement, self._placement
+        tombstones = opened.opening.account.tombstones
+        moment = Moment(self._setting.started, self._message_id, not self.continues, self.forgets, tombstones)
+
+        async def attempt() -> None:
+            nonlocal placement
+            try:
+                await self._write(placement, moment, outcome)
+            except Stale:
+                placement = await self._setting.place()
+                raise
+
+        try:
+            await retrying(attempt)
+        except Stale as stale:
+            raise StoreUnavailable(str(stale)) from None
+        self._placement = placement
+
+    async def _write(self, placement: Placement, moment: Moment, outcome: Outcome) -> None:
+        setting, account, now = self._setting, placement.opening.account, self.core.clock()
+        undisturbed = account.generation == self._placement.opening.account.generation
+        # The reply may repeat anything of the memory that was erased while it was on its way.
+        if not placement.exchanges or (account.erased and not undisturbed and not account.tombstones):
+            return
+        change, client = setting.user.change(account), self.request.client
+        if account.switches.chat_history:
+            made = await recording.prepare(setting.user, setting.marker, self.request, placement, moment, outcome, now)
+            if not placement.conversation.revision and not any(turn.messages for turn in made.turns):
+                return
+            change.splice(placement.conversation, placement.position, made.turns, made.marks)
+            if any(map(setting.caller.may_change, (each.scope for each in made.lifted))):
+                lifted = [each for each in made.lifted if setting.caller.may_change(each.scope)]
+                change.set_tombstones([each for each in account.tombstones if each not in lifted])
+            if not self.continues:
+                store.count_model(change, setting.caller.scope, _short(self.request.model))
+            if undisturbed:
+                self._keep_layers(change, placement, made, outcome, now)
+        if account.switches.chat_history or account.created_at is not None:
+            change.introduce(client.name and _short(client.name), client.email and _short(client.email))
+        await change.commit(chat=True)
+
+    def _keep_layers(self, change: Change, placement: Placement, made: Recording, outcome: Outcome, now: float) -> None:
+        setting, opening, prompt = self._setting, self._placement.opening, self.prompt
+        name = store.keep_layers(change, self._frozen, opening.layers_name, now)
+        ref, epoch = placement.conversation.ref, opening.account.epoch
+        store.pin_layers(change, setting.user, ref, name, self._frozen, epoch, setting.variant, now)
+        if not (messages := made.turns[-1].messages):
+            return
+
+        def kept(text: str) -> str:
+            text = masking.mask(storable(text[:_TRAIL_CHARS])) if text else ""
+            return "[forgotten]" if made.graveyard.named_in(text) else text
+
+        items, latest = self.request.items, assemble.latest_start(self.request.items)
+        trail = Trail(
+            id=self.request_id,
+            created_at=setting.started,
+            scope=setting.caller.scope,
+            conversation_id=placement.conversation.id,
+            model=_short(self.request.model),
+            window=self.window,
+            layers_name=name,
+            layers_sent=tuple(layer for layer, _ in prompt.layers),
+            head=setting.marker.hash(digest(32, prompt.system, self.request.instructions, prompt.memory)),
+            instruction_chars=len(self.request.instructions),
+            session_chars=sum([len(item.text) for item in items[prompt.dropped : latest]]),
+            latest_chars=sum([len(item.text) for item in items[latest:]]),
+            dropped=prompt.dropped,
+            message=messages[0].text[:_TRAIL_CHARS] if messages[0].role == "user" else "",
+            attachment=kept(prompt.attachment),
+            tool_uses=tuple(
+                ToolUse(u.name, kept(u.arguments), kept(u.result), u.milliseconds) for u in outcome.tool_uses
+            ),
+            timings=outcome.timings,
+            prompt_tokens=outcome.prompt_tokens,
+            cached_tokens=outcome.cached_tokens,
+        )
+        store.keep_trail(change, trail)
+
+
+def _wishes(said: str) -> Sequence[intent.Remember | intent.Forget]:
+    """Most messages hold none, and are spared the masking."""
+    return intent.detect(masking.mask(said)) if intent.detect(said) else ()
+
+
+def _short(text: str) -> str:
+    return shorten(storable(text[:400]), 100)

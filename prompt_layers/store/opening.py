@@ -1,0 +1,97 @@
+"""The store's side of a chat turn: one read before it, and what one write after it adds to the turns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from prompt_layers import limits
+from prompt_layers.history import Probe
+from prompt_layers.layers.base import Material
+from prompt_layers.layers.freeze import Frozen
+from prompt_layers.records import Account, Conversation
+from prompt_layers.store import codec, keys
+from prompt_layers.store.change import Change
+from prompt_layers.store.script import Argument, Script
+from prompt_layers.store.user import UserStore
+from prompt_layers.trail import Trail
+
+_SCRIPT = Script("open")
+_SILENCE_SECONDS = 3_600
+_frozen = msgspec.json.Decoder(Frozen).decode
+_trail = msgspec.json.Decoder(Trail).decode
+
+
+@dataclass(frozen=True, slots=True)
+class Opening:
+    account: Account
+    conversation: Conversation | None
+    marks: str
+    layers: Frozen | Material
+    layers_name: str | None
+    """Set if the layers are frozen ones."""
+
+
+async def read_opening(
+    user: UserStore, scope: str, ref: str | None, probes: Sequence[Probe], now: float, variant: str
+) -> Opening:
+    arguments: list[Argument] = [user.keys.prefix, keys.scope_tag(scope), ref or "", now, variant]
+    arguments.append(user.config.recent_items)
+    for probe in () if ref else probes:
+        arguments += (probe.exchange, probe.before, probe.after, int(probe.strict))
+    async with user.connection.session(chat=True) as redis:
+        account, found, head, marks, name, layers = await _SCRIPT(redis, user.keys.account, arguments)
+    return Opening(
+        codec.account(user.owner, codec.pairs(account), user.config),
+        codec.conversation(found.decode(), (head, None, None, None)),
+        marks.decode() if marks else "",
+        _frozen(layers) if name else _material(*layers),
+        name.decode() if name else None,
+    )
+
+
+def _material(
+    facts: list[bytes], insights: list[bytes], others: list[list[bytes]], usage: list[list[bytes]]
+) -> Material:
+    conversations = (codec.conversation(ref.decode(), (head, summary, None, None)) for ref, head, summary in others)
+    return Material(
+        sorted(map(codec.fact, facts), key=lambda fact: (fact.created_at, fact.id)),
+        [codec.insight(each) for each in insights],
+        [each for each in conversations if each],
+        codec.usage([codec.pairs(each) for each in usage]),
+    )
+
+
+def keep_layers(change: Change, frozen: Frozen, name: str | None, now: float) -> str:
+    """Stores new layers, or renews those of that name. Returns their name."""
+    data = b"" if name else codec.encode(frozen.stored())
+    name = name or keys.digest(16, data.decode())
+    change.step("keep_layers", name, data, now, limits.DEBUG_RECORDS)
+    return name
+
+
+def pin_layers(
+    change: Change, user: UserStore, ref: str, name: str, frozen: Frozen, epoch: int, variant: str, now: float
+) -> None:
+    good_until = min(now + _SILENCE_SECONDS, frozen.expires_at or float("inf"))
+    change.step("HSET", user.keys.conversation(ref), "frozen", f"{name} {epoch} {good_until} {variant}")
+
+
+def count_model(change: Change, scope: str, model: str) -> None:
+    change.step("used_model", keys.scope_tag(scope), model)
+
+
+def keep_trail(change: Change, trail: Trail) -> None:
+    change.step("debug", codec.encode(trail), limits.DEBUG_RECORDS)
+
+
+async def read_trails(user: UserStore) -> list[Trail]:
+    """Newest first."""
+    async with user.connection.session() as redis:
+        return [_trail(each) for each in await redis.lrange(user.keys.named("debug"), 0, -1)]
+
+
+async def read_layers(user: UserStore, name: str) -> Frozen | None:
+    async with user.connection.session() as redis:
+        data = await redis.hget(user.keys.named("layers"), name)
+    return _frozen(data) if data else None

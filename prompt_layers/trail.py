@@ -1,0 +1,32 @@
+"""The debug record of a request."""
+
+from dataclasses import dataclass
+
+from prompt_layers.chat import LayerName, ToolUse
+
+
+@dataclass(frozen=True, slots=True)
+class Trail:
+    """It holds only text that the store holds anyway. Of the client's instructions and history it keeps the size."""
+
+    id: str
+    created_at: float
+    scope: str
+    conversation_id: str
+    model: str
+    window: int | None
+    layers_name: str
+    """Names the frozen layers."""
+    layers_sent: tuple[LayerName, ...]
+    head: str
+    """A keyed hash of the leading message, which shows whether the prefix held still."""
+    instruction_chars: int
+    session_chars: int
+    latest_chars: int
+    dropped: int
+    message: str
+    attachment: str
+    tool_uses: tuple[ToolUse, ...]
+    timings: tuple[tuple[str, float], ...]
+    prompt_tokens: int | None
+    cached_tokens: int | None

@@ -1,0 +1,65 @@
+"""The HTTP application: its routes, and errors in OpenAI's shape."""
+
+import contextlib
+from collections.abc import AsyncIterator, Mapping
+from importlib.metadata import version
+
+import msgspec
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from prompt_layers.config import Config
+from prompt_layers.errors import MemstrataError
+from prompt_layers.words import storable
+from proxy import services
+from proxy.base_url import BaseUrlChoices
+from proxy.routes import chat
+
+
+def create_app(config: Config) -> FastAPI:
+    @contextlib.asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with services.running(config) as app.state.services:
+            yield
+
+    # FastAPI's own pages of docs load scripts from elsewhere, and would need no key.
+    app = FastAPI(
+        title="Memstrata",
+        version=version("memstrata"),
+        lifespan=lifespan,
+        docs_url=None,
+        redoc_url=None,
+        openapi_url=None,
+    )
+    for routes in (chat,):
+        app.include_router(routes.router)
+    app.add_middleware(BaseUrlChoices)
+    for kind in (MemstrataError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, _answer)
+    return app
+
+
+async def _answer(request: Request, error: Exception) -> Response:
+    if isinstance(error, MemstrataError):
+        extra = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}.get(error.status)
+        return error_response(error.status, error.code, str(error), extra)
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        where = ".".join(str(part) for part in first["loc"])
+        return error_response(400, "invalid_request", f"{where}: {first['msg']}")
+    if isinstance(error, HTTPException):
+        code = "not_found" if error.status_code == 404 else "invalid_request"
+        return error_response(
+            error.status_code, code, f"{error.detail}: {request.method} {request.scope['path'][:200]}", error.headers
+        )
+    if isinstance(error, ClientDisconnect):
+        return error_response(400, "invalid_request", "The request's body broke off.")
+    return error_response(500, "internal_error", "Memstrata failed on this request. Its log has the cause.")
+
+
+def error_response(status: int, code: str, message: str, headers: Mapping[str, str] | None = None) -> Response:
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    body = {"error": {"message": storable(message), "type": kind, "param": None, "code": code}}
+    return Response(msgspec.json.encode(body), status, headers, media_type="application/json")

@@ -1,0 +1,31 @@
+"""Choices in the base URL, for clients that can set no header: /m/user/ann/scope/work/mode/read/v1/..."""
+
+from urllib.parse import unquote_to_bytes
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+_CHOICES = (b"user", b"app", b"scope", b"mode", b"recall", b"timezone", b"plan")
+
+
+class BaseUrlChoices:
+    """Turns each pair into its `X-Memory-*` header. A header that the client sent wins."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and scope["path"].startswith("/m/"):
+            parts, headers = scope["raw_path"].split(b"/")[2:], list(scope["headers"])
+            sent = {name for name, _ in headers}
+            while len(parts) > 2 and parts[0] in _CHOICES:
+                if (name := b"x-memory-" + parts[0]) not in sent:
+                    headers.append((name, unquote_to_bytes(parts[1])))
+                parts = parts[2:]
+            raw = b"/" + b"/".join(parts)
+            scope = {
+                **scope,
+                "headers": headers,
+                "raw_path": raw,
+                "path": unquote_to_bytes(raw).decode(errors="replace"),
+            }
+        await self._app(scope, receive, send)

@@ -1,0 +1,60 @@
+"""One real Redis for each test process, and a user of its own for each test."""
+
+import uuid
+
+import pytest
+from hypothesis import settings
+
+from prompt_layers.caller import Caller
+from prompt_layers.config import Config
+from prompt_layers.operations.core import Core
+from prompt_layers.records import Owner
+from prompt_layers.tokens import Tokens
+from proxy.cli.embedded.lease import lease
+from tests.support.clock import Clock
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def redis_url(tmp_path_factory):
+    with lease(tmp_path_factory.mktemp("redis")) as held:
+        yield held.url
+
+
+@pytest.fixture(scope="session")
+def tokens():
+    return Tokens()
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+async def make_core(redis_url, tmp_path, clock, tokens):
+    """`await make_core(on_conflict="refuse")` gives a core with these settings, on the test's clock."""
+    made = []
+
+    async def make(**config):
+        core = await Core.connect(
+            Config(**{"redis_url": redis_url, "data_dir": tmp_path, "embedder": "none"} | config), clock
+        )
+        made.append(core)
+        return Core(core.config, core.store, core.templates, clock, tokens)
+
+    yield make
+    for core in made:
+        await core.close()
+
+
+@pytest.fixture
+async def core(make_core):
+    return await make_core()
+
+
+@pytest.fixture
+def caller():
+    return Caller(Owner("default", f"user-{uuid.uuid4().hex[:12]}"))
