@@ -1,12 +1,15 @@
 """What happens when a new fact meets the old ones."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from prompt_layers.memory.claims import Claim, parse
+from prompt_layers.memory.language import Languages, builtin, language_of, plain
+from prompt_layers.memory.traces import probe
 from prompt_layers.records import RANK, Fact
-from prompt_layers.words import terms
+
+Relation = Literal["unrelated", "repeats", "refines", "contradicts"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,20 +33,89 @@ class Refuse:
     reason: Literal["rank", "older", "conflict"]
 
 
-def derive_key(text: str) -> str | None:
-    return "home_city" if re.match("i (?:live in|moved to) ", text, re.I) else None
+def derive_key(text: str, languages: Languages | None = None) -> str | None:
+    """A denial takes no key: "I don't live in Paris" must not displace "I live in Lyon"."""
+    claim = parse(text, languages)
+    return None if claim.negated else claim.key
 
 
-def contradicts(a: str, b: str) -> bool:
-    return derive_key(a) is not None and derive_key(a) == derive_key(b) and terms(a) != terms(b)
+def contradicts(a: str, b: str, languages: Languages | None = None) -> bool:
+    return relate(parse(a, languages), parse(b, languages)) == "contradicts"
 
 
-def resolve(new: Fact, existing: Sequence[Fact], *, replace: bool) -> Add | Confirm | Supersede | Refuse:
-    for fact in existing:
-        if terms(fact.text) == terms(new.text):
-            return Confirm(fact)
-        if new.key and new.key == fact.key:
-            if RANK[fact.source] > RANK[new.source]:
-                return Refuse(fact, "rank")
-            return Supersede((fact,)) if replace else Refuse(fact, "conflict")
-    return Add()
+def relate(new: Claim, old: Claim) -> Relation:
+    if new.negated != old.negated:
+        denial, statement = (new, old) if new.negated else (old, new)
+        denies_value = denial.key is not None and (denial.key, denial.value) == (statement.key, statement.value)
+        denies_all = denial.core and denial.core in (statement.core, statement.head)
+        return "contradicts" if denies_all or (denies_value and not denial.detail) else "unrelated"
+    if new.core and new.core == old.core:
+        return "repeats"
+    if new.negated or new.key is None or new.key != old.key:
+        return "unrelated"
+    if new.value == old.value and set(new.detail) <= set(old.detail):
+        return "repeats"
+    return "refines" if new.value == old.value and set(old.detail) <= set(new.detail) else "contradicts"
+
+
+def resolve(
+    new: Fact, existing: Sequence[Fact], *, replace: bool, languages: Languages | None = None
+) -> Add | Confirm | Supersede | Refuse:
+    claim = parse(new.text, languages)
+    near = _prefilter(new, claim, languages)
+    related = [(fact, _relate_facts(new, claim, fact, languages)) for fact in existing if near(fact)]
+    rivals = [fact for fact, relation in related if relation == "contradicts"]
+    same = [fact for fact, relation in related if relation in ("repeats", "refines")]
+    if refusal := _refusal(new, rivals, replace=replace):
+        return refusal
+    if not rivals and not same:
+        return Add()
+    outranking = [fact for fact in same if _refusal(new, [fact], replace=True)]
+    repeated = [fact for fact, relation in related if relation == "repeats"]
+    if not rivals and (outranking or len(repeated) == len(same)):
+        return Confirm(max(outranking or repeated, key=lambda fact: (fact.key == new.key, RANK[fact.source])))
+    if holder := next((fact for fact in outranking if new.key and fact.key == new.key), None):
+        return Confirm(holder)
+    return Supersede(tuple(fact for fact in rivals + same if fact not in outranking))
+
+
+def _refusal(new: Fact, rivals: Sequence[Fact], *, replace: bool) -> Refuse | None:
+    if higher := [fact for fact in rivals if RANK[fact.source] > RANK[new.source]]:
+        return Refuse(max(higher, key=lambda fact: RANK[fact.source]), "rank")
+    peers = [fact for fact in rivals if fact.source == new.source]
+    if newer := [fact for fact in peers if fact.confirmed_at > new.confirmed_at]:
+        return Refuse(newer[0], "older")
+    return Refuse(peers[0], "conflict") if peers and not replace else None
+
+
+def _relate_facts(new: Fact, claim: Claim, fact: Fact, languages: Languages | None) -> Relation:
+    old = parse(fact.text, languages)
+    relation = "repeats" if fact.text == new.text else relate(claim, old)
+    if new.key is not None and new.key == fact.key:
+        return "contradicts" if relation == "unrelated" else relation
+    if relation != "contradicts" and new.key not in (None, claim.key) and fact.key not in (None, old.key):
+        # Two records of a CRM may read alike, and each is later looked for under its own key.
+        return "unrelated"
+    return relation
+
+
+def _prefilter(new: Fact, claim: Claim, languages: Languages | None) -> Callable[[Fact], bool]:
+    """Parsing a thousand facts would take a tenth of a second, and nearly all are plainly about other things."""
+    language = language_of(plain(new.text), languages)
+    own = plain(new.text)
+    ordinary = language.stop_terms | language.generic_terms
+    words = [probe(term) for term in claim.head if term not in ordinary and probe(term) in own]
+    thing = [probe(term) for term in claim.thing if probe(term) in own]
+    cues = [rule.cue for each in languages or builtin() for rule in each.keys if rule.key == claim.key]
+
+    def near(fact: Fact) -> bool:
+        if fact.key is not None and fact.key in (new.key, claim.key):
+            return True
+        view = plain(fact.text)
+        if thing and all(word in view for word in thing):
+            return True
+        # Rewriting makes synonyms equal, so one word of a short claim may be missing.
+        missing = sum(word not in view for word in words)
+        return missing == 0 or (missing == 1 and 1 < len(words) < 5) or any(cue.search(view) for cue in cues)
+
+    return near

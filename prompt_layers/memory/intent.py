@@ -1,13 +1,30 @@
-"""Instructions to remember and to forget."""
+"""Instructions to remember and to forget, found in the user's own words."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
-from prompt_layers.memory.speech import own_words
+from prompt_layers.limits import MESSAGE_CHARS
+from prompt_layers.memory.clauses import Clause, Start, as_sentence, past_opener, split, starts, trim
+from prompt_layers.memory.language import Language, Languages, builtin, language_of, plain, spoken_in
+from prompt_layers.memory.speech import Sentence, earnest_sentences
 from prompt_layers.records import FactKind
-from prompt_layers.words import sentences
 
-_COMMAND = re.compile(r"(?:please )?(remember|forget|from now on,?) (?:that )?(.{4,500})", re.I)
+MOST_INSTRUCTIONS = 10
+_MOST_CANDIDATES = 40
+_BULLET = re.compile(r"(?:[-*•–—]|\(?\d{1,2}[.)、）]|[a-z]\)) ?(?:\[[ x]\] )?(?!\d)")
+_WORD = re.compile(r"\w")
+
+_Verb = Literal["intent.forget_all", "intent.forget", "intent.pointer", "intent.remember", "intent.standing", "intent.rule"]  # fmt: skip
+_VERBS: tuple[_Verb, ...] = (
+    "intent.forget_all",
+    "intent.forget",
+    "intent.pointer",
+    "intent.remember",
+    "intent.standing",
+    "intent.rule",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,14 +37,198 @@ class Remember:
 @dataclass(frozen=True, slots=True)
 class Forget:
     target: str
+    """Empty if the wish is too broad or too vague to act on, so that the user should be asked."""
     quote: str
 
 
-def detect(text: str) -> tuple[Remember | Forget, ...]:
-    found: list[Remember | Forget] = []
-    for sentence in sentences(own_words(text[:4000])):
-        if match := _COMMAND.match(sentence):
-            verb, body = match[1].lower(), match[2][0].upper() + match[2][1:]
-            kind: FactKind = "fact" if verb == "remember" else "instruction"
-            found.append(Forget(match[2], sentence) if verb == "forget" else Remember(body, kind, sentence))
-    return tuple(found[:10])
+@dataclass(frozen=True, slots=True)
+class _Command:
+    verb: _Verb
+    start: Start
+    match: re.Match[str]
+
+    def marked(self, group: str) -> bool:
+        return self.match.groupdict().get(group) is not None
+
+    def body(self, sentence: Sentence, end: int | None = None) -> Clause:
+        first, last = self.match.span("body") if self.marked("body") else (0, 0)
+        return Clause(sentence.text, sentence.view)[first : last if end is None else min(last, end)]
+
+
+def detect(text: str, languages: Languages | None = None) -> tuple[Remember | Forget, ...]:
+    return tuple(dict.fromkeys(found for _, found in locate(text, languages)))[:MOST_INSTRUCTIONS]
+
+
+def locate(text: str, languages: Languages | None = None) -> list[tuple[range, Remember | Forget]]:
+    """Each instruction with the part of the message that it takes up."""
+    if not _cued(plain(text[:MESSAGE_CHARS]), languages):
+        return []
+    said = earnest_sentences(text, languages)
+    candidates = [(at, cued) for at, each in enumerate(said) if (cued := _cued(each.view, languages))]
+    found: list[tuple[range, Remember | Forget]] = []
+    for at, cued in candidates[:_MOST_CANDIDATES]:
+        if not found or said[at].start >= found[-1][0].stop:
+            readings = (list(_Reading(text, said, at, language, languages).instructions()) for language in cued)
+            found += next(filter(None, readings), [])
+    return found
+
+
+def _cued(view: str, languages: Languages | None) -> list[Language]:
+    """Most messages end here, at the price of a few substring searches."""
+    ascii_only = view.isascii()
+    return [
+        language
+        for language in languages or builtin()
+        if (not ascii_only or language.letters.match("a")) and any(map(view.__contains__, language.cues))
+    ]
+
+
+@dataclass(frozen=True, slots=True)
+class _Reading:
+    """One sentence of a message, read in one language."""
+
+    message: str
+    said: Sequence[Sentence]
+    at: int
+    language: Language
+    languages: Languages | None
+
+    @property
+    def sentence(self) -> Sentence:
+        return self.said[self.at]
+
+    def instructions(self) -> Iterator[tuple[range, Remember | Forget]]:
+        commands = self._commands()
+        for command, after in zip(commands, [*commands[1:], None], strict=False):
+            body = command.body(self.sentence, after.start.pause if after else None)
+            if command.verb == "intent.pointer":
+                yield from self._pointed_at(command)
+            elif command.verb in ("intent.forget", "intent.forget_all"):
+                target = trim(body, self.language)[0].unquoted().text if command.verb == "intent.forget" else ""
+                span = range(self.sentence.start, self.sentence.end)
+                yield span, Forget(target, self.message[span.start : span.stop])
+            else:
+                yield from self._stated(command, body, last=after is None)
+
+    def _commands(self) -> list[_Command]:
+        view, found = self.sentence.view, list[_Command]()
+        for start in starts(view, self.language):
+            if self.language["speech.reported"].search(view[: start.at]):
+                break
+            if found and (found[-1].match.end("body") < len(view) if found[-1].marked("body") else True):
+                if start.at < found[-1].match.end():
+                    continue
+            elif found and start.pause <= found[-1].match.start("body"):
+                continue
+            if command := self._command_at(start, after_another=bool(found)):
+                found.append(command)
+        return found
+
+    def _command_at(self, start: Start, *, after_another: bool) -> _Command | None:
+        view = self.sentence.view
+        for verb in _VERBS:
+            if verb == "intent.rule" and start.pause:
+                leans = self.language["speech.condition"].search(view[: start.at])
+                if leans or (after_another and not start.joined):
+                    continue
+            for match in self.language[verb].matches(view, start.at):
+                if self._holds(command := _Command(verb, start, match)):
+                    return command
+        return None
+
+    def _holds(self, command: _Command) -> bool:
+        language, whole = self.language, command.body(self.sentence)
+        if command.verb == "intent.forget_all":
+            return True
+        if command.verb == "intent.pointer":
+            return command.start.pause == 0 or command.marked("ahead")
+        body, asks = trim(self._past_lead(whole) if command.verb != "intent.forget" else whole, language)
+        if not _WORD.search(body.unquoted().view) or (asks and not command.marked("polite")):
+            return False
+        if command.verb == "intent.forget":
+            if command.marked("alone") and (len(self.said) > 1 or command.start.pause):
+                return False
+            return not (
+                language["intent.idiom"].search(whole.view) or (command.marked("named") and body.text.islower())
+            )
+        if command.verb != "intent.remember" and language["intent.this_once"].search(body.view):
+            return False
+        return not (language["intent.not_a_fact"].match(body.view) or language["clauses.question"].search(body.view))
+
+    def _past_lead(self, body: Clause) -> Clause:
+        for _ in range(5):
+            if not (lead := self.language["intent.lead"].match(body.view)):
+                break
+            body = body[lead.end() :]
+        return body
+
+    def _stated(self, command: _Command, body: Clause, *, last: bool) -> Iterator[tuple[range, Remember]]:
+        """What the sentence itself asks to keep, and the sentences that go on from it."""
+        facts = self._facts(self._past_lead(body), instruction=command.verb == "intent.rule")
+        end = self.sentence.end
+        listing = body.view != self.sentence.view and ":" in command.match.group().replace("：", ":")
+        for sentence in self.said[self.at + 1 : self.at + MOST_INSTRUCTIONS] if last and facts else ():
+            clause = Clause(sentence.text, sentence.view)
+            if _cued(sentence.view, self.languages) or trim(clause, self.language)[1]:
+                break
+            if self.language["clauses.follows"].match(sentence.view) and len(clause.text) < 120:
+                more = as_sentence(trim(clause, self.language)[0], self.language)
+                facts[-1] = (facts[-1][0] + self.language.space + more, facts[-1][1])
+            elif self.message[end - 1] == "；" or (listing and self._lasting(sentence)):
+                facts += self._item(sentence)
+            else:
+                break
+            end = sentence.end
+        yield from self._quoted(facts, self.sentence.start, end)
+
+    def _pointed_at(self, command: _Command) -> Iterator[tuple[range, Remember]]:
+        """ "Remember that." means the sentence before it; "Remember this:" means those after it."""
+        before = self.said[self.at - 1] if self.at and not command.marked("ahead") else None
+        if before and not self.message[before.end : self.sentence.start].strip() and (facts := self._item(before)):
+            if not _cued(before.view, self.languages) or not detect(before.text, self.languages):
+                yield from self._quoted(facts, before.start, self.sentence.end)
+            return
+        facts, end, bulleted = [], self.sentence.end, False
+        for sentence in self.said[self.at + 1 : self.at + 1 + 2 * MOST_INSTRUCTIONS]:
+            gap, bullet = self.message[end : sentence.start], bool(_BULLET.match(sentence.view))
+            if facts and not bullet and (gap.count("\n") > 1 or (bulleted and "\n" in gap)):
+                break
+            if _BULLET.fullmatch(sentence.view):
+                end, bulleted = sentence.end, True
+                continue
+            if not (more := self._item(sentence)) or not (bullet or command.marked("ahead") or self._lasting(sentence)):
+                break
+            facts, end, bulleted = facts + more, sentence.end, bulleted or bullet
+        yield from self._quoted(facts, self.sentence.start, end)
+
+    def _lasting(self, sentence: Sentence) -> bool:
+        at = past_opener(sentence.view, 0, self.language)
+        return bool(self.language["infer.lasting"].match(sentence.view, at) or _BULLET.match(sentence.view))
+
+    def _item(self, sentence: Sentence) -> list[tuple[str, FactKind]]:
+        """A whole sentence as something to keep, unless it is a question or a task."""
+        bullet = _BULLET.match(sentence.view)
+        at = past_opener(sentence.view, bullet.end() if bullet else 0, self.language)
+        clause = Clause(sentence.text, sentence.view)[at:]
+        task = self.language["infer.task"].match(clause.view) and not self.language["intent.order"].match(clause.view)
+        if trim(clause, self.language)[1] or task or len(clause.view.strip(" .!。！")) < 3:
+            return []
+        return self._facts(clause, instruction=False)
+
+    def _facts(self, body: Clause, *, instruction: bool) -> list[tuple[str, FactKind]]:
+        body = trim(body, self.language)[0].unquoted()
+        if not body.view:
+            return []
+        language = self.language if self.language in spoken_in(body.view, self.languages) else None
+        language = language or language_of(body.view, self.languages)
+        return [
+            (
+                as_sentence(part, language),
+                "instruction" if language["intent.order"].match(part.view) or instruction else "fact",
+            )
+            for part in ([body] if instruction else split(body, language))
+            if part.view
+        ]
+
+    def _quoted(self, facts: list[tuple[str, FactKind]], start: int, end: int) -> Iterator[tuple[range, Remember]]:
+        return ((range(start, end), Remember(text, kind, self.message[start:end])) for text, kind in facts)
