@@ -15,7 +15,7 @@ from prompt_layers.errors import MemstrataError
 from prompt_layers.words import storable
 from proxy import services
 from proxy.base_url import BaseUrlChoices
-from proxy.routes import chat
+from proxy.routes import chat, health
 
 
 def create_app(config: Config) -> FastAPI:
@@ -33,7 +33,7 @@ def create_app(config: Config) -> FastAPI:
         redoc_url=None,
         openapi_url=None,
     )
-    for routes in (chat,):
+    for routes in (health, chat):
         app.include_router(routes.router)
     app.add_middleware(BaseUrlChoices)
     for kind in (MemstrataError, RequestValidationError, HTTPException, ClientDisconnect, Exception):

@@ -14,7 +14,7 @@ import typer
 
 from prompt_layers.errors import MemstrataError
 from proxy import logs
-from proxy.cli import running
+from proxy.cli import doctor, keys, running
 from proxy.cli.output import note
 
 Command = Callable[..., None]
@@ -22,6 +22,12 @@ Command = Callable[..., None]
 COMMANDS: dict[str, Command] = {
     "serve": running.serve,
     "worker": running.worker,
+    "insights": running.insights,
+    "doctor": doctor.doctor,
+    "reindex": running.reindex,
+}
+GROUPS: dict[str, tuple[str, dict[str, Command]]] = {
+    "keys": ("Make, list and revoke access keys.", {"create": keys.create, "list": keys.list_, "revoke": keys.revoke}),
 }
 
 
@@ -70,10 +76,18 @@ def _taking_config(command: Command) -> Command:
 
 
 def build() -> typer.Typer:
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    wide = {"max_content_width": 110, "help_option_names": ["-h", "--help"]}
+    app = typer.Typer(
+        add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None, context_settings=wide
+    )
     app.callback()(_root)
     for name, command in COMMANDS.items():
         app.command(name)(_taking_config(command))
+    for group_name, (summary, commands) in GROUPS.items():
+        group = typer.Typer(help=summary, rich_markup_mode=None)
+        for name, command in commands.items():
+            group.command(name)(_taking_config(command))
+        app.add_typer(group, name=group_name)
     return app
 
 
@@ -82,10 +96,11 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    sys.exit(_run(sys.argv[1:] or ["--help"]))
+    sys.exit(run(sys.argv[1:] or ["--help"]))
 
 
-def _run(arguments: list[str]) -> int:
+def run(arguments: list[str]) -> int:
+    """Gives the exit status."""
     try:
         return int(build()(arguments, prog_name="memstrata", standalone_mode=False) or 0)
     except MemstrataError as error:

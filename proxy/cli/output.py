@@ -29,6 +29,10 @@ def print_json(value: object) -> None:
     say(json.dumps(value, ensure_ascii=not unicode, indent=2))
 
 
+def print_list(items: Iterable[object], *, has_more: bool = False) -> None:
+    print_json({"object": "list", "data": list(items), "has_more": has_more})
+
+
 def table(columns: Sequence[str], rows: Iterable[Sequence[str]], *, empty: str) -> None:
     from rich.console import Console
     from rich.table import Column, Table
@@ -56,9 +60,20 @@ def progress(label: str) -> Iterator[Callable[[int, int], None]]:
     from rich.console import Console
 
     columns = (bars.TextColumn(label), bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeElapsedColumn())
-    with bars.Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
-        task = bar.add_task(label, total=0)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    bar = bars.Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
+    task = bar.add_task(label)
+
+    def step(done: int, total: int) -> None:
+        # Not before there is work, so that an early error stays one line.
+        if total:
+            bar.update(task, completed=done, total=total)
+            bar.start()
+
+    try:
+        yield step
+    finally:
+        if bar.live.is_started:
+            bar.stop()
 
 
 def day(moment: float | None) -> str:

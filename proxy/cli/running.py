@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from proxy import logs
-from proxy.cli.options import settings
-from proxy.cli.output import say
+from proxy.cli.options import App, caller_for, settings, with_core
+from proxy.cli.output import count, progress, say
 from proxy.cli.session import running_store
 
 
@@ -43,3 +43,26 @@ def worker(
     sys.excepthook = logs.log_crash
     with running_store(config) as connected:
         run(connected, burst=burst)
+
+
+def insights(
+    user: Annotated[str | None, typer.Option("--user", "-u", metavar="ID", help="Only this user.")] = None,
+    app: App = "default",
+    force: Annotated[bool, typer.Option("--force", help="Also for users whose insights are not due.")] = False,
+) -> None:
+    """Do the nightly run now: insights for users who are due, and retention."""
+    from workers import control
+
+    owner = None if user is None else caller_for(user, app).owner
+    with progress("Users") as step:
+        made = with_core(lambda core: control.run_insights(core, owner, force=force, progress=step))
+    say(f"Made the insights of {count(made, 'user')}." + ("" if made or force else " None was due; see --force."))
+
+
+def reindex() -> None:
+    """Rebuild the search index of every conversation."""
+    from workers import control
+
+    with progress("Conversations") as step:
+        done = with_core(lambda core: control.reindex(core, step))
+    say(f"Indexed {count(done, 'conversation')}.")

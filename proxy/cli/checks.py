@@ -1,0 +1,182 @@
+"""What `memstrata doctor` looks at. Each check yields findings, and a finding that is not good says how to mend it."""
+
+import asyncio
+import difflib
+import os
+import time
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from prompt_layers.caller import DEFAULT_USER
+from prompt_layers.config import PREFIX, Config
+from prompt_layers.operations.core import Core
+from prompt_layers.recall.embedder import EmbedderUnavailable, make_embedder
+from prompt_layers.routing import route_for
+from prompt_layers.store.vitals import read_vitals
+from proxy.cli.output import count, day
+from proxy.upstream.pool import Upstreams
+from proxy.upstream.survey import Probe
+from workers import control
+
+BACKLOG_SECONDS = 300
+WORKER_START_SECONDS = 3
+SMALL_WINDOW = 4096
+_ACCOUNTS_READ = 1_000
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    state: Literal["ok", "warning", "failed"]
+    text: str
+    remedy: str | None = None
+
+
+async def settings(config: Config) -> AsyncIterator[Finding]:
+    known = [PREFIX + name.upper() for name in (*Config.model_fields, "config")]
+    # Kubernetes adds MEMSTRATA_PORT_… and MEMSTRATA_SERVICE_… by itself.
+    ours = (
+        name
+        for name in os.environ
+        if name.startswith(PREFIX) and not name.startswith((f"{PREFIX}PORT_", f"{PREFIX}SERVICE_"))
+    )
+    unknown = sorted(set(ours) - set(known))
+    for name in unknown:
+        near = difflib.get_close_matches(name, known, 1, 0.85)
+        yield Finding("warning", f"{name} is not a setting.", f"Did you mean {near[0]}?" if near else "Remove it.")
+    if not unknown:
+        yield Finding("ok", "All are known and valid.")
+
+
+async def store(core: Core, *, embedded: bool) -> AsyncIterator[Finding]:
+    vitals = await read_vitals(core.store)
+    kind = f"embedded in {core.config.data_dir}" if embedded else "a cluster" if core.store.is_cluster else "a server"
+    yield Finding("ok", f"{vitals.server}, {kind}, holds {vitals.used_bytes / 1e6:,.1f} MB.")
+    if vitals.major_version < 7:
+        yield Finding("failed", "It is too old.", "Use Redis 7 or later, or Valkey.")
+    if vitals.limit_bytes and vitals.eviction != "noeviction":
+        yield Finding("warning", "When it is full, it will drop keys.", "Set `maxmemory-policy noeviction`.")
+    if vitals.limit_bytes and vitals.used_bytes > 0.9 * vitals.limit_bytes:
+        yield Finding("warning", "It is over 90% full.", "Raise `maxmemory`, or set MEMSTRATA_RETENTION_DAYS.")
+    if not vitals.journalled:
+        yield Finding("warning", "It keeps no journal, so a crash loses memory.", "Set `appendonly yes`.")
+    if core.store.is_cluster and not core.config.queue_redis_url:
+        yield Finding("failed", "RQ cannot run on a cluster.", "Set MEMSTRATA_QUEUE_REDIS_URL to a single Redis.")
+
+
+async def worker(core: Core, *, embedded: bool) -> AsyncIterator[Finding]:
+    config, deadline = core.config, time.monotonic() + WORKER_START_SECONDS
+    while not (status := await control.status(core)).workers and time.monotonic() < deadline:
+        await asyncio.sleep(0.5)
+    waiting = f"{count(status.backlog, 'task')} waiting"
+    if not status.workers:
+        # On the embedded store this may only mean that `serve` is not running now.
+        yield Finding(
+            "warning" if embedded else "failed",
+            f"None is running; {waiting}.",
+            "Start `memstrata serve` or `memstrata worker`. If one runs, its log says what stops it.",
+        )
+    elif status.oldest_due_seconds > BACKLOG_SECONDS:
+        behind = f"{waiting}, the oldest for {status.oldest_due_seconds / 60:.0f} minutes."
+        yield Finding("warning", behind, "Read the workers' log, and check the queues' Redis; or add workers.")
+    else:
+        night = day(status.last_nightly) or "not yet"
+        yield Finding("ok", f"{status.workers} running; {waiting}; last nightly run: {night}.")
+    if config.worker_model:
+        route_for(config, config.worker_model)
+        spent = (
+            f"{config.worker_model} has used {status.tokens_today:,} of today's {config.worker_daily_tokens:,} tokens."
+        )
+        if status.tokens_today >= config.worker_daily_tokens:
+            yield Finding("warning", spent, "Raise MEMSTRATA_WORKER_DAILY_TOKENS, or wait for midnight UTC.")
+        else:
+            yield Finding("ok", spent)
+
+
+async def users(core: Core) -> AsyncIterator[Finding]:
+    uids = await core.store.uids()
+    accounts = await core.store.accounts(uids[:_ACCOUNTS_READ])
+    unnamed = sum(conversations for account, conversations, _ in accounts if account.owner.user == DEFAULT_USER)
+    if unnamed:
+        yield Finding(
+            "warning",
+            f"{count(unnamed, 'conversation')} named no user; all such requests share the memory of `{DEFAULT_USER}`.",
+            "That is right for one person. For several, send X-Memory-User or give each a key; "
+            "in Open WebUI set ENABLE_FORWARD_USER_INFO_HEADERS=true.",
+        )
+    else:
+        yield Finding("ok", f"{count(len(uids), 'user')}, told apart." if uids else "None yet.")
+    if core.config.api_key or core.store.had_keys:
+        yield Finding("ok", "Every request needs a key.")
+    else:
+        yield Finding("ok", "Open mode: no key is needed, and only this machine is served.")
+
+
+async def embedder(config: Config) -> AsyncIterator[Finding]:
+    if (model := make_embedder(config)) is None:
+        yield Finding("ok", "None is set: search goes by keywords alone.")
+        return
+    try:
+        vectors = await asyncio.to_thread(model.embed, ["Is this working?"])
+    except EmbedderUnavailable as error:
+        yield Finding(
+            "failed",
+            f"{error} Search goes by keywords meanwhile.",
+            "Check MEMSTRATA_EMBEDDER_URL and its key."
+            if config.embedder_url
+            else "Allow one download from huggingface.co, or set MEMSTRATA_EMBEDDER to a model's folder or to none.",
+        )
+    else:
+        yield Finding("ok", f"{model.name} gives vectors of {vectors.shape[1]} numbers.")
+
+
+async def probe_upstreams(config: Config) -> list[Probe]:
+    upstreams = Upstreams(config)
+    await upstreams.start()
+    try:
+        return await upstreams.probe()
+    finally:
+        await upstreams.close()
+
+
+def upstream(probe: Probe) -> Finding:
+    if probe.problem:
+        refused = any(f"answers {status}" in probe.problem for status in (401, 403))
+        remedy = "Check its key." if probe.has_key else "Set MEMSTRATA_UPSTREAM_KEY, or the row's key_variable."
+        remedy = remedy if refused else "Check that it runs, and that its URL is right: most end in /v1."
+        return Finding("failed", f"{probe.name}: {probe.problem}", remedy)
+    if probe.asked and not probe.windows:
+        return Finding("warning", f"{probe.name} lists no model.", "Check its URL: most end in /v1. Load a model.")
+    if probe.asked:
+        return Finding("ok", f"{probe.name} serves {count(len(probe.windows), 'model')}.")
+    if probe.has_key or not probe.name.startswith("default"):
+        return Finding("ok", f"{probe.name} is configured. It was not called.")
+    return Finding(
+        "warning",
+        f"{probe.name} has no key, so it works only in open mode, with each client's own.",
+        "Set OPENAI_API_KEY, or MEMSTRATA_UPSTREAM_URL for another server.",
+    )
+
+
+def windows(probe: Probe) -> Iterator[Finding]:
+    known = {model: window for model, window in probe.windows if window}
+    unknown = [model for model, window in probe.windows if not window]
+    if probe.is_ollama:
+        # Even a window that is set here does not reach Ollama.
+        yield Finding(
+            "warning",
+            f"{probe.name} is Ollama, which silently cuts a prompt at its own window, often {SMALL_WINDOW:,} tokens.",
+            "Start Ollama with OLLAMA_CONTEXT_LENGTH=8192 or more, and set MEMSTRATA_CONTEXT_TOKENS to the same.",
+        )
+    elif unknown:
+        yield Finding(
+            "warning",
+            f"Not known for {_some(unknown)}, so long conversations are not truncated.",
+            "For a chat model, set `window` in memstrata.toml's table of models, or MEMSTRATA_CONTEXT_TOKENS.",
+        )
+    if known:
+        yield Finding("ok", f"{_some([f'{model}: {window:,} tokens' for model, window in known.items()])}.")
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

@@ -1,0 +1,65 @@
+"""`memstrata keys`."""
+
+import sys
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from prompt_layers.errors import Invalid
+from proxy.cli.options import Json, with_core
+from proxy.cli.output import day, note, print_json, print_list, say, table
+
+if TYPE_CHECKING:
+    from prompt_layers.records import AccessKey
+
+
+def create(
+    user: Annotated[str | None, typer.Option("--user", "-u", metavar="ID", help="The key acts as this user.")] = None,
+    app: Annotated[str | None, typer.Option(metavar="ID", help="Without --user, as any user of this app.")] = None,
+    scope: Annotated[str | None, typer.Option(metavar="ID", help="In this scope only.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Make a key and print it, once. From then on every request needs a key."""
+    if user is None and app is None:
+        raise Invalid("A key needs --user or --app. The admin key is the setting MEMSTRATA_API_KEY.")
+    from prompt_layers.operations.keys import create_key
+
+    secret, key = with_core(lambda core: create_key(core, user=user, app=app, scope=scope))
+    if as_json:
+        print_json(_view(key) | {"key": secret})
+    else:
+        say(secret)
+        note(f"This is {key.id}. Only its hash is kept, so it cannot be shown again.")
+
+
+def list_(as_json: Json = False) -> None:
+    """List the keys, without their secrets."""
+    from prompt_layers.operations.keys import list_keys
+
+    keys = with_core(list_keys)
+    if as_json:
+        print_list(map(_view, keys))
+    else:
+        rows = ((key.id, key.app, key.user or "(any)", key.scope or "(any)", day(key.created_at)) for key in keys)
+        table(("ID", "App", "User", "Scope", "Created"), rows, empty="There are no keys.")
+
+
+def revoke(
+    key: Annotated[str, typer.Argument(help="The key's id, or - to read the key itself from standard input.")],
+    as_json: Json = False,
+) -> None:
+    """Revoke a key. Running proxies refuse it within five seconds."""
+    from prompt_layers.operations.keys import revoke_key
+
+    named = sys.stdin.readline().strip() if key == "-" else key
+    revoked = with_core(lambda core: revoke_key(core, named))
+    if as_json:
+        print_json(_view(revoked))
+    else:
+        say(f"Revoked {revoked.id}.")
+
+
+def _view(key: "AccessKey") -> dict[str, str | None]:
+    created_at = datetime.fromtimestamp(key.created_at, UTC).isoformat().replace("+00:00", "Z")
+    return {"id": key.id, "app": key.app, "user": key.user, "scope": key.scope or None, "created_at": created_at}

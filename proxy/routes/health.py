@@ -1,0 +1,81 @@
+"""How the proxy is doing: /health for anyone, /metrics for the admin."""
+
+import asyncio
+from importlib.metadata import version
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic import BaseModel
+
+from prompt_layers.errors import Forbidden, NewerFormat, StoreUnavailable
+from prompt_layers.operations.core import Core
+from prompt_layers.store.calendar import Calendar
+from proxy.identity import authenticate
+from proxy.services import Services
+from workers import control
+
+router = APIRouter(tags=["Operation"])
+
+VERSION = version("memstrata")
+HEALTH_SECONDS = 0.5
+SCRAPE_SECONDS = 2
+
+
+class Parts(BaseModel):
+    proxy: Literal["ok"] = "ok"
+    store: Literal["ok", "down", "newer format"]
+    worker: Literal["ok", "none", "unknown"]
+    search: str
+
+
+class Health(BaseModel):
+    status: Literal["ok", "degraded"]
+    """Chat is served either way."""
+    version: str
+    parts: Parts
+
+
+@router.head("/health", include_in_schema=False)
+@router.get("/health")
+async def health(request: Request) -> Health:
+    """200 whenever chat can be served. It needs no key, so it gives states and never causes."""
+    services: Services = request.app.state.services
+    core, search = services.core, services.recall.state()
+    try:
+        async with asyncio.timeout(HEALTH_SECONDS):
+            workers = await Calendar(core.store, core.clock).workers()
+        parts = Parts(store="ok", worker="ok" if workers else "none", search=search)
+    except (StoreUnavailable, TimeoutError) as error:
+        parts = Parts(
+            store="newer format" if isinstance(error, NewerFormat) else "down", worker="unknown", search=search
+        )
+    return Health(status="ok" if parts.worker == "ok" else "degraded", version=VERSION, parts=parts)
+
+
+@router.get("/metrics", response_class=Response)
+async def metrics(request: Request) -> Response:
+    """In Prometheus's text format."""
+    if (await authenticate(request)).authority != "admin":
+        raise Forbidden("Only the admin key may read the metrics.")
+    services: Services = request.app.state.services
+    text = await asyncio.to_thread(services.metrics.render, await _readings(services.core))
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+async def _readings(core: Core) -> list[tuple[str, str, float]]:
+    store_up = ("store_up", "1 if Redis answered this scrape.")
+    try:
+        async with asyncio.timeout(SCRAPE_SECONDS):
+            status = await control.status(core)
+    except (StoreUnavailable, TimeoutError):
+        return [(*store_up, 0)]
+    return [
+        (*store_up, 1),
+        ("workers", "Workers that are alive.", status.workers),
+        ("backlog_tasks", "Tasks that wait for a worker.", status.backlog),
+        ("backlog_age_seconds", "How long the oldest of them has waited.", status.oldest_due_seconds),
+        ("last_nightly_timestamp_seconds", "When the last nightly run began; 0 if never.", status.last_nightly or 0),
+        ("worker_tokens_today", "Tokens spent on the worker model since midnight UTC.", status.tokens_today),
+        ("worker_tokens_cap", "The daily cap on those tokens.", core.config.worker_daily_tokens),
+    ]
