@@ -11,6 +11,9 @@ from prompt_layers.store.tasks import Task
 Index = Literal["fresh", "oldest", "oldest_verbatim"]
 """A sorted set of uids in each bucket; keys.py says what each holds."""
 
+NIGHTLY = "nightly"
+"""The note of when the last nightly run began."""
+
 _SCRIPT = Script("calendar")
 _DAY = 86_400
 _BATCH = 1_000
@@ -76,7 +79,9 @@ class Calendar:
     async def list_for_index(self, uid: str) -> None:
         user = keys.UserKeys(uid)
         async with self._connection.session() as redis:
-            await _SCRIPT(redis, user.bucket.due, ["list_for_index", user.prefix, Task(uid, "index").name, self._clock()])
+            await _SCRIPT(
+                redis, user.bucket.due, ["list_for_index", user.prefix, Task(uid, "index").name, self._clock()]
+            )
 
     async def ended_between(self, uid: str, since: float, until: float, limit: int) -> list[tuple[float, str]]:
         """The first conversations of any scope to have ended in that span, with all that ended at the same time."""

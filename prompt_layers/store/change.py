@@ -242,5 +242,6 @@ class Change:
 
     def note_age(self, conversation: Conversation) -> None:
         """Keeps the indexes by which the nightly run finds the users who have old conversations."""
-        for index in (self._keys.bucket.oldest, self._keys.bucket.oldest_verbatim):
-            self.step("ZADD", index, "LT", conversation.updated_at, self._keys.uid)
+        self.step("ZADD", self._keys.bucket.oldest, "LT", conversation.updated_at, self._keys.uid)
+        if conversation.archived < conversation.turns:
+            self.step("ZADD", self._keys.bucket.oldest_verbatim, "LT", conversation.updated_at, self._keys.uid)

@@ -86,6 +86,11 @@ class Due:
     async def finish(self, lease: Lease, *, failed: bool = False, again: bool = False, wait: float = 0) -> None:
         await self._act("finish", lease.task, lease.token, int(failed), int(again), wait)
 
+    async def abandon(self, task: Task) -> None:
+        """The user has been erased, so whoever waits for a refresh need wait no longer."""
+        if task.kind == "refresh":
+            await self.answer_refresh(task.uid, (await self.tickets(task.uid))[0])
+
     async def items(self, task: Task, until: float, limit: int) -> list[str]:
         """What is due on the task's list, the longest waiting first.
 

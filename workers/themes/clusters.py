@@ -38,7 +38,7 @@ class Cluster:
 
 
 def find_clusters(vectors: Vectors, conversations: Sequence[str], limits: Thresholds) -> list[Cluster]:
-    """The largest first. Time and memory grow with the square of the number of vectors, so pass a few thousand at most."""
+    """The largest first. Time and memory grow with the square of the count, so pass a few thousand at most."""
     if len(set(conversations)) < LEAST_CONVERSATIONS:
         return []
     talks = np.unique(np.array(conversations), return_inverse=True)[1]

@@ -15,6 +15,8 @@ from workers.themes.terms import BLEND_THRESHOLDS, TERM_THRESHOLDS, blend, term_
 
 MOST_THEMES = 12
 DAY = 86_400
+LONGEST_PAUSE = 60 * DAY
+"""After this much silence no theme counts as going on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,7 +118,7 @@ def _theme(members: tuple[Note, ...], phrases: tuple[Phrase, ...], tightness: fl
     )
     confidence: Confidence = "high" if strength >= 0.82 else "medium" if strength >= 0.64 else "low"
     # Silence means more for a daily habit than for a monthly one.
-    patience = min(max(3 * (times[-1] - times[0]) / max(days - 1, 1), 14 * DAY), 60 * DAY)
+    patience = min(max(3 * (times[-1] - times[0]) / max(days - 1, 1), 14 * DAY), LONGEST_PAUSE)
     return Theme(members, phrases, confidence, times[0], times[-1], ongoing=now - times[-1] <= patience)
 
 

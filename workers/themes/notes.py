@@ -17,15 +17,20 @@ T = TypeVar("T")
 
 
 def take_notes(
-    conversation_id: str, turns: Sequence[Turn], vectors: Mapping[str, Vectors], *, allow_sensitive: bool
+    conversation_id: str,
+    turns: Sequence[Turn],
+    vectors: Mapping[str, Vectors],
+    *,
+    allow_sensitive: bool,
+    most: int = PER_CONVERSATION,
 ) -> list[Note]:
     said = [message for turn in turns for message in turn.messages if message.role == "user"]
     notes = [
         note
-        for message in evenly(said, 3 * PER_CONVERSATION)
+        for message in evenly(said, 3 * most)
         if (note := _note(conversation_id, message, vectors.get(message.id), allow_sensitive))
     ]
-    return sorted(notes, key=lambda note: -note.sentence.worth)[:PER_CONVERSATION]
+    return sorted(notes, key=lambda note: -note.sentence.worth)[:most]
 
 
 def evenly(items: Sequence[T], most: int) -> list[T]:

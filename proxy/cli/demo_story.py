@@ -1,0 +1,164 @@
+"""What the demo does, and how it shows it. Every result that it prints was read back from the server."""
+
+import json
+import re
+import sys
+import tomllib
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from prompt_layers.routing import ECHO
+from proxy.cli.demo_server import Client, DemoFailed, embedder_at_hand, serving
+
+_RECENT = 6
+_WIDTH = 112
+_COLOURS = {
+    "session_metadata": "blue",
+    "user_memory": "green",
+    "user_insights": "magenta",
+    "recent_conversations": "cyan",
+}
+
+
+class _Past(BaseModel):
+    days_ago: int
+    said: list[str]
+
+
+class _Month(BaseModel):
+    user: str
+    remember: str
+    card: str
+    forget: str
+    forgotten_word: str
+    search: str
+    opening: str
+    crm: dict[str, str]
+    past: list[_Past]
+
+
+def tell() -> None:
+    month = _Month(**tomllib.loads(Path(__file__).with_name("demo_month.toml").read_text("utf-8")))
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")
+    screen, waiting = Console(highlight=False), Console(stderr=True)
+    screen.width = min(screen.width, _WIDTH) if screen.is_terminal else _WIDTH
+
+    with waiting.status("Getting the embedding model (23 MB, once)") as status:
+        embeds = embedder_at_hand()
+        status.update("Starting a proxy, a worker and Redis in a temporary folder")
+        settings = {"RECENT_ITEMS": str(_RECENT), "EMBEDDER": "minilm" if embeds else "none"}
+        with serving(month.user, settings) as client:
+            status.update(f"Playing {month.user}'s month")
+            _play_past(client, month)
+            events = list(_play_today(client, month))
+            layers = client.call("POST", "/debug/prompt", _request(month.opening))["layers"]
+
+    _heading(screen, f"{month.user}, an invented user, has had {len(month.past)} conversations this month. Today:")
+    screen.print(Padding(_events(events), (0, 2), expand=False))
+    _heading(screen, "Now she opens a new conversation. Her client sends one line, and the model gets this:")
+    for layer in layers:
+        if layer["name"] in _COLOURS and layer["text"]:
+            screen.print(Padding(_layer(layer), (0, 2, 1), expand=False))
+    screen.print(Text.assemble("  ", ("user: ", "bold"), month.opening))
+    _heading(screen, "No language model wrote any of it. To give your own client this memory:")
+    screen.print(
+        Text.assemble("  ", ("memstrata serve", "bold green"), ", then set its base URL to http://127.0.0.1:8400/v1\n")
+    )
+    if not embeds:
+        screen.print(
+            "The embedding model could not be downloaded, so themes and search went by words alone.", style="dim"
+        )
+
+
+def _play_past(client: Client, month: _Month) -> None:
+    for past in month.past:
+        messages = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(past.said)]
+        began = datetime.now(UTC) - timedelta(days=past.days_ago)
+        client.call("POST", "/v1/memory/conversations", {"created_at": began.isoformat(), "messages": messages})
+    client.call("POST", "/v1/memory/refresh")
+
+
+def _play_today(client: Client, month: _Month) -> Iterator[tuple[str, str, Text]]:
+    """Who did what, and what came of it."""
+    known = _superseded(client)
+    client.call("POST", "/v1/chat/completions", _request(month.remember))
+    yield "She says", month.remember, _retired(_superseded(client) - known)
+
+    known = _superseded(client)
+    client.call("POST", "/v1/memory/sync", [{"user": month.user, "as_of": datetime.now(UTC).isoformat(), **month.crm}])
+    yield "The CRM says", month.crm["text"], _retired(_superseded(client) - known)
+
+    client.call("POST", "/v1/chat/completions", _request(month.card))
+    latest = client.call("GET", "/v1/memory/conversations?limit=1")["data"][0]["id"]
+    stored = client.call("GET", f"/v1/memory/conversations/{latest}")["messages"][0]["content"]
+    yield "She says", month.card, Text.assemble(("stored as ", "dim"), stored)
+
+    before = _mentions(client, month.forgotten_word)
+    client.call("POST", "/v1/chat/completions", _request(month.forget))
+    client.call("POST", "/v1/memory/refresh")
+    after = _mentions(client, month.forgotten_word)
+    yield (
+        "She says",
+        month.forget,
+        Text.assemble(("mentions in all that is kept: ", "dim"), f"{before} before, {after} now"),
+    )
+
+    hits = client.call("POST", "/v1/memory/search", {"query": month.search, "limit": 3})["data"]
+    if (answer := next((hit for hit in hits if hit["role"] == "assistant"), None)) is None:
+        raise DemoFailed("The demo's search found nothing.")
+    yield "A search for", month.search, Text.assemble((f"found, {answer['created_at'][:10]}: ", "dim"), answer["text"])
+
+
+def _request(text: str) -> dict[str, object]:
+    return {"model": ECHO, "messages": [{"role": "user", "content": text}]}
+
+
+def _superseded(client: Client) -> set[str]:
+    return {fact["text"] for fact in client.call("GET", "/v1/memory/facts?status=all")["data"] if fact["superseded_by"]}
+
+
+def _mentions(client: Client, word: str) -> int:
+    return json.dumps(client.call("GET", "/v1/memory/export")).count(word)
+
+
+def _retired(texts: set[str]) -> Text:
+    return Text.assemble(("supersedes ", "dim"), (" ".join(sorted(texts)) or "nothing", "strike"))
+
+
+def _heading(screen: Console, text: str) -> None:
+    screen.print(Text(f"\n{text}\n", style="bold"))
+
+
+def _events(events: list[tuple[str, str, Text]]) -> Table:
+    grid = Table.grid(padding=(0, 2))
+    for who, what, outcome in events:
+        grid.add_row(Text(who, style="dim"), Text(f"“{what}”"))
+        grid.add_row("", Text.assemble(("→ ", "green"), outcome))
+    return grid
+
+
+def _layer(layer: dict[str, Any]) -> Table:
+    """The layer's text as it is sent, with long lines folded under their dash."""
+    grid, colour = Table.grid(), _COLOURS[layer["name"]]
+    for number, line in enumerate(layer["text"].splitlines()):
+        if re.fullmatch(r"</?\w+[^>]*>", line):
+            grid.add_row(
+                Text.assemble((line, f"bold {colour}"), ("" if number else f"  {layer['tokens']} tokens", "dim"))
+            )
+        elif line.startswith("- "):
+            text, item = Text(line[2:]), Table.grid()
+            text.highlight_regex(r"^\d{4}-\d\d-\d\d|\([^()]*\)$", "dim")
+            item.add_row(Text("- ", style=colour), text)
+            grid.add_row(item)
+        else:
+            grid.add_row(Text(line, style="dim"))
+    return grid

@@ -1,0 +1,38 @@
+"""Doing a user's listed work now, ahead of its turn."""
+
+import asyncio
+from collections.abc import Sequence
+
+from prompt_layers.recall.embedder import EmbedderUnavailable
+from prompt_layers.store.tasks import Kind, Task
+from prompt_layers.store.user import UserStore
+from workers.bench import Bench
+from workers.jobs import digest, index, propose, review
+from workers.jobs.leases import Job, attempt
+
+LIST_JOBS: dict[Kind, Job] = {"digest": digest.run, "index": index.run, "model": propose.run, "review": review.run}
+"""In the order in which they feed each other."""
+
+
+async def catch_up(bench: Bench, user: UserStore, kinds: Sequence[Kind]) -> bool:
+    """One slice of each job, as long as the one before it got done. True if more is left."""
+    for kind in kinds:
+        if kind in ("model", "review") and bench.model is None:
+            continue
+        try:
+            if await hurry(bench, user, kind, LIST_JOBS[kind]):
+                return True
+        except EmbedderUnavailable:
+            continue  # The conversations stay on the list, and all else can be done without their vectors.
+    return False
+
+
+async def hurry(bench: Bench, user: UserStore, kind: Kind, job: Job, *, unasked: bool = False) -> bool:
+    """Runs a slice of the job, after any other worker that is at it. True if more is left."""
+    task, pause = Task(user.keys.uid, kind), 0.003
+    while (result := await attempt(bench, task, job, user, hurried=True, unasked=unasked)) == "taken":
+        if pause > 0.5:
+            return True  # Others may be waiting for this lane.
+        await asyncio.sleep(pause)
+        pause *= 1.5
+    return result == "more"

@@ -1,0 +1,153 @@
+"""A user's insights, made anew in each scope from a bounded sample of their messages."""
+
+import asyncio
+import contextlib
+import functools
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from prompt_layers.operations.core import retrying
+from prompt_layers.recall.embedder import EmbedderUnavailable
+from prompt_layers.records import Account, Citation, Conversation, Insight, Message, Turn
+from prompt_layers.store.user import UserStore
+from workers.bench import Bench
+from workers.jobs.catch_up import catch_up
+from workers.model.client import NoAnswer
+from workers.model.prose import insight_sentence
+from workers.themes.clusters import LEAST_CONVERSATIONS, Vectors
+from workers.themes.discover import LONGEST_PAUSE, Note, Theme, discover
+from workers.themes.notes import PER_CONVERSATION, evenly, take_notes
+from workers.themes.wording import as_insights, describe
+
+CONVERSATIONS = 1_200
+NOTES = 2_000
+"""Clustering takes time and memory by the square of this."""
+
+Described = Mapping[str, Sequence[tuple[Theme, str]]]
+
+
+async def run(bench: Bench, user: UserStore, *, hurried: bool) -> bool:
+    """Does nothing for a user whose insights are up to date, so a task that is delivered twice costs nothing."""
+    made_at = await bench.calendar.entry("fresh", user.keys.uid)
+    if made_at is None or not (hurried or made_at <= due_before(bench)):
+        return False
+    if not hurried and await catch_up(bench, user, ("digest", "index")):
+        return True
+    return await remake(bench, user, hurried=hurried)
+
+
+def due_before(bench: Bench) -> float:
+    """A little short of the full period: last week's run ended some minutes after this one starts."""
+    period = bench.core.config.insights_every_days * 86_400
+    return bench.core.clock() - period + min(period / 2, 12 * 3_600)
+
+
+async def remake(bench: Bench, user: UserStore, *, hurried: bool) -> bool:
+    """True if a deletion came between, so that nothing was written."""
+    account = await user.account()
+    conversations: list[Conversation] = []
+    if _allowed(account) and await user.conversation_count() >= LEAST_CONVERSATIONS:
+        conversations = await user.all_conversations()
+    by_scope: dict[str, list[Conversation]] = defaultdict(list)
+    for conversation in conversations:
+        by_scope[conversation.scope].append(conversation)
+
+    described = {}
+    for scope, scoped in by_scope.items():
+        if len(scoped) >= LEAST_CONVERSATIONS:
+            dismissed = await user.dismissed()
+            notes = await _notes(bench, user, account, _sample(scoped, dismissed), dismissed)
+            themes = await asyncio.to_thread(discover, notes, bench.core.clock(), dismissed)
+            described[scope] = await _describe(bench, themes, account)
+    return not await retrying(functools.partial(_write, bench, user, account, described, conversations))
+
+
+def _allowed(account: Account) -> bool:
+    return account.switches.chat_history and account.switches.infer
+
+
+def _sample(conversations: Sequence[Conversation], dismissed: Collection[Citation]) -> list[Conversation]:
+    """The newest, an even share of the older ones, and some that a deleted insight would be known again by."""
+    newest_first = sorted(conversations, key=lambda each: -each.updated_at)
+    half, cited = CONVERSATIONS // 2, {citation.conversation_id for citation in dismissed}
+    older = newest_first[half:]
+    chosen = (*newest_first[:half], *evenly(older, half), *evenly([c for c in older if c.id in cited], half // 2))
+    return list({each.ref: each for each in chosen}.values())
+
+
+async def _notes(
+    bench: Bench, user: UserStore, account: Account, sample: Sequence[Conversation], dismissed: Collection[Citation]
+) -> list[Note]:
+    most, lax = min(max(NOTES // len(sample), 2), PER_CONVERSATION), account.switches.allow_sensitive
+    notes: list[Note] = []
+    async for conversation, turns, _ in user.contents(sample):
+        if conversation.archived and conversation.archived == conversation.turns:
+            turns, vectors = await _from_summary(bench, conversation)
+        else:
+            vectors = await bench.recall.message_vectors(user.owner, conversation, turns)
+        notes += take_notes(conversation.id, turns, vectors, allow_sensitive=lax, most=most)
+        await asyncio.sleep(0)
+    refused = evenly([note for note in notes if note.source in dismissed], NOTES // 5)
+    return refused + evenly([note for note in notes if note.source not in dismissed], NOTES - len(refused))
+
+
+async def _from_summary(bench: Bench, conversation: Conversation) -> tuple[list[Turn], dict[str, Vectors]]:
+    """Where the messages went for their age, the snippets stand for them."""
+    snippets = {each.message_id: each for each in (conversation.summary.snippets if conversation.summary else ())}
+    turns = [Turn((Message(name, "user", each.text, each.said_at),)) for name, each in snippets.items()]
+    if snippets and (embedder := bench.recall.embedder) and embedder.ready:
+        with contextlib.suppress(EmbedderUnavailable):
+            rows = await asyncio.to_thread(embedder.embed, [each.text for each in snippets.values()])
+            return turns, dict(zip(snippets, rows, strict=True))
+    return turns, {}
+
+
+async def _describe(bench: Bench, themes: Sequence[Theme], account: Account) -> list[tuple[Theme, str]]:
+    lax, model = account.switches.allow_sensitive, bench.model
+    described = []
+    for theme in themes:
+        if not (text := describe(theme, bench.core.templates, allow_sensitive=lax)):
+            continue
+        try:
+            text = (model and await insight_sentence(model, theme, allow_sensitive=lax)) or text
+        except NoAnswer:
+            model = None
+        described.append((theme, text))
+    return described
+
+
+async def _write(
+    bench: Bench, user: UserStore, read: Account, described: Described, conversations: Sequence[Conversation]
+) -> bool:
+    # A fact that was saved meanwhile is no reason to cluster again. A deletion is.
+    account = await user.account()
+    if account.generation != read.generation:
+        return False
+    previous = await user.insights() if _allowed(account) else []
+    made = [insight for scope, themes in described.items() for insight in as_insights(themes, scope, previous)]
+    made += _outliving(previous, made, conversations, bench.core.clock())
+    change = user.change(replace(account, sequence=read.sequence))
+    kept = {insight.id for insight in made}
+    change.put_insights(
+        [new for new in made if new not in previous], [old.id for old in previous if old.id not in kept]
+    )
+    # Insights that were made while the embedder was away are made again at the next run.
+    if bench.recall.index_name is None or all(each.embedder == bench.recall.index_name for each in conversations):
+        change.insights_made(found=bool(made))
+    await change.commit()
+    return True
+
+
+def _outliving(
+    previous: Sequence[Insight], made: Sequence[Insight], conversations: Sequence[Conversation], now: float
+) -> list[Insight]:
+    """Those that were not found again only because their messages have gone for their age."""
+    archived = {(each.scope, each.id) for each in conversations if each.archived}
+    covered = {(insight.scope, source.conversation_id) for insight in made for source in insight.sources}
+    renewed, found = {insight.id for insight in made}, []
+    for insight in previous:
+        sources = {(insight.scope, source.conversation_id) for source in insight.sources}
+        if insight.id not in renewed and 2 * len((sources & archived) - covered) > len(sources):
+            found.append(replace(insight, ongoing=insight.ongoing and now - insight.last_seen <= LONGEST_PAUSE))
+    return found

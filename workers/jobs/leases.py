@@ -1,0 +1,79 @@
+"""Running a job under its task's lease, and what happens when it fails."""
+
+import asyncio
+import contextlib
+import logging
+from typing import Literal, Protocol
+
+from prompt_layers.errors import StoreUnavailable
+from prompt_layers.recall.embedder import EmbedderUnavailable
+from prompt_layers.store.due import Lease
+from prompt_layers.store.tasks import Task
+from prompt_layers.store.user import UserStore
+from workers.bench import Bench
+
+LONGEST_JOB_SECONDS = 1_800
+Result = Literal["done", "more", "taken"]
+
+log = logging.getLogger(__name__)
+
+
+class Job(Protocol):
+    async def __call__(self, bench: Bench, user: UserStore, *, hurried: bool) -> bool:
+        """True if more is left. `hurried`: somebody is waiting, so nothing is put off until a better time."""
+
+
+def rest_after(failures: int) -> float:
+    """5 s, 20 s, 80 s and so on, up to an hour."""
+    return float(min(5 * 4 ** min(failures - 1, 5), 3_600)) if failures > 0 else 0
+
+
+async def attempt(
+    bench: Bench, task: Task, job: Job, user: UserStore | None = None, *, hurried: bool = False, unasked: bool = False
+) -> Result:
+    """Raises what the job raised, once the task has been put off. "taken": another worker is at it."""
+    lease = await bench.due.begin(task, unasked=unasked)
+    if not isinstance(lease, Lease):
+        return "done" if lease == "idle" else "taken"
+    renewing = asyncio.create_task(_renew(bench, lease))
+    more, failed = True, False
+    try:
+        if lease.attempt > 2:
+            # It may be this job that kills its workers. Then its next try must come later each time as well.
+            await bench.due.renew(lease, rest_after(lease.attempt))
+        if user is None and (owner := await bench.core.store.owner_of(task.uid)):
+            user = bench.core.store.user(owner)
+        if user is None:
+            await bench.due.abandon(task)
+            more = False
+        else:
+            async with asyncio.timeout(LONGEST_JOB_SECONDS):
+                more = await job(bench, user, hurried=hurried)
+    except Exception:
+        failed = True
+        raise
+    finally:
+        renewing.cancel()
+        # If Redis is away, the lease runs out by itself.
+        with contextlib.suppress(StoreUnavailable):
+            await bench.due.finish(lease, failed=failed, again=more, wait=rest_after(lease.attempt) if failed else 0)
+    return "more" if more else "done"
+
+
+async def attempt_and_log(bench: Bench, task: Task, job: Job) -> None:
+    try:
+        await attempt(bench, task, job)
+    except StoreUnavailable as error:
+        log.warning("A job was put off: %s", error, extra={"job": task.kind})
+    except EmbedderUnavailable:
+        log.warning("A job was put off: the embedder cannot be used", extra={"job": task.kind})
+    except Exception:
+        log.exception("A job failed, and will be tried again", extra={"job": task.kind, "uid": task.uid})
+
+
+async def _renew(bench: Bench, lease: Lease) -> None:
+    """A lost lease does not stop the job. Its writes are guarded, so of two runs only one lands."""
+    while True:
+        await asyncio.sleep(bench.due.lease_seconds / 4)
+        with contextlib.suppress(StoreUnavailable):
+            await bench.due.renew(lease, rest_after(lease.attempt) if lease.attempt > 2 else 0)

@@ -1,0 +1,144 @@
+"""The worker model reads a conversation's new messages, and proposes a title and facts."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from prompt_layers import words
+from prompt_layers.memory import speech
+from prompt_layers.memory.ledger import Ledger
+from prompt_layers.operations.core import retrying
+from prompt_layers.records import Conversation, Message, Switches, Turn
+from prompt_layers.store.tasks import Task
+from prompt_layers.store.user import UserStore
+from workers.bench import Bench
+from workers.jobs import extract
+from workers.jobs.digest import PAUSE_SECONDS
+from workers.jobs.lists import work_through
+from workers.model.client import NoAnswer, OverBudget
+from workers.model.prose import checked_title
+from workers.text.vocabulary import subjects
+
+ATTEMPTS = 3
+_TURNS = 60
+_MESSAGE_CHARS = 1_500
+_CALL_CHARS = 6_000
+_DAY = 86_400
+
+
+@dataclass(frozen=True, slots=True)
+class _Reading:
+    """What one call was shown."""
+
+    conversation: Conversation
+    turns: Sequence[Turn]
+    texts: Sequence[str]
+
+
+async def run(bench: Bench, user: UserStore, *, hurried: bool) -> bool:
+    task = Task(user.keys.uid, "model")
+    return await work_through(bench, task, functools.partial(_propose, bench, user, task, hurried), hurried=hurried)
+
+
+def tomorrow(now: float) -> float:
+    return (now // _DAY + 1) * _DAY
+
+
+async def _propose(bench: Bench, user: UserStore, task: Task, hurried: bool, ref: str) -> bool:
+    account, conversation, now = await user.account(), await user.conversation(ref), bench.core.clock()
+    start = conversation.progress.modelled if conversation else 0
+    if not bench.model or not conversation or not account.switches.chat_history or start >= conversation.turns:
+        change = user.change(account)
+        change.settle(ref, conversation.revision if conversation else 0, "model")
+        await change.commit()
+        return False
+    if not hurried and 0 <= now - conversation.updated_at < PAUSE_SECONDS - 5:
+        await bench.due.postpone(task, ref, conversation.updated_at + PAUSE_SECONDS)
+        return False
+
+    reading = _read(conversation, await user.turns(ref, start, min(start + _TURNS, conversation.turns)))
+    answer: dict[str, object] | None = {}
+    wants_facts = any(extract.may_infer(turn, account.switches) for turn in reading.turns)
+    if reading.texts and (wants_facts or not conversation.title):
+        known = conversation.summary.title if conversation.summary and conversation.summary.by_model else ""
+        try:
+            answer = await bench.model.ask(
+                "workers/conversation", ("facts", "title"), messages=reading.texts, title=known, wants_facts=wants_facts
+            )
+        except OverBudget:
+            await bench.due.postpone(task, ref, tomorrow(now))
+            return False
+        except NoAnswer:
+            answer = None
+    # Only the write is repeated if something comes between, never the paid call.
+    more, failures = await retrying(functools.partial(_write, bench, user, reading, answer))
+    if more and answer is None and not hurried:
+        await bench.due.postpone(task, ref, now + 60 * 5 ** (max(failures, 1) - 1))
+        return False
+    return more
+
+
+def _read(conversation: Conversation, turns: Sequence[Turn]) -> _Reading:
+    """As many turns as fit one call. The model sees the user's own words only, so it can repeat nobody else's."""
+    texts: list[str] = []
+    for count, turn in enumerate(turns, 1):
+        own = [words.shorten(speech.own_words(each.text), _MESSAGE_CHARS) for each in _said([turn])]
+        texts += [text for text in own if subjects(text)]
+        if sum(map(len, texts)) >= _CALL_CHARS:
+            return _Reading(conversation, turns[:count], texts)
+    return _Reading(conversation, turns, texts)
+
+
+async def _write(
+    bench: Bench, user: UserStore, reading: _Reading, answer: dict[str, object] | None
+) -> tuple[bool, int]:
+    """Returns whether more is left, and the failures so far."""
+    account, read = await user.account(), reading.conversation
+    conversation = await user.conversation(read.ref)
+    start = read.progress.modelled
+    stop = start + len(reading.turns)
+    if conversation is None or conversation.progress.modelled != start:
+        return conversation is not None, 0
+    # What the model was shown may have been deleted or edited while it answered.
+    if _said(await user.turns(read.ref, start, stop)) != _said(reading.turns):
+        return True, 0
+
+    change, progress = user.change(account), conversation.progress
+    if answer is None:
+        failures = min(progress.model_failures + 1, ATTEMPTS)
+        # Once given up, a conversation's later messages get one try each time, until a call succeeds.
+        progress = replace(
+            progress, model_failures=failures, modelled=conversation.turns if failures == ATTEMPTS else start
+        )
+    else:
+        progress = replace(progress, modelled=stop, model_failures=0 if answer else progress.model_failures)
+        if facts := extract.by_model(conversation, reading.turns, answer.get("facts"), account.switches):
+            known = await user.facts()
+            ledger = Ledger(known, bench.core.clock())
+            extract.file(ledger, extract.unknown(ledger, facts), account, bench.core)
+            extract.write(change, ledger, known)
+        if (
+            conversation.summary
+            and conversation.edits == read.edits
+            and (title := _title(reading, answer, account.switches))
+        ):
+            change.set_summary(conversation, replace(conversation.summary, title=title, by_model=True))
+    change.advance(conversation, progress)
+    more = bool(reading.turns) and progress.modelled < conversation.turns
+    if not more:
+        change.settle(read.ref, conversation.revision, "model")
+    await change.commit()
+    return more, progress.model_failures
+
+
+def _title(reading: _Reading, answer: dict[str, object], switches: Switches) -> str:
+    summary = reading.conversation.summary
+    # A conversation that the rules left unnamed holds only instructions, small talk or private matters.
+    if reading.conversation.title or not summary or not summary.snippets:
+        return ""
+    sources = [*reading.texts, summary.title]
+    return checked_title(answer.get("title"), sources, allow_sensitive=switches.allow_sensitive)
+
+
+def _said(turns: Sequence[Turn]) -> list[Message]:
+    return [message for turn in turns for message in turn.messages if message.role == "user"]

@@ -1,0 +1,98 @@
+"""Contradictions that the rules missed, found by the worker model when a fact is new or reworded."""
+
+import asyncio
+import contextlib
+import functools
+import random
+from collections.abc import Sequence
+
+from prompt_layers.memory.ledger import Ledger
+from prompt_layers.operations.core import retrying
+from prompt_layers.recall.embedder import EmbedderUnavailable
+from prompt_layers.records import RANK, Fact
+from prompt_layers.store.tasks import Task
+from prompt_layers.store.user import UserStore
+from workers.bench import Bench
+from workers.jobs.lists import work_through
+from workers.jobs.propose import tomorrow
+from workers.model.client import NoAnswer, OverBudget
+from workers.model.contradictions import contradicting
+from workers.text.vocabulary import subjects
+
+_RIVALS = 4
+_EMBEDDED = 200
+_RELATED = 0.45
+
+
+async def run(bench: Bench, user: UserStore, *, hurried: bool) -> bool:
+    task = Task(user.keys.uid, "review")
+    return await work_through(bench, task, functools.partial(_review, bench, user, task), hurried=hurried)
+
+
+async def _review(bench: Bench, user: UserStore, task: Task, fact_id: str) -> bool:
+    account, now = await user.account(), bench.core.clock()
+    active = {fact.id: fact for fact in Ledger(await user.facts(), now).active()}
+    fact = active.get(fact_id)
+    if bench.model and fact and account.switches.saved_memory and (rivals := await _rivals(bench, fact, active)):
+        try:
+            found = await contradicting(bench.model, [(fact.text, each.text) for each in rivals], random.Random())
+        except OverBudget:
+            await bench.due.postpone(task, fact_id, tomorrow(now))
+            return False
+        except NoAnswer:
+            found = []  # The rules' verdict stands.
+        if opposed := [each for each in rivals if (fact.text, each.text) in found]:
+            await retrying(functools.partial(_retire, bench, user, fact, opposed))
+    await bench.due.strike(task, fact_id)
+    return False
+
+
+async def _rivals(bench: Bench, fact: Fact, active: dict[str, Fact]) -> list[Fact]:
+    """The few facts on the same matter. Whatever the model says, it can touch no other."""
+    others = [each for each in active.values() if _comparable(fact, each)]
+    named = subjects(fact.text)
+    closeness = {}
+    for each in others:
+        its = subjects(each.text)
+        closeness[each.id] = len(named & its) / max(min(len(named), len(its)), 1)
+    if others and (embedder := bench.recall.embedder) and embedder.ready:
+        likeliest = sorted(others, key=lambda each: (-closeness[each.id], -each.confirmed_at))[:_EMBEDDED]
+        with contextlib.suppress(EmbedderUnavailable):
+            rows = await asyncio.to_thread(embedder.embed, [each.text for each in (fact, *likeliest)])
+            for each, similarity in zip(likeliest, rows[1:] @ rows[0], strict=True):
+                closeness[each.id] = max(closeness[each.id], float(similarity))
+    related = [each for each in others if closeness[each.id] >= _RELATED]
+    return sorted(related, key=lambda each: -closeness[each.id])[:_RIVALS]
+
+
+def _comparable(fact: Fact, other: Fact) -> bool:
+    sources = {each.source for each in (fact, other)}
+    # An unscoped system fact binds every scope. Between two of a system's own facts, the system decides.
+    binds = any(each.source == "system" and not each.scope for each in (fact, other))
+    return other.id != fact.id and sources != {"system"} and (other.scope == fact.scope or binds)
+
+
+async def _retire(bench: Bench, user: UserStore, fact: Fact, opposed: Sequence[Fact]) -> None:
+    account = await user.account()
+    ledger = Ledger(await user.facts(), bench.core.clock())
+    refuses = bench.core.config.on_conflict == "refuse"
+
+    def standing(each: Fact) -> tuple[int, float]:
+        return RANK[each.source], -each.created_at if refuses and each.source == "user" else each.confirmed_at
+
+    # The verdict was on these very words, which may have been edited or deleted since.
+    judged = {(each.id, each.text) for each in (fact, *opposed)}
+    live = {each.id: each for each in ledger.active() if (each.id, each.text) in judged}
+    if (new := live.pop(fact.id, None)) is None or not live:
+        return
+    strongest = max(live.values(), key=standing)
+    if standing(strongest) > standing(new):
+        if new.scope == strongest.scope or new.source != "system":
+            ledger.supersede(new, strongest)
+    else:
+        for each in live.values():
+            ledger.supersede(each, new)
+    change = user.change(account)
+    change.put_facts(ledger.changed, ledger.removed)
+    change.thaw()
+    await change.commit()

@@ -1,0 +1,58 @@
+"""Titles and insights in a model's words. They have no quote to prove them, so their words must be the user's."""
+
+import re
+from collections.abc import Iterable
+
+from prompt_layers import words
+from prompt_layers.memory import intent, privacy
+from workers.model.client import WorkerModel
+from workers.text.summary import fit, screen_title
+from workers.text.vocabulary import read, subjects, width
+from workers.themes.discover import Theme
+
+_EXAMPLES = 12
+_INSIGHT_WIDTH = 200
+_FRAMING = subjects(
+    "user regularly frequently repeatedly recurring interested seeks requests discusses inquires planning learning "
+    "managing tracking choosing troubleshooting guidance assistance topics related including various issues basics "
+    "problems projects exploring returns discussion overview plans improving пользователь часто регулярно спрашивает "
+    "интересуется обсуждает 用户 经常 询问 讨论 关注"
+)
+"""What any description may say, whatever the user wrote."""
+
+
+def grounded(text: str, sources: Iterable[str]) -> bool:
+    """Most of its subject words, and all of its names and figures, stand in the sources."""
+    said = "\n".join(sources)
+    terms, named = set(words.terms(said)) | _FRAMING, subjects(text) - _FRAMING
+    tokens = read(text)
+    capitals = [word for word in tokens[1:] if word.topical and text[word.start].isupper()]
+    # In Title Case a capital marks no name.
+    names = capitals if any(word.topical and text[word.start].islower() for word in tokens) else []
+    exact = [word.form for word in names] + re.findall(r"\d+", text)
+    return (
+        bool(named)
+        and len(named & terms) >= 0.65 * len(named)
+        and all(terms.issuperset(words.terms(each)) for each in exact)
+    )
+
+
+def checked_title(proposed: object, sources: Iterable[str], *, allow_sensitive: bool) -> str:
+    """ "" unless the proposal may be kept."""
+    if not isinstance(proposed, str) or width(proposed) > 100:
+        return ""
+    title = words.storable(proposed).strip(" \n\"'“”.#*")
+    return screen_title(title, allow_sensitive=allow_sensitive) if grounded(title, sources) else ""
+
+
+async def insight_sentence(model: WorkerModel, theme: Theme, *, allow_sensitive: bool) -> str | None:
+    """None if the model's sentence may not be kept. Raises `NoAnswer`."""
+    examples = list(dict.fromkeys(fit(note.sentence.text, 200) for note in theme.notes))[:_EXAMPLES]
+    proposed = (await model.ask("workers/insight", ("text",), examples=examples)).get("text")
+    if not isinstance(proposed, str) or width(proposed) > _INSIGHT_WIDTH or intent.detect(proposed):
+        return None
+    text = " ".join(words.storable(proposed).split())
+    # A copy of one message does not describe them all.
+    if text in examples or not grounded(text, (note.sentence.text for note in theme.notes)):
+        return None
+    return text if privacy.screen_passage(text, allow_sensitive=allow_sensitive) == text else None

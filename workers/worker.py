@@ -1,0 +1,165 @@
+"""The worker process: RQ workers in threads, and one event loop for their jobs, the dispatcher and the schedule."""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import logging
+import os
+import secrets
+import signal
+import socket
+from typing import NoReturn
+
+from redis.exceptions import RedisError
+
+from prompt_layers.config import Config
+from prompt_layers.errors import BadConfig, NewerFormat, StoreUnavailable
+from prompt_layers.operations.core import Core
+from prompt_layers.recall.embedder import EmbedderUnavailable
+from prompt_layers.store.due import LEASE_SECONDS
+from prompt_layers.store.tasks import BATCH_SECONDS, Kind, Task
+from workers import schedule
+from workers.bench import Bench
+from workers.dispatcher import Dispatcher
+from workers.jobs import insights, refresh, retention
+from workers.jobs.catch_up import LIST_JOBS
+from workers.jobs.leases import Job, attempt_and_log
+from workers.queues import LANES, Queues
+
+JOBS: dict[Kind, Job] = LIST_JOBS | {"insights": insights.run, "retention": retention.run, "refresh": refresh.run}
+
+_BEAT_SECONDS = 10
+_NICENESS = 5
+_PARTING_SECONDS = 2
+
+log = logging.getLogger(__name__)
+
+
+def run(config: Config, *, burst: bool = False, lease: float = LEASE_SECONDS) -> None:
+    """Works until SIGINT or SIGTERM; with `burst`, until nothing is due."""
+    # Chat comes first. Linux keeps a priority for each thread, so this must precede them all.
+    os.nice(_NICENESS)
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    loop = asyncio.new_event_loop()
+    # Not asyncio.run, which would wait for a thread that is downloading the embedder.
+    try:
+        loop.run_until_complete(_live(config, burst, lease))
+    finally:
+        loop.close()
+
+
+async def _live(config: Config, burst: bool, lease: float) -> None:
+    worker = Worker(Bench.around(Core.create(config), lease))
+    working = asyncio.create_task(worker.burst() if burst else worker.serve())
+    for signum in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(signum, working.cancel)
+    try:
+        with contextlib.suppress(asyncio.CancelledError):
+            await working
+    finally:
+        await worker.close()
+
+
+class Worker:
+    def __init__(self, bench: Bench) -> None:
+        config = bench.core.config
+        self._bench, self._loop, self._url = bench, asyncio.get_running_loop(), config.redis_url or ""
+        self._name = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(3)}"
+        self._queues = Queues(config.queue_redis_url or self._url, self._perform)
+        self._dispatcher = Dispatcher(bench, self._queues)
+        self._jobs: set[asyncio.Task[object]] = set()
+        self._closing = False
+
+    async def serve(self) -> None:
+        while True:
+            try:
+                await self._check_store()
+                break
+            except NewerFormat:
+                raise
+            except StoreUnavailable:
+                await asyncio.sleep(1)
+        self._queues.start([lane for lane in LANES if lane.name != "model" or self._bench.model])
+        log.info("The worker is ready")
+        duties = (self._dispatcher.run(), self._dispatcher.listen(self._url), self._keep_time(), self._load_embedder())
+        async with asyncio.TaskGroup() as group:
+            for duty in duties:
+                group.create_task(duty)
+
+    async def burst(self) -> None:
+        await self._check_store()
+        if embedder := self._bench.recall.embedder:
+            try:
+                await asyncio.to_thread(embedder.load)
+            except EmbedderUnavailable:
+                log.warning("The embedder cannot be used, so nothing is indexed")
+        await schedule.follow_embedder(self._bench)
+        await schedule.start_night(self._bench)
+        try:
+            while True:
+                await self._dispatcher.sweep(BATCH_SECONDS)
+                sent = 0
+                while True:
+                    sent += (batch := await self._dispatcher.dispatch(BATCH_SECONDS))
+                    await asyncio.to_thread(self._queues.drain)
+                    if not batch:
+                        break
+                if not sent:
+                    return
+        except (RedisError, OSError) as error:
+            raise StoreUnavailable(f"The queues' Redis cannot be used: {type(error).__name__}") from None
+
+    async def close(self) -> None:
+        """Jobs are cut short and give their tasks back. Each step is one atomic write, so none is half done."""
+        self._closing = True
+        self._queues.stop()
+        for job in self._jobs:
+            job.cancel()
+        with contextlib.suppress(StoreUnavailable, TimeoutError):
+            async with asyncio.timeout(_PARTING_SECONDS):
+                await asyncio.gather(*self._jobs, return_exceptions=True)
+                await self._bench.calendar.beat(self._name, 0)
+                await asyncio.to_thread(self._queues.sign_off)
+        await self._bench.aclose()
+        await self._bench.core.close()
+
+    def _perform(self, task: Task) -> None:
+        """The body of every RQ job. It runs in the RQ worker's thread."""
+        if not self._closing:
+            with contextlib.suppress(concurrent.futures.CancelledError):
+                asyncio.run_coroutine_threadsafe(self._attempt(task), self._loop).result()
+
+    async def _attempt(self, task: Task) -> None:
+        job = asyncio.create_task(attempt_and_log(self._bench, task, JOBS[task.kind]))
+        self._jobs.add(job)
+        try:
+            await job
+        finally:
+            self._jobs.discard(job)
+            self._dispatcher.rouse()
+
+    async def _check_store(self) -> None:
+        store = self._bench.core.store
+        await store.ready()
+        if store.is_cluster and not self._bench.core.config.queue_redis_url:
+            raise BadConfig("The store is a Redis Cluster, on which RQ cannot run. Set MEMSTRATA_QUEUE_REDIS_URL.")
+
+    async def _keep_time(self) -> NoReturn:
+        while True:
+            with contextlib.suppress(StoreUnavailable):
+                await self._bench.calendar.beat(self._name, 3 * _BEAT_SECONDS)
+                if await schedule.start_night(self._bench):
+                    self._dispatcher.sweep_soon()
+            await asyncio.sleep(_BEAT_SECONDS)
+
+    async def _load_embedder(self) -> None:
+        await self._bench.recall.start()
+        while True:
+            with contextlib.suppress(StoreUnavailable):
+                await schedule.follow_embedder(self._bench)
+                break
+            await asyncio.sleep(1)
+        while (embedder := self._bench.recall.embedder) and not embedder.ready:
+            await asyncio.sleep(0.25)
+        self._dispatcher.sweep_soon()
