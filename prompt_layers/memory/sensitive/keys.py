@@ -8,7 +8,7 @@ from prompt_layers.memory.sensitive.spans import Span
 
 _ISSUED = re.compile(
     r"""(?<![\w-])(?:
-        (?:sk|rk|gsk|xai|pplx|nvapi|csk|whsec|ms|mst)[-_](?=[a-z_-]{0,20}+[A-Z\d])[\w-]{16,}+
+        (?:sk|rk|gsk|xai|pplx|nvapi|csk|whsec|msk)[-_](?=[a-z_-]{0,20}+[A-Z\d])[\w-]{16,}+
       | (?:gh[pousr]|github_pat|hf|npm|r8|dop_v1|shp(?:at|ss|ca)|lin_api|ntn|sbp|pcsk|lsv2|secret)_
         (?=[a-z_]*+[A-Z\d])\w{20,}+
       | (?:glpat|pypi|tvly|dckr_pat|GOCSPX|xox[abeprs]|xapp|sq0atp|sq0csp)[-_](?=[a-z_-]*+[A-Z\d])[\w-]{16,}+

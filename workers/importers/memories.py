@@ -1,0 +1,86 @@
+"""Another product's saved memories, made facts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from prompt_layers import limits
+from prompt_layers.caller import Caller
+from prompt_layers.errors import FactConflict, FactRefused
+from prompt_layers.memory import traces
+from prompt_layers.operations.core import Core
+from prompt_layers.operations.facts import add_fact
+from prompt_layers.operations.forgetting import read_ledger
+from prompt_layers.records import Conversation, Fact, Origin
+from prompt_layers.words import sentences
+from workers.importers.history import SavedMemory
+from workers.importers.report import Tally
+
+_THING = "saved memory"
+_MOST = 5 * limits.ACTIVE_FACTS
+
+
+@dataclass(frozen=True, slots=True)
+class _Pending:
+    text: str
+    at: float
+    origin: Origin
+    forgets: bool
+
+
+class Memories:
+    """They wait for the end of the export, which lists the newest first: a "forget" comes before what it undid."""
+
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
+        self._pending: dict[tuple[str, bool], _Pending] = {}
+
+    def note(self, memory: SavedMemory, conversation: Conversation) -> None:
+        origin = Origin(conversation.id, memory.message_id)
+        at = memory.saved_at or conversation.created_at
+        for text in _pieces(memory.text):
+            known = self._pending.get((text, memory.forgets))
+            if known is None and len(self._pending) >= _MOST:
+                self._tally.skip(_THING, f"past the limit of {_MOST:,} in one import")
+            elif known is None or known.at < at:
+                self._pending[text, memory.forgets] = _Pending(text, at, origin, memory.forgets)
+
+    async def save(self, core: Core, caller: Caller) -> None:
+        known = set((await read_ledger(core, caller)).facts)
+        for each in self._standing():
+            try:
+                fact = await add_fact(core, caller, each.text, replace=True, origin=each.origin, said_at=each.at)
+            except FactConflict:
+                self._tally.skip(_THING, "contradicted by a newer or more trusted fact")
+            except FactRefused as refusal:
+                reason = str(refusal).removeprefix("Not saved: ").rstrip(".")
+                self._tally.skip(_THING, reason[:1].lower() + reason[1:])
+            else:
+                if fact.status(core.clock()) == "expired":
+                    self._tally.skip(_THING, "expired since")
+                elif fact.id not in known:
+                    self._tally.facts += 1
+                known.add(fact.id)
+
+    def _standing(self) -> list[_Pending]:
+        """Oldest first, without those that were forgotten again."""
+        standing: dict[str, _Pending] = {}
+        for each in sorted(self._pending.values(), key=lambda each: (each.at, not each.forgets)):
+            if not each.forgets:
+                standing[each.text] = each
+                continue
+            for fact in traces.aim(each.text, [Fact(id=text, text=text) for text in standing]):
+                del standing[fact.id]
+                self._tally.skip(_THING, "forgotten in a later conversation")
+        return list(standing.values())
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """A long memory is cut between its sentences."""
+    piece = ""
+    for sentence in sentences(text[: 20 * limits.FACT_CHARS]):
+        if piece and len(piece) + len(sentence) >= limits.FACT_CHARS:
+            yield piece
+            piece = ""
+        piece = f"{piece} {sentence}".lstrip()
+    if piece:
+        yield piece

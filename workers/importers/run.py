@@ -1,0 +1,93 @@
+"""An import, from the file to the store.
+
+It keeps no state of its own. Storing a conversation twice changes nothing, so a run that was interrupted is resumed
+by running it again.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from prompt_layers.caller import Caller
+from prompt_layers.errors import Invalid, StoreUnavailable, TooLarge
+from prompt_layers.operations import transfer
+from prompt_layers.operations.conversations import Posted, PostedMessage, Stored, put_conversation
+from prompt_layers.operations.core import Core
+from workers.importers.history import PastConversation, Skipped
+from workers.importers.memories import Memories
+from workers.importers.memstrata import OwnConversation, OwnProfile
+from workers.importers.report import ImportReport, Tally
+from workers.importers.sources import Entry, read_export
+
+
+async def import_history(
+    core: Core,
+    caller: Caller,
+    path: Path,
+    *,
+    name: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> ImportReport:
+    """`name` stands for the file in messages. `progress` gets the bytes read and their total."""
+    tally = Tally()
+    memories = Memories(tally)
+    total = 0
+    try:
+        async with contextlib.aclosing(_entries(path, name or str(path))) as entries:
+            async for entry in entries:
+                tally.sources.add(entry.source)
+                try:
+                    await _take(core, caller, entry, tally, memories)
+                except (Invalid, TooLarge) as error:
+                    raise type(error)(f"{entry.file}: {error}") from None
+                total = entry.total
+                if progress:
+                    progress(entry.done, total)
+        await memories.save(core, caller)
+    except (Invalid, TooLarge, StoreUnavailable) as error:
+        if not (done := tally.statuses.total()):
+            raise
+        kept = f"What came before that is stored (conversations: {done:,}); importing again adds the rest."
+        raise type(error)(f"{str(error).rstrip('.')}. {kept}") from None
+    if progress:
+        progress(total, total)
+    return tally.report()
+
+
+async def _entries(path: Path, name: str) -> AsyncGenerator[Entry, None]:
+    """One thread does all the reading, so the file is closed after any read that a cancellation left running."""
+    entries = read_export(path, name)
+    loop = asyncio.get_running_loop()
+    reader = ThreadPoolExecutor(1, thread_name_prefix="import")
+    try:
+        while entry := await loop.run_in_executor(reader, next, entries, None):
+            yield entry
+    finally:
+        reader.submit(entries.close)
+        reader.shutdown(wait=False)
+
+
+async def _take(core: Core, caller: Caller, entry: Entry, tally: Tally, memories: Memories) -> None:
+    match entry.content:
+        case Skipped(reason, thing):
+            tally.skip(thing, reason)
+        case OwnProfile(fields):
+            tally.facts += await transfer.restore_profile(core, caller, fields)
+        case OwnConversation(document):
+            _count(await transfer.restore_conversation(core, caller, document), tally)
+        case PastConversation() as past:
+            messages = [PostedMessage(each.role, each.text, each.id, each.created_at) for each in past.messages]
+            stored = await put_conversation(core, caller, Posted(messages, past.id, past.title, past.created_at))
+            _count(stored, tally)
+            for memory in past.memories if stored.status != "deleted" else ():
+                memories.note(memory, stored.conversation)
+
+
+def _count(stored: Stored, tally: Tally) -> None:
+    if stored.status == "deleted":
+        tally.skip("conversation", "deleted or forgotten here earlier")
+    else:
+        tally.statuses[stored.status] += 1
+        tally.messages += stored.added
