@@ -77,7 +77,8 @@ def assemble(
                 spare += tokens.count(text) + 1
                 left_out.append(LeftOut(name, "no room in the model's window"))
     memory = "\n\n".join([text for _, text in layers])
-    return Prompt(system, memory, dropped, attachment, tuple(layers), tuple(left_out))
+    counts = tuple((name, tokens.count(text)) for name, text in layers)
+    return Prompt(system, memory, dropped, attachment, tuple(layers), tuple(left_out), layer_tokens=counts)
 
 
 def _cut(items: Sequence[Item], sizes: Sequence[int], room: int, spare: int) -> int:

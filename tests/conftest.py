@@ -11,6 +11,7 @@ from prompt_layers.operations.core import Core
 from prompt_layers.records import Owner
 from prompt_layers.tokens import Tokens
 from proxy.cli.embedded.lease import lease
+from tests.support.chat import Person
 from tests.support.clock import Clock
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -58,3 +59,8 @@ async def core(make_core):
 @pytest.fixture
 def caller():
     return Caller(Owner("default", f"user-{uuid.uuid4().hex[:12]}"))
+
+
+@pytest.fixture
+def person(core, caller):
+    return Person(core, caller)

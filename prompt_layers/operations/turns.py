@@ -158,7 +158,7 @@ class OpenTurn:
         budget = self._setting.budget
         arguments = (request, core.config.system_prompt, layers, frozen.left_out, attached, budget, core.tokens)
         texts = [request.instructions, request.tools_text, *[item.text for item in request.items]]
-        if budget.window and not core.tokens.is_quick(texts):
+        if not core.tokens.is_quick(texts if budget.window else ()):
             self.prompt = await asyncio.to_thread(assemble.assemble, *arguments)
         else:
             self.prompt = assemble.assemble(*arguments)

@@ -1,0 +1,104 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from prompt_layers.errors import Forbidden, Invalid
+from prompt_layers.operations import conversations, forgetting, settings, transfer, users
+from prompt_layers.records import Owner, Turn
+from tests.support.clock import DAY
+
+
+async def restore(person, text):
+    document = json.loads(text)
+    await transfer.restore_profile(person.core, person.caller, document)
+    return [
+        (await transfer.restore_conversation(person.core, person.caller, e)).status for e in document["conversations"]
+    ]
+
+
+def twin(person):
+    return person.having(owner=Owner("default", f"{person.caller.owner.user}-twin"))
+
+
+async def lived_in(person):
+    await person.say("Remember that I live in Lyon.")
+    await person.say("Remember that I live in Porto.")
+    await person.say("Call +1 202 555 0143 for me", "Sorry.", "Fine")
+    await person.having(scope="board").say("Remember that my supplier is Halvorsen.")
+    await settings.change_settings(person.core, person.caller, {"infer": False})
+
+
+async def test_an_export_restores_whole_and_once(person):
+    await lived_in(person)
+    exported, other = await person.export(), twin(person)
+    assert set(await restore(other, exported)) == {"created"}
+    assert json.loads(await other.export()) == json.loads(exported) | {"user": other.caller.owner.user}
+    assert set(await restore(person, exported)) == {"unchanged"} and await person.export() == exported
+
+
+async def test_an_export_does_not_undo_a_later_deletion(person):
+    await lived_in(person)
+    exported = await person.export()
+    await forgetting.forget(person.core, person.caller, "Porto")
+    await restore(person, exported)
+    assert "Porto" not in await person.raw()
+
+
+async def test_an_archived_conversation_keeps_its_summary(person):
+    await person.say("About bees", "They dance.", "And wasps?")
+    await person.quote_all()
+    [conversation] = await person.store.all_conversations()
+    change = person.store.change(await person.store.account())
+    change.rewrite(replace(conversation, archived=1), {0: Turn(())}, bury=False)
+    await change.commit()
+    await restore(twin(person), await person.export())
+    assert "About bees" in await twin(person).layer("recent_conversations")
+    assert await twin(person).transcripts() == [["And wasps?", "Noted."]]
+
+
+async def test_a_file_cannot_smuggle_in_a_system_fact_or_a_secret(person):
+    await person.add("The card is 4111 1111 1111 1111.", source="system")
+    exported, other = await person.export(), twin(person).having(authority="user")
+    with pytest.raises(Forbidden):
+        await restore(other, exported)
+    await restore(other, exported.replace('"system"', '"user"'))
+    assert not await other.facts()
+
+
+async def test_a_later_format_and_a_damaged_record_are_named(person):
+    with pytest.raises(Invalid, match="Upgrade"):
+        await restore(person, '{"format": "memstrata", "version": 2}')
+    with pytest.raises(Invalid, match=r"facts\[0\]"):
+        await restore(person, '{"format": "memstrata", "version": 1, "facts": [{"id": 7}]}')
+
+
+async def test_a_merge_moves_everything_and_the_newer_fact_wins(person):
+    other = twin(person)
+    await other.say("Remember that I live in Oslo.")
+    await lived_in(person)
+    assert (await users.merge_users(person.core, other.caller, person.caller.owner))[0] == 4
+    assert await other.facts() == ["I live in Porto."] and len(await other.transcripts()) == 4
+    assert "Halvorsen" in "".join(await other.having(scope="board").facts())
+    assert (await person.store.account()).created_at is None
+
+
+async def test_posting_again_changes_nothing_and_further_messages_are_added(person):
+    assert (await person.post("a", "A", id="c")).status == "created"
+    assert (await person.post("a", "A", id="c")).status == "unchanged"
+    assert (await person.post("a", id="c")).status == "unchanged"
+    assert (await person.post("a", "A", "b", "B", id="c")).added == 2
+    assert await person.transcripts() == [["a", "A", "b", "B"]]
+
+
+async def test_conversations_of_one_moment_are_paged_without_loss(person, clock):
+    moment, board = clock() - DAY, person.having(scope="board")
+    for number in range(7):
+        await (person, board)[number % 2].post(f"text {number}", id=f"c{number}", created_at=moment - number // 5)
+    seen, page = [], None
+    while page is None or page.has_more:
+        page = await conversations.list_conversations(
+            board.core, board.caller, limit=2, after=seen[-1] if seen else None
+        )
+        seen += [each.id for each in page.items]
+    assert sorted(seen) == [f"c{number}" for number in range(7)] and set(seen[5:]) == {"c5", "c6"}

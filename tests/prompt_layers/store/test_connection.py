@@ -1,0 +1,42 @@
+import pytest
+
+from prompt_layers.errors import NewerFormat, StoreUnavailable
+from prompt_layers.store import keys
+from proxy.cli.embedded.lease import lease
+from tests.support.chat import Person
+
+
+@pytest.fixture
+async def alone(make_core, tmp_path, caller):
+    with lease(tmp_path / "store") as held:
+        yield Person(await make_core(redis_url=held.url), caller)
+
+
+async def test_a_store_of_a_newer_format_is_refused(alone, make_core):
+    async with alone.core.store.session() as redis:
+        await redis.hset(keys.STORE, "format", 2)
+    with pytest.raises(NewerFormat, match=r"format 2.*Upgrade"):
+        await make_core(redis_url=alone.core.config.redis_url)
+
+
+async def test_a_full_redis_still_gives_memory_and_says_that_nothing_was_saved(alone):
+    await alone.add("My dog is called Biscuit.")
+    async with alone.core.store.session() as redis:
+        await redis.config_set("maxmemory", 1)
+    with pytest.raises(StoreUnavailable, match="maxmemory") as raised:
+        await alone.say("About walruses")
+    assert "walrus" not in str(raised.value)
+    prompt = (await alone.open("Remember that I juggle.")).prompt
+    assert "Biscuit" in prompt.memory and "NOT saved" in prompt.attachment
+
+
+async def test_a_usual_turn_takes_two_trips(alone):
+    await alone.say("a", "A", "b", "B", "c", "C", "d", "D", "e", reply="E")
+    async with alone.core.store.session() as redis:
+        await redis.config_resetstat()
+        await alone.say("a", "A", "b", "B", "c", "C", "d", "D", "e", "E", "f")
+        assert (await redis.info("commandstats"))["cmdstat_evalsha"]["calls"] == 2
+
+
+def test_ids_that_only_look_alike_have_different_names():
+    assert keys.digest(32, "a:b", "c") != keys.digest(32, "a", "b:c") != keys.digest(32, "a", "b:C")

@@ -1,0 +1,82 @@
+"""Chatting with the core directly, without HTTP."""
+
+from dataclasses import replace
+
+from prompt_layers.chat import ChatRequest, Item, Outcome
+from prompt_layers.operations import conversations, facts, transfer
+from prompt_layers.operations.conversations import Posted, PostedMessage
+from prompt_layers.operations.turns import open_turn
+from prompt_layers.records import Snippet, Summary
+
+TOOL_CALL = Item("assistant", "{}", "")
+TOOL_RESULT = Item("tool", "42", None)
+
+
+def items(*texts):
+    """Texts alternate, the user's first; an Item stands as it is."""
+    roles = ("user", "assistant")
+    return [text if isinstance(text, Item) else Item(roles[at % 2], text, text) for at, text in enumerate(texts)]
+
+
+def request(*texts, **fields):
+    return ChatRequest("some-model", fields.pop("instructions", ""), items(*texts), **fields)
+
+
+class Person:
+    def __init__(self, core, caller):
+        self.core, self.caller = core, caller
+        self.store = core.store.user(caller.owner)
+
+    def having(self, **fields):
+        return Person(self.core, replace(self.caller, **fields))
+
+    async def open(self, *texts, window=None, **fields):
+        return await open_turn(self.core, self.caller, request(*texts, **fields), window)
+
+    async def say(self, *texts, reply="Noted.", finished=True, **fields):
+        turn = await self.open(*texts, **fields)
+        await turn.record(Outcome(reply, finished))
+        return turn
+
+    async def prompt(self, text="What next?", **fields):
+        return (await self.open(text, mode="read", **fields)).prompt
+
+    async def layer(self, name, text="What next?"):
+        return dict((await self.prompt(text)).layers).get(name, "")
+
+    async def post(self, *texts, **fields):
+        messages = [PostedMessage(item.role, item.text) for item in items(*texts)]
+        return await conversations.put_conversation(self.core, self.caller, Posted(messages, **fields))
+
+    async def add(self, text, **fields):
+        return await facts.add_fact(self.core, self.caller, text, **fields)
+
+    async def facts(self, **options):
+        return [fact.text for fact in (await facts.list_facts(self.core, self.caller, limit=1000, **options)).items]
+
+    async def transcripts(self):
+        listed = (await conversations.list_conversations(self.core, self.caller, limit=1000)).items
+        whole = [await conversations.get_conversation(self.core, self.caller, each.id) for each in listed]
+        return sorted([message.text for message in messages] for _, messages in whole)
+
+    async def export(self):
+        return b"".join([piece async for piece in transfer.export_user(self.core, self.caller)]).decode()
+
+    async def quote_all(self):
+        """Gives each conversation a summary that quotes all of the user's messages."""
+        for conversation in await self.store.all_conversations():
+            change = self.store.change(await self.store.account())
+            said = [m for turn in await self.store.turns(conversation.ref) for m in turn.messages if m.role == "user"]
+            snippets = tuple(Snippet(each.id, each.text, each.created_at) for each in said)
+            change.set_summary(conversation, Summary(conversation.title or "", snippets))
+            await change.commit()
+
+    async def raw(self):
+        """Every value that Redis holds for this user, as text."""
+        readers = {b"hash": ("HGETALL",), b"list": ("LRANGE", 0, -1), b"set": ("SMEMBERS",), b"zset": ("ZRANGE", 0, -1)}
+        found = {}
+        async with self.core.store.session() as redis:
+            for key in await redis.keys(f"{self.store.keys.prefix}*"):
+                command, *arguments = readers[await redis.type(key)]
+                found[key] = await redis.execute_command(command, key, *arguments)
+        return repr(found).encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
