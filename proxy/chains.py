@@ -11,12 +11,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from prompt_layers.operations.turns import OpenTurn
-
 from prompt_layers import limits
 from prompt_layers.chat import Prompt
 from prompt_layers.errors import Invalid, NotFound, StoreUnavailable
 from prompt_layers.operations.core import Core
+from prompt_layers.operations.turns import OpenTurn
 from prompt_layers.records import Owner
 from prompt_layers.store.keys import conversation_ref
 from prompt_layers.store.responses import Link, get_link, put_link, remove_link

@@ -11,9 +11,10 @@ from starlette.requests import Request
 from prompt_layers.caller import Caller
 from prompt_layers.chat import ChatRequest
 from prompt_layers.config import RecallMode
+from prompt_layers.errors import Invalid
 from prompt_layers.routing import Route
 from proxy.chains import Chain
-from proxy.identity import Identity, identify_chat
+from proxy.identity import Identity, authenticate, identify_chat
 from proxy.services import Services
 from proxy.wire import api, codec
 from proxy.wire.completions import Completions
@@ -36,11 +37,18 @@ class Incoming:
 
 
 async def read_incoming(services: Services, request: Request, path: str) -> Incoming:
+    headers = by_name(request.scope["headers"])
+    # The key is checked with the user, whom the body may name. Only a large or bad body is worth a check of its own.
+    if not codec.is_announced_small(headers):
+        await authenticate(request)
     data = await codec.read_bytes(request)
     began = time.perf_counter()
-    body = await codec.parse_object(data)
+    try:
+        body = await codec.parse_object(data)
+    except Invalid:
+        await authenticate(request)
+        raise
     identity = await identify_chat(request, body)
-    headers = by_name(request.scope["headers"])
     return await _incoming(services, identity, headers, body, path, began, large=len(data) > codec.LARGE)
 
 

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Mapping
 
-from prompt_layers.operations.debug import Explanation, explain
 from starlette.types import Receive, Send
 
 from prompt_layers.caller import Caller
+from prompt_layers.operations.debug import Explanation, explain
 from proxy.incoming import Incoming, incoming_for_preview
 from proxy.rounds import Rounds
 from proxy.services import Services
@@ -39,4 +39,4 @@ async def preview(
     incoming = await incoming_for_preview(services, caller, headers, body)
     memory = TurnMemory(services, incoming)
     turn = await memory.open_for_preview()
-    return named_for(incoming.route, incoming.call.outgoing(memory.prompt, memory.tools)), explain(turn)
+    return named_for(incoming.route, incoming.call.outgoing(memory.prompt, memory.tools)), await explain(turn)

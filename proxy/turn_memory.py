@@ -4,20 +4,21 @@ import logging
 import secrets
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from types import TracebackType
-
-from prompt_layers.operations.turns import OpenTurn, open_turn
 
 from prompt_layers.caller import Caller
 from prompt_layers.chat import Outcome, Prompt, ToolUse
 from prompt_layers.errors import Forbidden, Invalid, MemstrataError
 from prompt_layers.operations import tools
+from prompt_layers.operations.turns import OpenTurn, open_turn
+from prompt_layers.records import Switches
 from prompt_layers.routing import ECHO
 from proxy import logs
 from proxy.incoming import Incoming
 from proxy.services import Services
 from proxy.wire.api import Relay, ToolCall, tool_name
-from proxy.wire.codec import Json
+from proxy.wire.codec import Json, dumps
 from proxy.wire.headers import RawHeaders, memory_headers
 
 log = logging.getLogger(__name__)
@@ -110,14 +111,21 @@ class TurnMemory:
 
     async def _open(self, caller: Caller, *, preview: bool) -> OpenTurn:
         services, incoming = self._services, self._incoming
-        request = incoming.request
-        offered = tools.definitions if incoming.recall == "tools" and request.mode != "off" else None
+        request, recall = incoming.request, incoming.recall if incoming.request.mode != "off" else "off"
+        if recall == "tools" and services.upstreams.without_tools.hold(incoming.route, incoming.call.path):
+            recall = "inline"
+        if recall == "tools":
+            # The user's switches are not known before the read, so room is kept for all of the tools.
+            every_tool = tools.definitions(Switches(), request.mode)
+            if incoming.call.takes_tools(every_tool):
+                request = replace(request, tools_text=request.tools_text + dumps(every_tool).decode())
+            else:
+                recall = "off"
         window = await services.upstreams.window_of(incoming.route)
         self._turn = turn = await open_turn(services.core, caller, request, window, preview=preview)
         self.prompt = turn.prompt
-        refused = offered and services.upstreams.without_tools.hold(incoming.route, incoming.call.path)
-        if refused or (incoming.recall == "inline" and request.mode != "off"):
+        if recall == "tools":
+            self.tools = tools.definitions(turn.switches, request.mode)
+        elif recall == "inline":
             await self.recall_inline()
-        elif offered and incoming.call.takes_tools(ours := offered(turn.switches, request.mode)):
-            self.tools = ours
         return turn

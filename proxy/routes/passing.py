@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope, Send
 from prompt_layers.errors import Forbidden, Invalid, NotFound
 from prompt_layers.routing import Route
 from prompt_layers.store.responses import Link
-from proxy.identity import Identity, identify_chat
+from proxy.identity import Identity, authenticate, identify_chat
 from proxy.services import Services
 from proxy.upstream.direct import read_whole, request_headers
 from proxy.upstream.pool import named_for
@@ -67,6 +67,7 @@ class _Passing:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, services = Request(scope, receive), scope["app"].state.services
+        await authenticate(request)
         data = await codec.read_bytes(request)
         is_json = "json" in request.headers.get("content-type", "") or data.startswith(b"{")
         body = await codec.parse_object(data) if data and is_json else {}

@@ -3,6 +3,7 @@
 import asyncio
 import importlib.util
 import math
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -52,14 +53,16 @@ class Catalogue:
         await asyncio.wait(tasks)
 
     async def window(self, route: Route) -> int | None:
+        if route.provider == "ollama_chat":
+            base = os.environ.get("OLLAMA_API_BASE", "").rstrip("/")
+            route = Route(route.model.partition("/")[2], url=f"{base}/v1")
+            return (await self._told_by(f"{base}/v1", route)).window(route.model) if base else None
         if route.url and not is_hosted(route.url):
             told = await self._told_by(route.url, route)
             # Ollama's window is its own setting, whatever the model could take.
             if (window := told.window(route.model)) or told.is_ollama:
                 return window
         table = self._table.result() if self._table.done() else await asyncio.shield(self._table)
-        if route.provider == "ollama_chat":
-            return None
         return table.get(route.model) or (table.get(route.model.partition("/")[2]) if route.provider else None)
 
     async def get(self, route: Route, url: str, bearer: str | None = None) -> Json:

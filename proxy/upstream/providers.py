@@ -1,6 +1,7 @@
 """Anthropic, Gemini, Azure, Bedrock, Ollama and the rest, through LiteLLM, in the form of Chat Completions."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from types import ModuleType
@@ -25,6 +26,7 @@ _ALLOWED = frozenset(
 )
 _ALLOWED_FOR_EMBEDDINGS = frozenset({"input", "dimensions", "user"})
 _PASSED_BACK = ("retry-after", "x-request-id", "request-id", "x-ratelimit-", "anthropic-ratelimit-")
+_PROVIDERS_MESSAGE = re.compile(r'"message":\s*("(?:[^"\\]|\\.)+")')
 _MARK = {"cache_control": {"type": "ephemeral"}}
 _MOST_MARKS = 4
 
@@ -110,6 +112,9 @@ class Providers:
         if isinstance(error, TimeoutError) or kind == "Timeout":
             return stalled(self._config.idle_timeout)
         message = str(getattr(error, "message", error)).partition("\nTraceback")[0].removeprefix("litellm.")
+        if quoted := _PROVIDERS_MESSAGE.search(message):
+            with suppress(ValueError):
+                message = loads(quoted[1].encode())
         if route.key and len(route.key) > 8:
             message = message.replace(route.key, "[key]")
         if kind == "APIConnectionError" or not (isinstance(status, int) and 400 <= status < 600):

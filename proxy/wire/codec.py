@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+from collections.abc import Mapping
 from typing import Any, NoReturn
 
 import msgspec
@@ -68,6 +69,11 @@ def as_text(value: object) -> str:
 
 def as_count(value: object) -> int | None:
     return value if type(value) is int and 0 <= value < 2**53 else None
+
+
+def is_announced_small(headers: Mapping[str, str]) -> bool:
+    length = headers.get("content-length", "")
+    return length.isdecimal() and len(length) < 10 and int(length) <= LARGE
 
 
 async def read_bytes(request: Request) -> bytes:

@@ -2,6 +2,8 @@
 
 import json
 import secrets
+import struct
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -201,6 +203,30 @@ def bedrock_converse(body: dict, say: Say) -> dict:
     }
 
 
+def bedrock_stream(body: dict, say: Say) -> Iterator[bytes]:
+    """In AWS's binary framing."""
+    events = [("messageStart", {"role": "assistant"})]
+    events += [
+        ("contentBlockDelta", {"contentBlockIndex": 0, "delta": {"text": each}}) for each in say.pieces(say.text)
+    ]
+    for index, (id_, name, arguments) in enumerate(say.named_calls(), 1):
+        place = {"contentBlockIndex": index}
+        events.append(("contentBlockStart", place | {"start": {"toolUse": {"toolUseId": id_, "name": name}}}))
+        events.append(("contentBlockDelta", place | {"delta": {"toolUse": {"input": arguments}}}))
+        events.append(("contentBlockStop", place))
+    whole = bedrock_converse(body, say)
+    events += [("messageStop", {"stopReason": whole["stopReason"]}), ("metadata", {"usage": whole["usage"]})]
+    for kind, fields in events:
+        named = {b":event-type": kind.encode(), b":message-type": b"event", b":content-type": b"application/json"}
+        head = b"".join(
+            bytes([len(name)]) + name + struct.pack(">BH", 7, len(value)) + value for name, value in named.items()
+        )
+        payload = json.dumps(fields).encode()
+        message = struct.pack(">II", 16 + len(head) + len(payload), len(head))
+        message += struct.pack(">I", zlib.crc32(message)) + head + payload
+        yield message + struct.pack(">I", zlib.crc32(message))
+
+
 def ollama_chat(body: dict, say: Say) -> dict | Iterator[bytes]:
     message = {"role": "assistant", "content": say.text or ""}
     if say.calls:
@@ -220,6 +246,7 @@ SHAPES = {
     ":generateContent": gemini_content,
     ":streamGenerateContent": lambda body, say: [frame(gemini_content(body, say))],
     "/converse": bedrock_converse,
+    "/converse-stream": bedrock_stream,
     "/api/chat": ollama_chat,
 }
 """By the end of the path."""

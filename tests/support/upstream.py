@@ -89,7 +89,7 @@ class ScriptedUpstream:
 
     async def _answer(self, request: web.Request) -> web.StreamResponse:
         raw = await request.read()
-        body = json.loads(raw) if raw and request.content_type == "application/json" else {}
+        body = json.loads(raw) if raw.startswith(b"{") else {}
         headers = {name.lower(): value for name, value in request.headers.items()}
         received = Received(request.method, request.path, request.query_string, headers, raw, body)
         self.received.append(received)
