@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -74,7 +74,7 @@ async def _incoming(
     route = services.upstreams.route(api.model_of(body))
     chain = None
     if path == api.CHAT:
-        parse: partial[api.Call] = partial(Completions, body, markers)
+        parse: Callable[[], api.Call] = partial(Completions, body, markers)
     else:
         chain = await services.chains.resume(identity, body, bridged=services.upstreams.bridges(route))
         parse = partial(Responses, chain.body, markers, chain.previous_id)

@@ -19,6 +19,7 @@ INSTRUCTION_ROLES = ("system", "developer")
 JSON_FORMATS = ("json_object", "json_schema")
 _MEDIA_TOKENS = 1000
 _MOST_TOOLS = 128
+_new = tuple.__new__  # a named tuple's own constructor costs as much as all the rest of reading a message
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,13 +182,12 @@ def message_item(message: Json, markers: Markers) -> Item:
     if type(text) is not str:
         text, extra = read_content(text)
     if role == "user":
-        words = markers.user_words(text)
-        return Item(role, text, words, extra)
+        return _new(Item, (role, text, markers.user_words(text), extra))
     if role == "assistant":
         words = markers.assistant_words(text) or None
         if len(message) > 2 and (calls := message.get("tool_calls") or message.get("function_call")):
             text += dumps(calls).decode()
-        return Item(role, text, words, extra)
+        return _new(Item, (role, text, words, extra))
     if not isinstance(role, str):
         raise Invalid("Each message must have a `role`.")
     return Item(role, text, None, extra)
