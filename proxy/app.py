@@ -15,7 +15,7 @@ from prompt_layers.errors import MemstrataError
 from prompt_layers.words import storable
 from proxy import services
 from proxy.base_url import BaseUrlChoices
-from proxy.routes import chat, health
+from proxy.routes import chat, debug, health, memory, schema
 
 
 def create_app(config: Config) -> FastAPI:
@@ -32,8 +32,10 @@ def create_app(config: Config) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         openapi_url=None,
+        # A redirect would drop the choices of a base URL, and so lead to another user.
+        redirect_slashes=False,
     )
-    for routes in (health, chat):
+    for routes in (health, chat, memory, debug, schema):
         app.include_router(routes.router)
     app.add_middleware(BaseUrlChoices)
     for kind in (MemstrataError, RequestValidationError, HTTPException, ClientDisconnect, Exception):

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from prompt_layers import limits
 from prompt_layers.caller import Caller, check_id
-from prompt_layers.errors import FactConflict, FactRefused, Forbidden, Invalid, TooLarge
+from prompt_layers.errors import FactConflict, FactRefused, Forbidden, Invalid, NotFound, TooLarge
 from prompt_layers.history import Marker
 from prompt_layers.memory import conflicts, intent
 from prompt_layers.memory.conflicts import Refuse
@@ -36,6 +36,13 @@ async def list_facts(
     ledger = await read_ledger(core, caller)
     facts = ledger.facts.values() if everything else ledger.active()
     return page_of([fact for fact in facts if fact.scope in caller.scopes], limit, after)
+
+
+async def get_fact(core: Core, caller: Caller, fact_id: str) -> Fact:
+    fact = (await read_ledger(core, caller)).facts.get(fact_id)
+    if fact is None or fact.scope not in caller.scopes:
+        raise NotFound("There is no such fact.")
+    return fact
 
 
 async def revise(

@@ -1,0 +1,211 @@
+"""The routes under /v1/memory. Their docstrings are the OpenAPI descriptions."""
+
+from collections.abc import AsyncIterator
+from dataclasses import asdict
+from typing import Literal
+
+from fastapi import Request, Response
+from fastapi.responses import StreamingResponse
+
+from prompt_layers.caller import Caller
+from prompt_layers.operations import conversations, facts, forgetting, insights, settings, transfer, users
+from prompt_layers.operations.conversations import Posted, PostedMessage
+from prompt_layers.operations.core import Core
+from prompt_layers.operations.search import search
+from proxy import views
+from proxy.identity import header, identify_app
+from proxy.routes import bodies
+from proxy.routes.guarded import After, Asker, DryRun, Limit, WithCore, WithServices, errors, guarded_router
+from workers import control
+
+router = guarded_router("/v1/memory", "Memory")
+
+
+@router.get("/facts")
+async def list_facts(
+    core: WithCore, caller: Asker, status: Literal["active", "all"] = "active", limit: Limit = 100, after: After = None
+) -> views.List[views.Fact]:
+    """Oldest first. `status=all` adds superseded and expired ones."""
+    page = await facts.list_facts(core, caller, everything=status == "all", limit=limit, after=after)
+    return views.List[views.Fact].of(page, lambda fact: views.Fact.of(fact, core.clock()))
+
+
+@router.post("/facts", responses=errors(409, 422))
+async def add_fact(request: Request, core: WithCore, caller: Asker, body: bodies.NewFact) -> views.Fact:
+    """A repeat answers with the fact that is already there."""
+    fact = await facts.add_fact(
+        core,
+        caller,
+        body.text,
+        source=body.source,
+        kind=body.kind,
+        key=body.key,
+        expires_at=body.expires_at,
+        replace=body.replace,
+        timezone=header(request.headers, "x-memory-timezone"),
+    )
+    return views.Fact.of(fact, core.clock())
+
+
+@router.get("/facts/{fact_id}", responses=errors(404))
+async def get_fact(core: WithCore, caller: Asker, fact_id: str) -> views.Fact:
+    return views.Fact.of(await facts.get_fact(core, caller, fact_id), core.clock())
+
+
+@router.patch("/facts/{fact_id}", responses=errors(404, 409, 422))
+async def edit_fact(core: WithCore, caller: Asker, fact_id: str, body: bodies.FactEdit) -> views.Fact:
+    """The fact keeps its id. Its old wording stays in the history, and leaves the prompt's other layers."""
+    expires_at = body.expires_at if "expires_at" in body.model_fields_set else facts.UNSET
+    fact = await facts.edit_fact(core, caller, fact_id, text=body.text, expires_at=expires_at)
+    return views.Fact.of(fact, core.clock())
+
+
+@router.post("/facts/{fact_id}/confirm", responses=errors(404, 409, 422))
+async def confirm_fact(core: WithCore, caller: Asker, fact_id: str) -> views.Fact:
+    """Makes a guess the user's own word."""
+    return views.Fact.of(await facts.confirm_fact(core, caller, fact_id), core.clock())
+
+
+@router.delete("/facts/{fact_id}", responses=errors(404))
+async def delete_fact(core: WithCore, caller: Asker, fact_id: str, dry_run: DryRun) -> views.Deletion:
+    """With its earlier versions, the passages that hold it, and what was derived from them."""
+    report = await forgetting.delete_fact(core, caller, fact_id, dry_run=dry_run)
+    return views.Deletion.of(report, core.clock(), dry_run=dry_run)
+
+
+@router.post("/sync", responses=errors(422))
+async def sync_facts(request: Request, core: WithCore, body: bodies.Sync) -> views.Synced:
+    """System facts for many users of an app, from a CRM or the like. An older `as_of` is ignored."""
+    records = [facts.SyncRecord(each.user, each.key, each.text, each.as_of) for each in body.facts]
+    return views.Synced(**asdict(await facts.sync_facts(core, await identify_app(request), records)))
+
+
+@router.post("/forget")
+async def forget(core: WithCore, caller: Asker, body: bodies.Forget, dry_run: DryRun) -> views.Deletion:
+    """Removes the facts and passages about a topic."""
+    report = await forgetting.forget(core, caller, body.text, dry_run=dry_run)
+    return views.Deletion.of(report, core.clock(), dry_run=dry_run)
+
+
+@router.get("/conversations")
+async def list_conversations(
+    core: WithCore, caller: Asker, limit: Limit = 100, after: After = None
+) -> views.List[views.Conversation]:
+    """Newest first."""
+    page = await conversations.list_conversations(core, caller, limit=limit, after=after)
+    return views.List[views.Conversation].of(page, views.Conversation.of)
+
+
+@router.post("/conversations")
+async def store_conversation(core: WithCore, caller: Asker, body: bodies.PastConversation) -> views.StoredConversation:
+    """Stores a past conversation. Posting it again changes nothing."""
+    messages = [
+        PostedMessage("user" if each.role == "user" else "assistant", each.content, each.id, each.created_at)
+        for each in body.messages
+        if each.role in ("user", "assistant")
+    ]
+    stored = await conversations.put_conversation(core, caller, Posted(messages, body.id, body.title, body.created_at))
+    held = []
+    if stored.status != "deleted":
+        _, held = await conversations.get_conversation(core, caller, stored.conversation.id)
+    return views.StoredConversation.of(
+        stored.conversation, status=stored.status, messages=[views.Message.of(each) for each in held]
+    )
+
+
+@router.get("/conversations/{conversation_id:path}", responses=errors(404))
+async def get_conversation(core: WithCore, caller: Asker, conversation_id: str) -> views.Transcript:
+    return views.Transcript.holding(*await conversations.get_conversation(core, caller, conversation_id))
+
+
+@router.delete("/conversations/{conversation_id:path}", responses=errors(404))
+async def delete_conversation(core: WithCore, caller: Asker, conversation_id: str, dry_run: DryRun) -> views.Deletion:
+    """With the facts that have no other origin."""
+    report = await forgetting.delete_conversation(core, caller, conversation_id, dry_run=dry_run)
+    return views.Deletion.of(report, core.clock(), dry_run=dry_run)
+
+
+@router.get("/insights")
+async def list_insights(
+    core: WithCore, caller: Asker, limit: Limit = 100, after: After = None
+) -> views.List[views.Insight]:
+    """The latest first."""
+    page = await insights.list_insights(core, caller, limit=limit, after=after)
+    return views.List[views.Insight].of(page, views.Insight.of)
+
+
+@router.get("/insights/{insight_id}/messages", responses=errors(404))
+async def list_insight_messages(
+    core: WithCore, caller: Asker, insight_id: str, limit: Limit = 100
+) -> views.List[views.Passage]:
+    """The newest of the messages that an insight rests on."""
+    found = await insights.insight_messages(core, caller, insight_id, limit)
+    return views.List[views.Passage](data=[views.Passage.of(each, conversation_id=name) for name, each in found])
+
+
+@router.delete("/insights/{insight_id}", responses=errors(404))
+async def delete_insight(core: WithCore, caller: Asker, insight_id: str, dry_run: DryRun) -> views.Deletion:
+    """Its messages stay, and no later run makes an insight of them again."""
+    report = await forgetting.delete_insight(core, caller, insight_id, dry_run=dry_run)
+    return views.Deletion.of(report, core.clock(), dry_run=dry_run)
+
+
+@router.post("/search")
+async def search_conversations(services: WithServices, caller: Asker, body: bodies.Search) -> views.List[views.Hit]:
+    """Best first, one message each."""
+    hits = await search(services.recall, caller, body.query, limit=body.limit, since=body.since, until=body.until)
+    return views.List[views.Hit](data=[views.Hit.of(hit) for hit in hits])
+
+
+@router.post("/refresh", responses={202: {"model": views.Refreshed, "description": "Not done after 120 s."}})
+async def refresh(core: WithCore, caller: Asker, response: Response) -> views.Refreshed:
+    """Has the workers do all of the user's pending work now, insights included."""
+    if await control.refresh(core, caller):
+        return views.Refreshed(status="done")
+    response.status_code = 202
+    return views.Refreshed(status="pending")
+
+
+@router.get("/settings")
+async def get_settings(core: WithCore, caller: Asker) -> views.Settings:
+    return views.Settings.of(await settings.get_settings(core, caller))
+
+
+@router.patch("/settings")
+async def change_settings(core: WithCore, caller: Asker, body: bodies.SettingsEdit) -> views.Settings:
+    """Off means neither used nor gathered. What is stored stays."""
+    return views.Settings.of(await settings.change_settings(core, caller, body.model_dump(exclude_none=True)))
+
+
+@router.get("/export", response_model=dict[str, object])
+async def export(core: WithCore, caller: Asker) -> Response:
+    """Everything held on the user, in all scopes, as `memstrata import` takes it."""
+    return await streamed_export(core, caller)
+
+
+async def streamed_export(core: Core, caller: Caller) -> Response:
+    pieces = transfer.export_user(core, caller)
+    first = await anext(pieces)  # A refusal must come before the status does.
+
+    async def whole() -> AsyncIterator[bytes]:
+        yield first
+        async for piece in pieces:
+            yield piece
+
+    saved_as = {"Content-Disposition": 'attachment; filename="memstrata-export.json"'}
+    return StreamingResponse(whole(), headers=saved_as, media_type="application/json")
+
+
+@router.delete("")
+async def erase(core: WithCore, caller: Asker, dry_run: DryRun) -> views.Deletion:
+    """Everything held on the user, in all scopes."""
+    return views.Deletion.of(await forgetting.erase(core, caller, dry_run=dry_run), core.clock(), dry_run=dry_run)
+
+
+@router.get("/users")
+async def list_users(
+    request: Request, core: WithCore, limit: Limit = 100, after: After = None
+) -> views.List[views.User]:
+    """For the admin: the users of all apps."""
+    page = await users.list_users(core, await identify_app(request), limit=limit, after=after)
+    return views.List[views.User].of(page, views.User.of)
