@@ -10,7 +10,7 @@ NO_CITY = "[address]"
 
 @dataclass(frozen=True, slots=True)
 class _Rules:
-    letter: re.Pattern[str]
+    hint: re.Pattern[str]
     street: re.Pattern[str]
     lead: re.Pattern[str]
     city_before: re.Pattern[str]
@@ -19,9 +19,9 @@ class _Rules:
 
     @classmethod
     def of(cls, language: Language) -> "_Rules":
-        patterns = (language.pattern(f"address.{name}") for name in ("street", "lead", "city_before", "city_after"))
-        street, lead, before, after = patterns
-        return cls(language.pattern("language.word"), street, lead, before, after, language.text("address.within"))
+        names = ("hint", "street", "lead", "city_before", "city_after")
+        hint, street, lead, before, after = (language.pattern(f"address.{name}") for name in names)
+        return cls(hint, street, lead, before, after, language.text("address.within"))
 
 
 _RULES = tuple(_Rules.of(language) for language in LANGUAGES)
@@ -32,7 +32,7 @@ _MOST_ADDRESSES = 50
 def keep_only_cities(text: str) -> str:
     """An address that names no city becomes NO_CITY."""
     for rules in _RULES:
-        if not rules.letter.search(text):
+        if not rules.hint.search(text):
             continue
         for _ in range(_MOST_ADDRESSES):
             if not (street := rules.street.search(text)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from prompt_layers.memory.sensitive.languages import phrases
 from prompt_layers.memory.sensitive.vocabulary import Hit, Token, Vocabulary, tokenise
@@ -9,14 +10,16 @@ from prompt_layers.memory.sensitive.vocabulary import Hit, Token, Vocabulary, to
 TOPICS = ("health", "politics", "religion", "sexuality")
 OTHERS = "others"
 
+_WAYS = ("always", "be", "have", "open")
 _SUBJECTS = ("not_human", "person", "self")
 _TERMS = Vocabulary(
     {
-        **{f"{topic}.{how}": phrases(f"{topic}.{how}") for topic in TOPICS for how in ("always", "be", "have", "open")},
+        **{f"{topic}.{how}": phrases(f"{topic}.{how}") for topic in TOPICS for how in _WAYS},
         OTHERS: phrases("others.private"),
         "harmless": phrases("topics.harmless"),
     }
 )
+_PAIRS = Vocabulary({f"{topic}.{half}": phrases(f"{topic}.{half}") for topic in TOPICS for half in ("thing", "with")})
 _CONTEXT = Vocabulary(
     {
         kind: phrases(f"topics.{kind}")
@@ -27,6 +30,7 @@ _DRUG_SUFFIXES = tuple(phrases("health.drug_suffixes"))
 _SUFFIXES = (*phrases("health.suffixes"), *_DRUG_SUFFIXES)
 _SHORTEST_BEFORE_SUFFIX = 2
 _REACH = 12
+_PAIR_GAP = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +42,8 @@ class Mention:
 def find_topics(sentence: str) -> list[Mention]:
     tokens = tokenise(sentence)
     hits = _TERMS.find(tokens)
-    hits += _by_suffix(tokens, hits)
+    taken = {position for hit in hits if "harmless" in hit.kinds for position in range(hit.first, hit.past)}
+    hits += [hit for hit in (*_by_suffix(tokens), *_by_pair(tokens)) if taken.isdisjoint(range(hit.first, hit.past))]
     if not hits:
         return []
     reading = _Reading(sentence, tokens)
@@ -46,14 +51,25 @@ def find_topics(sentence: str) -> list[Mention]:
     return [Mention(topic, tokens[hit.first].start) for topic, hit in found if topic]
 
 
-def _by_suffix(tokens: Sequence[Token], known: Sequence[Hit]) -> list[Hit]:
+def _by_suffix(tokens: Sequence[Token]) -> list[Hit]:
     """Conditions and drugs that no list holds: "-itis", "-azepam"."""
-    taken = {position for hit in known for position in range(hit.first, hit.past)}
     return [
         Hit(frozenset({"health.always"}), position, position + 1)
         for position, token in enumerate(tokens)
-        if token.word[_SHORTEST_BEFORE_SUFFIX:].endswith(_SUFFIXES) and position not in taken
+        if token.word[_SHORTEST_BEFORE_SUFFIX:].endswith(_SUFFIXES)
     ]
+
+
+def _by_pair(tokens: Sequence[Token]) -> Iterator[Hit]:
+    """Two everyday words that tell something only side by side: "torn" and "meniscus", "left" and "church"."""
+    for one, other in pairwise(_PAIRS.find(tokens)):
+        between = tokens[one.past : other.first]
+        if len(between) > _PAIR_GAP or not all(token.word.isalnum() for token in between):
+            continue
+        for topic in TOPICS:
+            thing, partner = f"{topic}.thing", f"{topic}.with"
+            if (thing in one.kinds and partner in other.kinds) or (partner in one.kinds and thing in other.kinds):
+                yield Hit(frozenset({f"{topic}.always"}), one.first, other.past)
 
 
 class _Reading:
