@@ -26,9 +26,18 @@ async def list_users(core: Core, caller: Caller, *, limit: int = 100, after: str
     caller.require_admin("list users")
     check_limit(limit)
     uids = [uid for uid in await core.store.uids() if after is None or uid > after]
-    found = await core.store.accounts(uids[:limit])
-    users = [KnownUser(core.store.user(account.owner).keys.uid, account, *counts) for account, *counts in found]
-    return Page(users, len(uids) > limit)
+    return Page(await _known(core, uids[:limit]), len(uids) > limit)
+
+
+async def all_users(core: Core, caller: Caller) -> list[KnownUser]:
+    """Each page reads the whole list of names, so paging through everyone would cost its square."""
+    caller.require_admin("list users")
+    return await _known(core, await core.store.uids())
+
+
+async def _known(core: Core, uids: list[str]) -> list[KnownUser]:
+    found = await core.store.accounts(uids)
+    return [KnownUser(core.store.user(account.owner).keys.uid, account, *counts) for account, *counts in found]
 
 
 async def merge_users(core: Core, caller: Caller, source: Owner) -> tuple[int, int]:

@@ -35,12 +35,8 @@ class Finding:
 async def settings(config: Config) -> AsyncIterator[Finding]:
     known = [PREFIX + name.upper() for name in (*Config.model_fields, "config")]
     # Kubernetes adds MEMSTRATA_PORT_… and MEMSTRATA_SERVICE_… by itself.
-    ours = (
-        name
-        for name in os.environ
-        if name.startswith(PREFIX) and not name.startswith((f"{PREFIX}PORT_", f"{PREFIX}SERVICE_"))
-    )
-    unknown = sorted(set(ours) - set(known))
+    added = (f"{PREFIX}PORT_", f"{PREFIX}SERVICE_")
+    unknown = sorted({name for name in os.environ if name.startswith(PREFIX) and not name.startswith(added)} - {*known})
     for name in unknown:
         near = difflib.get_close_matches(name, known, 1, 0.85)
         yield Finding("warning", f"{name} is not a setting.", f"Did you mean {near[0]}?" if near else "Remove it.")

@@ -14,19 +14,29 @@ import typer
 
 from prompt_layers.errors import MemstrataError
 from proxy import logs
-from proxy.cli import doctor, keys, running
+from proxy.cli import demo, doctor, facts, keys, looking, running, transfer, users
 from proxy.cli.output import note
 
 Command = Callable[..., None]
 
 COMMANDS: dict[str, Command] = {
     "serve": running.serve,
+    "demo": demo.demo,
+    "doctor": doctor.doctor,
+    "prompt": looking.prompt,
+    "search": looking.search,
+    "import": transfer.import_,
+    "export": transfer.export,
     "worker": running.worker,
     "insights": running.insights,
-    "doctor": doctor.doctor,
     "reindex": running.reindex,
 }
 GROUPS: dict[str, tuple[str, dict[str, Command]]] = {
+    "facts": (
+        "List, add, correct and forget a user's facts.",
+        {"list": facts.list_, "add": facts.add, "edit": facts.edit, "forget": facts.forget},
+    ),
+    "users": ("List, merge and erase users.", {"list": users.list_, "merge": users.merge, "erase": users.erase}),
     "keys": ("Make, list and revoke access keys.", {"create": keys.create, "list": keys.list_, "revoke": keys.revoke}),
 }
 

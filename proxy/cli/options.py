@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from prompt_layers.errors import Invalid
 from proxy.cli.session import open_core
 
 if TYPE_CHECKING:
@@ -34,6 +35,15 @@ def caller_for(user: str, app: str, scope: str = "") -> "Caller":
     from prompt_layers.records import Owner
 
     return Caller(Owner(app, user), scope, key_id="command-line")
+
+
+def read_time(option: str, text: str | None, *, whole_day: bool = False) -> float | None:
+    from proxy.routes.bodies import parse_time
+
+    try:
+        return None if text is None else parse_time(text, whole_day=whole_day)
+    except ValueError as error:
+        raise Invalid(f"{option} {error}.") from None
 
 
 def with_core(action: Callable[["Core"], Awaitable[T]]) -> T:

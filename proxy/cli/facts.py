@@ -1,0 +1,147 @@
+"""`memstrata facts`."""
+
+import re
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from prompt_layers import limits
+from prompt_layers.errors import Invalid
+from proxy.cli.deleting import DryRun, delete
+from proxy.cli.options import App, Json, Scope, User, Yes, caller_for, read_time, with_core
+from proxy.cli.output import print_json, print_list, table
+
+if TYPE_CHECKING:
+    from prompt_layers.operations.core import Core
+    from prompt_layers.operations.deletion import Report
+    from proxy import views
+
+_FACT_ID = re.compile(r"fact_[0-9a-f]+")
+
+
+class Source(StrEnum):
+    user = "user"
+    system = "system"
+    inferred = "inferred"
+
+
+def list_(
+    user: User = "default",
+    app: App = "default",
+    scope: Scope = "",
+    everything: Annotated[bool, typer.Option("--all", help="Superseded and expired ones too.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List a user's facts, oldest first."""
+    from prompt_layers.operations.facts import list_facts
+    from proxy import views
+
+    caller = caller_for(user, app, scope)
+
+    async def read(core: "Core") -> list[views.Fact]:
+        found: list[views.Fact] = []
+        while True:
+            after = found[-1].id if found else None
+            page = await list_facts(core, caller, everything=everything, limit=limits.PAGE_ITEMS, after=after)
+            found += [views.Fact.of(fact, core.clock()) for fact in page.items]
+            if not page.has_more:
+                return found
+
+    facts = with_core(read)
+    if as_json:
+        print_list(fact.model_dump(mode="json") for fact in facts)
+    else:
+        _show(facts, empty=f"No facts on the user {user!r}. `memstrata users list` shows who is known.")
+
+
+def add(
+    text: Annotated[str, typer.Argument(help="What to remember.")],
+    user: User = "default",
+    app: App = "default",
+    scope: Scope = "",
+    source: Annotated[Source, typer.Option(help="A system fact outranks the user's own.")] = Source.user,
+    key: Annotated[str | None, typer.Option(metavar="NAME", help="A thing with one value, such as home_city.")] = None,
+    expires_at: Annotated[str | None, typer.Option(metavar="TIME", help="In ISO 8601.")] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Supersede a fact that it contradicts.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Save a fact, under the same rules as in chat."""
+    from prompt_layers.operations.facts import add_fact
+    from proxy import views
+
+    caller, end = caller_for(user, app, scope), read_time("--expires-at", expires_at)
+
+    async def save(core: "Core") -> views.Fact:
+        fact = await add_fact(core, caller, text, source=source.value, key=key, expires_at=end, replace=replace)
+        return views.Fact.of(fact, core.clock())
+
+    _show_one(with_core(save), as_json)
+
+
+def edit(
+    fact_id: Annotated[str, typer.Argument(metavar="ID", help="As `facts list` shows it.")],
+    text: Annotated[str | None, typer.Argument(help="The new wording.", show_default=False)] = None,
+    user: User = "default",
+    app: App = "default",
+    scope: Scope = "",
+    expires_at: Annotated[str | None, typer.Option(metavar="TIME", help="In ISO 8601, or never.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Correct a fact's wording or its expiry."""
+    if text is None and expires_at is None:
+        raise Invalid("Give the new wording, --expires-at, or both.")
+    from prompt_layers.operations.facts import UNSET, Unset, edit_fact
+    from proxy import views
+
+    caller = caller_for(user, app, scope)
+    end: float | Unset | None = UNSET
+    if expires_at is not None:
+        end = None if expires_at == "never" else read_time("--expires-at", expires_at)
+
+    async def save(core: "Core") -> views.Fact:
+        return views.Fact.of(await edit_fact(core, caller, fact_id, text=text, expires_at=end), core.clock())
+
+    _show_one(with_core(save), as_json)
+
+
+def forget(
+    what: Annotated[str, typer.Argument(metavar="ID_OR_TEXT", help="A fact's id, or words that name a topic.")],
+    user: User = "default",
+    app: App = "default",
+    scope: Scope = "",
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    as_json: Json = False,
+) -> None:
+    """Delete a fact or a topic, with the passages about it and all that was derived from them."""
+    from prompt_layers.operations import forgetting
+
+    caller = caller_for(user, app, scope)
+
+    async def remove(core: "Core", dry_run: bool) -> "Report":
+        operation = forgetting.delete_fact if _FACT_ID.fullmatch(what) else forgetting.forget
+        return await operation(core, caller, what, dry_run=dry_run)
+
+    delete(remove, dry_run=dry_run, yes=yes, as_json=as_json)
+
+
+def _show_one(fact: "views.Fact", as_json: bool) -> None:
+    if as_json:
+        print_json(fact.model_dump(mode="json"))
+    else:
+        _show([fact], empty="")
+
+
+def _show(facts: Sequence["views.Fact"], *, empty: str) -> None:
+    def row(fact: "views.Fact") -> tuple[str, ...]:
+        notes = (
+            fact.status if fact.status != "active" else "",
+            "instruction" if fact.kind == "instruction" else "",
+            f"in {fact.scope}" if fact.scope else "",
+            f"until {fact.expires_at:%Y-%m-%d}" if fact.expires_at else "",
+        )
+        return fact.id, fact.text, fact.source, f"{fact.confirmed_at:%Y-%m-%d}", ", ".join(filter(None, notes))
+
+    table(("ID", "Fact", "Source", "Said", "Notes"), map(row, facts), empty=empty)
