@@ -3,13 +3,13 @@
 import re
 from dataclasses import dataclass
 
-from prompt_layers.memory.language import Language, plain
-from prompt_layers.memory.speech import QUOTED
+from prompt_layers.memory.language import QUOTED, Language, plain
 
 _PAUSE = re.compile(r"[,;:] |[，；：、(（]| ?[—–] ?| --? |\.\.\. ?")
 _EDGE = " ,;:.!?…-—–，；：。！？、~～"
 _WRAPPED = re.compile(rf"{QUOTED}+\.?")
 _EMOJI = re.compile(r"(?:[\u2600-\u27bf\U0001f300-\U0001faff\ufe0f\u200d]| [:;]-?[)d]){1,20}$")
+_LONGEST_SENTENCE = 1_000
 _MOST_STARTS = 12
 _MOST_PARTS = 6
 
@@ -55,6 +55,8 @@ class Start:
 def starts(view: str, language: Language) -> list[Start]:
     breaks = [(found.start(), found.end(), False) for found in _PAUSE.finditer(view)]
     breaks += [(found.start(), found.end(), True) for found in language["clauses.joint"].finditer(view)]
+    if len(view) > _LONGEST_SENTENCE:
+        breaks = []
     found: dict[int, Start] = {}
     for pause, end, joined in [(0, 0, False), *sorted(breaks, key=lambda each: (each[0], -each[1]))[:_MOST_STARTS]]:
         at = past_opener(view, end, language)

@@ -105,6 +105,9 @@ def _prefilter(new: Fact, claim: Claim, languages: Languages | None) -> Callable
     own = plain(new.text)
     ordinary = language.stop_terms | language.generic_terms
     words = [probe(term) for term in claim.head if term not in ordinary and probe(term) in own]
+    if not language.space:
+        # Pairs of characters straddle words, so a negation breaks all but the last.
+        words = words[-1:]
     thing = [probe(term) for term in claim.thing if probe(term) in own]
     cues = [rule.cue for each in languages or builtin() for rule in each.keys if rule.key == claim.key]
 
@@ -112,10 +115,9 @@ def _prefilter(new: Fact, claim: Claim, languages: Languages | None) -> Callable
         if fact.key is not None and fact.key in (new.key, claim.key):
             return True
         view = plain(fact.text)
-        if thing and all(word in view for word in thing):
+        if all(word in view for word in words) or (thing and all(word in view for word in thing)):
             return True
-        # Rewriting makes synonyms equal, so one word of a short claim may be missing.
-        missing = sum(word not in view for word in words)
-        return missing == 0 or (missing == 1 and 1 < len(words) < 5) or any(cue.search(view) for cue in cues)
+        # A key that the caller chose hides the one that the wording would give.
+        return fact.key is not None and any(cue.search(view) for cue in cues)
 
     return near

@@ -8,8 +8,8 @@ from prompt_layers.limits import FACT_CHARS
 from prompt_layers.memory.claims import normalised, polarity
 from prompt_layers.memory.clauses import Clause, as_sentence, split, starts, trim
 from prompt_layers.memory.intent import Forget, locate
-from prompt_layers.memory.language import Language, Languages, language_of, plain, spoken_in
-from prompt_layers.memory.speech import QUOTED, Sentence, earnest_sentences, off_the_record
+from prompt_layers.memory.language import QUOTED, Language, Languages, language_of, plain, spoken_in
+from prompt_layers.memory.speech import Sentence, earnest_sentences, off_the_record
 from prompt_layers.memory.traces import alike, content_terms, names
 from prompt_layers.records import FactKind
 
@@ -18,6 +18,7 @@ _MOST_SENTENCES = 60
 _BORNE_OUT = 2 / 3
 """The share of a claim's words that must stand in its quote. Names and numbers must all do so."""
 _SPEAKER = re.compile(r"[^\W\d_a-zа-я]\w{0,19}(?: [A-ZА-Я]\w{1,19})?(?:: |：)")
+_WORD = re.compile(r"\w")
 _COMMA = re.compile(r", |，")
 _EDGE = " \"'“”«».,!?;:…。，！？"
 
@@ -88,9 +89,6 @@ def supports(message: str, quote: str, claim: str, languages: Languages | None =
     if not instructions:
         evidence = [part for sentence in said for part in _asserted(sentence, quote, languages)]
     return _bears_out(evidence, claim, languages)
-
-
-_WORD = re.compile(r"\w")
 
 
 def _find(quote: str, message: str) -> range | None:

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from prompt_layers.limits import MESSAGE_CHARS
 from prompt_layers.memory.clauses import Clause, Start, as_sentence, past_opener, split, starts, trim
-from prompt_layers.memory.language import Language, Languages, builtin, language_of, plain, spoken_in
+from prompt_layers.memory.language import Language, Languages, RuleName, builtin, language_of, plain, spoken_in
 from prompt_layers.memory.speech import Sentence, earnest_sentences
 from prompt_layers.records import FactKind
 
@@ -16,8 +15,7 @@ _MOST_CANDIDATES = 40
 _BULLET = re.compile(r"(?:[-*•–—]|\(?\d{1,2}[.)、）]|[a-z]\)) ?(?:\[[ x]\] )?(?!\d)")
 _WORD = re.compile(r"\w")
 
-_Verb = Literal["intent.forget_all", "intent.forget", "intent.pointer", "intent.remember", "intent.standing", "intent.rule"]  # fmt: skip
-_VERBS: tuple[_Verb, ...] = (
+_VERBS: tuple[RuleName, ...] = (
     "intent.forget_all",
     "intent.forget",
     "intent.pointer",
@@ -43,7 +41,7 @@ class Forget:
 
 @dataclass(frozen=True, slots=True)
 class _Command:
-    verb: _Verb
+    verb: RuleName
     start: Start
     match: re.Match[str]
 
@@ -143,7 +141,8 @@ class _Reading:
         if command.verb == "intent.pointer":
             return command.start.pause == 0 or command.marked("ahead")
         body, asks = trim(self._past_lead(whole) if command.verb != "intent.forget" else whole, language)
-        if not _WORD.search(body.unquoted().view) or (asks and not command.marked("polite")):
+        body = body.unquoted()
+        if not _WORD.search(body.view) or (asks and not command.marked("polite")):
             return False
         if command.verb == "intent.forget":
             if command.marked("alone") and (len(self.said) > 1 or command.start.pause):

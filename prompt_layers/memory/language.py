@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -26,9 +26,12 @@ RuleName = Literal[
     "dates.past", "dates.one_off", "dates.change",
 ]  # fmt: skip
 
+QUOTED = "\ua66e"
+"""Stands for each character of a quotation. It is a letter of no living language, so patterns see one long word."""
+
 _REFERENCE = re.compile(r"\{([a-z_]+)\}")
 _SEPARATOR = re.compile(r",\s+|,?\s*\n\s*")
-_TOKEN = re.compile(r"[\u3040-\u9fff]|\w+")
+_TOKEN = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+(?:[.@/-][^\W\u3040-\u9fff]+)*")
 
 
 class LanguageError(ValueError):
@@ -137,16 +140,16 @@ class Language:
         self.name = path.stem
         try:
             file = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), _File)
-        except (tomllib.TOMLDecodeError, msgspec.ValidationError, UnicodeDecodeError) as error:
+            self.letters = re.compile(file.letters)
+            self.name_bases = tuple((re.compile(pattern), to) for pattern, to in file.name_bases)
+        except (tomllib.TOMLDecodeError, msgspec.ValidationError, UnicodeDecodeError, re.error) as error:
             raise LanguageError(f"{path.name}: {error}") from error
-        self._words = file.words
+        self._words = {"quoted": f"{QUOTED}+", **file.words}
         self._expanded: dict[str, str | None] = {}
         self._all: list[Rule] = []
-        self.letters = re.compile(file.letters)
         self.cues = tuple(_listed(file.cues))
         self.full_stop, self.space, self.frequencies = file.full_stop, file.space, file.frequencies
         self.name_endings, self.calendar = file.name_endings, file.calendar
-        self.name_bases = tuple((re.compile(pattern), to) for pattern, to in file.name_bases)
         self.stop_words = frozenset(file.stop_words.split())
         self.stop_terms = frozenset(terms(file.stop_words))
         self.filler_terms = frozenset(terms(file.filler_words))

@@ -8,15 +8,14 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from prompt_layers.limits import MESSAGE_CHARS
-from prompt_layers.memory.language import Language, Languages, RuleName, plain, spoken_in
+from prompt_layers.memory.language import QUOTED, Language, Languages, RuleName, plain, spoken_in
 from prompt_layers.words import sentences
 
-QUOTED = "\ue000"
-"""Stands in a sentence's view for each character of a quotation."""
-_BLOCK = "\ue001"
+_BLOCK = "\ue000"
 
 OWN_CHARS = 4_000
 """A longer message is mostly pasted: only its first and last paragraphs are taken for the user's."""
+_MOST_SENTENCES = 200
 _TITLE_WORDS = 6
 
 _FENCED = re.compile(r"(```|~~~|\"\"\"|''').*?(?:\1|\Z)|<!--.*?(?:-->|\Z)|/\*\s.*?(?:\*/|\Z)", re.S)
@@ -63,7 +62,7 @@ def own_sentences(text: str, languages: Languages | None = None) -> list[Sentenc
     masked = without_quotations(own)
     found: list[Sentence] = []
     end = 0
-    for words in sentences(masked.replace(_BLOCK, "\n")):
+    for words in sentences(masked.replace(_BLOCK, "\n"))[:_MOST_SENTENCES]:
         start = masked.index(words, end)
         end = start + len(words)
         sentence = _sentence(text, masked, start, end)

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby
-from os.path import commonprefix
 
 from prompt_layers.limits import QUERY_CHARS
 from prompt_layers.memory.claims import normalised, parse, polarity
@@ -64,16 +64,16 @@ def holds(traces: Sequence[Trace], text: str) -> bool:
 
 def probe(term: str) -> str:
     """What every word with this stem begins with. Stemming rewrites a few endings: "happy", "dying", "hoping"."""
-    if term in ("die", "lie", "tie"):
+    if term in ("die", "lie", "tie", "vie"):
         return term[0]
-    if not term.isascii() or not term.isalpha() or len(term) < 3:
+    if not term[-1:].isascii() or not term.isalpha() or len(term) < 3:
         return term
-    return term[:-2] if term.endswith("le") and len(term) > 4 else term[:-1] if term[-1] in "iey" else term
+    return term[:-2] if term.endswith("le") and len(term) > 4 else term[:-1] if term[-1] in "iely" else term
 
 
 def alike(a: str, b: str) -> bool:
     """Forms that the stemmer keeps apart, such as "allergy" and "allergic"."""
-    shared = len(commonprefix([a, b]))
+    shared = next((at for at, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
     return a == b or (a.isalpha() and b.isalpha() and shared >= 5 and max(len(a), len(b)) - shared <= 2)
 
 
@@ -152,7 +152,7 @@ def _words(text: str, languages: Languages | None) -> list[str]:
         words = [token.group()]
         if token[1]:
             # Characters that form no known word are most likely a name, or a word too rare for the list.
-            runs = groupby(segments(token[1], language.frequencies), lambda word: _loose(word, language))
+            runs = groupby(segments(token[1], language.frequencies), partial(_loose, language=language))
             words = [word for loose, run in runs for word in (["".join(run)] if loose else run) if len(word) > 1]
         ordinary = language.stop_terms | language.generic_terms
         found += [word for word in words if len(word) > 1 and not set(terms(word)) <= ordinary]
@@ -185,14 +185,11 @@ def _names(text: str, language: Language) -> list[str]:
 
 def _name_traces(name: str, languages: Languages | None) -> Iterator[Trace]:
     words = _words(name, languages)
-    if words and len(terms(name)) > 1:
-        yield frozenset(terms(name))
-    elif (
-        _IS_UNSPACED.match(name)
-        and len(name) == 2
-        and not set(terms(name)) <= language_of(name, languages).generic_terms
+    whole = frozenset(terms(name))
+    if (words and len(whole) > 1) or (
+        _IS_UNSPACED.match(name) and not whole <= language_of(name, languages).generic_terms
     ):
-        yield frozenset(terms(name))
+        yield whole
     for word in words:
         if _frequency(word, languages, unknown=0) < (_NAME if len(_TOKEN.findall(name)) == len(words) == 1 else _RARE):
             yield from _forms(word, languages)
