@@ -30,6 +30,7 @@ class Change:
         self._revises = False
         self.reviews_facts = False
         """A worker model is set, which looks for contradictions that the rules miss."""
+        self.purges_milvus = False
 
     async def commit(self, *, chat: bool = False) -> None:
         """Raises `Stale` if a guard failed."""
@@ -87,6 +88,7 @@ class Change:
 
     def erase(self) -> None:
         self.step("erase")
+        self._purge("")
         self.deletes()
         self.expect_unchanged()
         self._revises, self._account = True, replace(self._account, created_at=None)
@@ -101,6 +103,11 @@ class Change:
             self.expect_unchanged()
             self.register()
 
+    def _purge(self, ref: str) -> None:
+        """Listed in the same write as the removal, so that Milvus hears of it even if it is down now."""
+        if self.purges_milvus:
+            self.step("ZADD", self._keys.bucket.unpurged, 0, f"{self._keys.uid}:{ref}:{secrets.token_hex(4)}")
+
     def _new_generation(self) -> None:
         self.step("HSET", self._keys.account, "generation", secrets.token_hex(8))
         self.thaw()
@@ -111,7 +118,7 @@ class Change:
         facts = list(facts)
         for fact in facts:
             if self.reviews_facts and fact.superseded_by is None:
-                self.step("list_if_reworded", fact.id, fact.text, self._now + tasks.REVIEW_SECONDS)
+                self.step("list_if_reworded", fact.id, fact.text, self._now + tasks.BATCH_SECONDS)
         self._put("facts", facts, removed)
 
     def put_insights(self, insights: Iterable[Insight], removed: Iterable[str] = ()) -> None:
@@ -149,6 +156,8 @@ class Change:
         times = [message.created_at for turn in turns for message in turn.messages]
         self.register(conversation.created_at)
         self.step("splice", ref, tag, position, marks)
+        if position < conversation.turns:
+            self._purge(ref)
         for start in range(0, len(turns), _BATCH):
             self.step("RPUSH", self._keys.turns(ref), *map(codec.encode_turn, turns[start : start + _BATCH]))
         today = int(self._now // _DAY)
@@ -170,6 +179,7 @@ class Change:
 
         Turns that are buried are not taken in again when a client resends them.
         """
+        self._purge(conversation.ref)
         for position, turn in turns.items():
             if bury:
                 self.step("bury", conversation.ref, self._now, position)
@@ -180,6 +190,7 @@ class Change:
         self._expect_head(conversation, "revision", conversation.revision)
         self.step("bury", conversation.ref, self._now)
         self.step("HSET", self._keys.named("buried"), conversation.ref, self._now)
+        self._purge(conversation.ref)
         self.step("drop", conversation.ref, keys.scope_tag(conversation.scope))
 
     def bury(self, buried: Mapping[str, float]) -> None:
@@ -207,18 +218,28 @@ class Change:
             self.step("ZADD", recent, conversation.updated_at, conversation.ref)
         else:
             self.step("ZREM", recent, conversation.ref)
+        if conversation.archived:
+            # The summary is searched in the first turn's place, and that turn's vector was the old summary's.
+            self.step("set_vectors", conversation.ref, 0, 0, "")
+            self._purge(conversation.ref)
+            self.hand_over(conversation.ref, "index", self._now)
         self.step("changed", conversation.ref)
 
     def set_progress(self, conversation: Conversation, progress: Progress) -> None:
         self._expect_head(conversation, "edits", conversation.edits)
         self.step("HSET", self._keys.conversation(conversation.ref), "progress", codec.encode(progress))
 
-    def put_vectors(self, conversation: Conversation, start: int, vectors: Sequence[bytes], embedder: str) -> None:
-        """One value a turn, from turn `start` on, which must not lie past the end of those that are stored."""
+    def put_vectors(
+        self, conversation: Conversation, start: int, vectors: Sequence[bytes], embedder: str, *, afresh: bool = False
+    ) -> None:
+        """One value a turn, from turn `start` on. `afresh` drops all earlier ones."""
         self._expect_head(conversation, "edits", conversation.edits)
-        self.step("keep_vectors", conversation.ref, start)
+        if afresh:
+            self.step("keep_vectors", conversation.ref, 0)
+        else:
+            self._guards["expect_vectors", conversation.ref, conversation.embedder or "", str(start)] = None
         for at in range(0, len(vectors), _BATCH):
-            self.step("RPUSH", self._keys.vectors(conversation.ref), *vectors[at : at + _BATCH])
+            self.step("set_vectors", conversation.ref, start + at, 1, *vectors[at : at + _BATCH])
         self.step("HSET", self._keys.conversation(conversation.ref), "embedder", embedder)
         self.step("changed", conversation.ref)
 

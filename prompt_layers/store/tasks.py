@@ -10,7 +10,6 @@ LISTS: dict[Kind, str] = {"digest": "pending", "index": "unindexed", "model": "u
 
 BATCH_SECONDS = 2.0
 """A turn's work waits this long, so that a burst of turns is one job."""
-REVIEW_SECONDS = 30.0
 
 
 class Task(NamedTuple):
