@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from workers.importers.fields import Fields, branch, fields_of, id_of, list_of, text_of, time_of, title_of
+from workers.importers.fields import Fields, branch, fields_of, id_of, keyword_of, list_of, text_of, time_of, title_of
 from workers.importers.history import PastConversation, PastMessage, SavedMemory, Skipped, conversation
 
 NAME = "ChatGPT"
@@ -22,16 +22,16 @@ def recognises(item: Fields) -> bool:
 
 
 def read(item: Fields) -> PastConversation | Skipped:
-    if item.get("is_do_not_remember") is True:
+    if _is_set(item.get("is_do_not_remember")):
         return Skipped("marked in ChatGPT as not to be remembered")
     messages: list[PastMessage] = []
     memories: list[SavedMemory] = []
     asked: str | None = None
     for node_id, message in _kept_branch(item):
-        role = fields_of(message.get("author")).get("role")
+        role = keyword_of(fields_of(message.get("author")).get("role"))
         content = fields_of(message.get("content"))
         at = time_of(message.get("create_time"))
-        if role == "assistant" and message.get("recipient") == "bio":
+        if role == "assistant" and keyword_of(message.get("recipient")) == "bio":
             memories += _saved(_text(content), at or (messages[-1].created_at if messages else None), asked)
         elif content.get("content_type") == "model_editable_context":
             listed = _LISTED_MEMORY.findall(text_of(content.get("model_set_context")))
@@ -60,11 +60,16 @@ def _is_shown(message: Fields) -> bool:
     """Not hidden context, reasoning, or a call to a tool."""
     metadata = fields_of(message.get("metadata"))
     return (
-        not (metadata.get("is_visually_hidden_from_conversation") or metadata.get("is_thinking_preamble_message"))
-        and text_of(message.get("recipient")) in ("", "all")
-        and message.get("channel") != "analysis"
-        and text_of(fields_of(message.get("content")).get("content_type")) in _SPOKEN
+        not _is_set(metadata.get("is_visually_hidden_from_conversation"))
+        and not _is_set(metadata.get("is_thinking_preamble_message"))
+        and keyword_of(message.get("recipient")) in ("", "all")
+        and keyword_of(message.get("channel")) != "analysis"
+        and keyword_of(fields_of(message.get("content")).get("content_type")) in _SPOKEN
     )
+
+
+def _is_set(flag: object) -> bool:
+    return flag == 1 or keyword_of(flag) in ("true", "yes", "1")
 
 
 def _text(content: Fields) -> str:

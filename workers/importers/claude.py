@@ -6,6 +6,7 @@ from workers.importers.fields import (
     branch,
     fields_of,
     id_of,
+    keyword_of,
     list_of,
     text_of,
     time_of,
@@ -17,6 +18,7 @@ from workers.importers.history import PastConversation, PastMessage, Skipped, co
 NAME = "Claude"
 
 _ROLES: dict[str, Role] = {"human": "user", "user": "user", "assistant": "assistant"}
+_SPOKEN = ("", "text", "voice_note")
 
 
 def recognises(item: Fields) -> bool:
@@ -27,7 +29,7 @@ def read(item: Fields) -> PastConversation | Skipped:
     messages = [
         PastMessage(id_of(message.get("uuid")), role, _text(message, role), time_of(message.get("created_at")))
         for message in _kept_branch(item)
-        if (role := _ROLES.get(text_of(message.get("sender"))))
+        if (role := _ROLES.get(keyword_of(message.get("sender"))))
     ]
     return conversation(id_of(item.get("uuid")), title_of(item.get("name")), time_of(item.get("created_at")), messages)
 
@@ -47,7 +49,7 @@ def _kept_branch(item: Fields) -> list[Fields]:
 def _text(message: Fields, role: Role) -> str:
     """Beside blocks, `text` runs them all together, thinking included."""
     blocks = [fields_of(block) for block in list_of(message.get("content"))]
-    spoken = [text_of(block.get("text")) for block in blocks if block.get("type", "text") in ("text", "voice_note")]
+    spoken = [text_of(block.get("text")) for block in blocks if keyword_of(block.get("type")) in _SPOKEN]
     text = "\n\n".join(filter(None, spoken))
     if not text and len(spoken) == len(blocks):
         text = text_of(message.get("text")) or text_of(message.get("content"))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from prompt_layers import limits
+from prompt_layers.words import fold
 
 Fields = Mapping[str, object]
 
@@ -21,6 +22,11 @@ def list_of(value: object) -> list[object]:
 
 def text_of(value: object) -> str:
     return value if isinstance(value, str) else ""
+
+
+def keyword_of(value: object) -> str:
+    """A role or a type, which decides whether a message comes in at all, however it is spelt."""
+    return fold(text_of(value)[:64]).strip().rstrip(".")
 
 
 def id_of(*candidates: object) -> str | None:

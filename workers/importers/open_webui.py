@@ -6,6 +6,7 @@ from workers.importers.fields import (
     branch,
     fields_of,
     id_of,
+    keyword_of,
     list_of,
     text_of,
     time_of,
@@ -31,7 +32,7 @@ def read(item: Fields) -> PastConversation | Skipped:
     messages = [
         PastMessage(name, role, _text(message, role), time_of(message.get("timestamp"), message.get("created_at")))
         for name, message in _kept_branch(chat)
-        if (role := _ROLES.get(text_of(message.get("role"))))
+        if (role := _ROLES.get(keyword_of(message.get("role"))))
     ]
     first_at = messages[0].created_at if messages else None
     created_at = time_of(item.get("created_at"), first_at, chat.get("timestamp"))

@@ -67,6 +67,11 @@ def test_chatgpt_saved_memories_are_read_in_each_form():
     )
 
 
+def test_roles_and_flags_are_read_however_they_are_spelt():
+    assert texts(chatgpt.read(exports.chatgpt("figs", said(" User", "How?")))) == ["How?"]
+    assert isinstance(chatgpt.read(exports.chatgpt("figs", "How?", is_do_not_remember="True")), Skipped)
+
+
 def test_a_loop_in_the_tree_ends():
     item = exports.chatgpt("figs", "How?", "So.")
     item["mapping"]["figs-0"]["parent"] = "figs-1"
