@@ -9,6 +9,7 @@ from prompt_layers.recall.service import Recall
 
 from prompt_layers.config import Config
 from prompt_layers.errors import NewerFormat, StoreUnavailable
+from prompt_layers.memory.warmup import warm
 from prompt_layers.operations.core import Core
 from proxy.chains import Chains
 from proxy.identity import Gate
@@ -43,6 +44,7 @@ async def running(config: Config) -> AsyncIterator[Services]:
         except StoreUnavailable:
             pass
         await asyncio.to_thread(core.tokens.load)
+        await asyncio.to_thread(warm)
         for part in (services.upstreams, services.recall):
             await part.start()
             stack.push_async_callback(part.close)
