@@ -22,7 +22,7 @@ request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 _OURS = ("proxy", "workers", "prompt_layers", "memstrata", "__main__")
 _PLAIN_SPEAKERS = ("uvicorn.error",)
-_HARMLESS_ERRORS = (BadConfig, StoreUnavailable)
+_HARMLESS_ERRORS = (BadConfig, StoreUnavailable, ImportError, NameError)
 _STANDARD_FIELDS = {*vars(logging.LogRecord("", 0, "", 0, "", None, None)), "message", "asctime"}
 _URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=[?&]password=)[^&\s]+")
 

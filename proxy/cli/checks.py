@@ -8,11 +8,17 @@ from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from prompt_layers.caller import DEFAULT_USER
+from redis.asyncio import Redis
+from redis.exceptions import RedisError
+
+from prompt_layers.caller import DEFAULT_APP, DEFAULT_USER
 from prompt_layers.config import PREFIX, Config
 from prompt_layers.operations.core import Core
 from prompt_layers.recall.embedder import EmbedderUnavailable, make_embedder
+from prompt_layers.recall.milvus_client import IndexUnavailable, MilvusServer
+from prompt_layers.records import Owner
 from prompt_layers.routing import route_for
+from prompt_layers.store.keys import uid_of
 from prompt_layers.store.vitals import read_vitals
 from proxy.cli.output import count, day
 from proxy.upstream.pool import Upstreams
@@ -56,6 +62,8 @@ async def store(core: Core, *, embedded: bool) -> AsyncIterator[Finding]:
         yield Finding("warning", "It is over 90% full.", "Raise `maxmemory`, or set MEMSTRATA_RETENTION_DAYS.")
     if not vitals.journalled:
         yield Finding("warning", "It keeps no journal, so a crash loses memory.", "Set `appendonly yes`.")
+    if core.config.queue_redis_url and not await _answers(core.config.queue_redis_url):
+        yield Finding("failed", "The queues' Redis does not answer.", "Start it, or correct MEMSTRATA_QUEUE_REDIS_URL.")
     if core.store.is_cluster and not core.config.queue_redis_url:
         yield Finding("failed", "RQ cannot run on a cluster.", "Set MEMSTRATA_QUEUE_REDIS_URL to a single Redis.")
 
@@ -91,8 +99,10 @@ async def worker(core: Core, *, embedded: bool) -> AsyncIterator[Finding]:
 
 async def users(core: Core) -> AsyncIterator[Finding]:
     uids = await core.store.uids()
-    accounts = await core.store.accounts(uids[:_ACCOUNTS_READ])
-    unnamed = sum(conversations for account, conversations, _ in accounts if account.owner.user == DEFAULT_USER)
+    sample = await core.store.accounts(uids[:_ACCOUNTS_READ])
+    apps = {DEFAULT_APP, *core.config.apps, *(account.owner.app for account, _, _ in sample)}
+    shared = await core.store.accounts([uid_of(Owner(app, DEFAULT_USER)) for app in apps])
+    unnamed = sum(conversations for _, conversations, _ in shared)
     if unnamed:
         yield Finding(
             "warning",
@@ -124,6 +134,20 @@ async def embedder(config: Config) -> AsyncIterator[Finding]:
         )
     else:
         yield Finding("ok", f"{model.name} gives vectors of {vectors.shape[1]} numbers.")
+
+
+async def index(config: Config) -> AsyncIterator[Finding]:
+    if not config.milvus_uri:
+        return
+    server = MilvusServer(config)
+    try:
+        await server.collections("")
+        yield Finding("ok", "Milvus answers.")
+    except IndexUnavailable:
+        remedy = "Start it, or correct MEMSTRATA_MILVUS_URI and MEMSTRATA_MILVUS_TOKEN."
+        yield Finding("failed", "Milvus cannot be used. Search goes by keywords meanwhile.", remedy)
+    finally:
+        await server.close()
 
 
 async def probe_upstreams(config: Config) -> list[Probe]:
@@ -172,6 +196,14 @@ def windows(probe: Probe) -> Iterator[Finding]:
         )
     if known:
         yield Finding("ok", f"{_some([f'{model}: {window:,} tokens' for model, window in known.items()])}.")
+
+
+async def _answers(url: str) -> bool:
+    try:
+        async with asyncio.timeout(5), Redis.from_url(url) as redis:
+            return bool(await redis.ping())
+    except (RedisError, OSError):
+        return False
 
 
 def _some(names: list[str]) -> str:

@@ -20,7 +20,7 @@ def serve(
     processes: Annotated[int | None, typer.Option(help="How many proxy processes.", show_default="1")] = None,
     no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave the work to `memstrata worker`.")] = False,
 ) -> None:
-    """Run the proxy, a worker and, unless a Redis URL is set, an embedded Redis."""
+    """Run the proxy and a worker. Redis is embedded unless a URL is set."""
     from proxy.cli.listener import origin
     from proxy.cli.supervisor import supervise
 
@@ -50,7 +50,7 @@ def insights(
     app: App = "default",
     force: Annotated[bool, typer.Option("--force", help="Also for users whose insights are not due.")] = False,
 ) -> None:
-    """Do the nightly run now: insights for users who are due, and retention."""
+    """Do the nightly run now. It makes the insights that are due, and applies retention."""
     from workers import control
 
     owner = None if user is None else caller_for(user, app).owner

@@ -39,9 +39,12 @@ class Health(BaseModel):
 @router.head("/health", include_in_schema=False)
 @router.get("/health")
 async def health(request: Request) -> Health:
-    """200 whenever chat can be served. It needs no key, so it gives states and never causes."""
+    """200 whenever chat can be served. It needs no key, so it names no address or folder."""
     services: Services = request.app.state.services
     core, search = services.core, services.recall.state()
+    if "/" in search:
+        # The cause names a folder or an address.
+        search = "keyword only: the embedder cannot be loaded"
     try:
         async with asyncio.timeout(HEALTH_SECONDS):
             workers = await Calendar(core.store, core.clock).workers()
