@@ -29,12 +29,16 @@ class Claim:
     detail: Terms = ()
     """What it adds to the value: "with my wife" in "I live in Lyon with my wife"."""
     thing: Terms = ()
+    dropped: Terms = ()
+    """What it says no longer holds: "Windows" in "I use Linux instead of Windows"."""
 
 
 def parse(text: str, languages: Languages | None = None) -> Claim:
     text = text[:FACT_CHARS]
     language = language_of(plain(text), languages)
     view = normalised(text, language)
+    instead = language["claims.instead"].search(view, 1)
+    dropped = _significant(instead["old"], language) if instead else ()
     if (aside := language["claims.aside"].search(view, 1)) is not None:
         view = view[: aside.start()]
     negated, view = polarity(view, language)
@@ -45,8 +49,9 @@ def parse(text: str, languages: Languages | None = None) -> Claim:
         for match in rule.patterns.matches(view) if rule.cue.search(view) else ():
             if key := _key(rule, match, text, language):
                 value, detail = _value(match, language)
-                return Claim(negated, core, head, key, value, detail, _significant(_group(match, "thing"), language))
-    return Claim(negated, core, head)
+                thing = _significant(_group(match, "thing"), language)
+                return Claim(negated, core, head, key, value, detail, thing, dropped)
+    return Claim(negated, core, head, dropped=dropped)
 
 
 def normalised(text: str, language: Language) -> str:
@@ -78,7 +83,9 @@ def _value(match: re.Match[str], language: Language) -> tuple[Terms, Terms]:
     words, rest = match["value"], match.string[match.end() :]
     if detail := language["claims.detail"].search(words, 1):
         words, rest = words[: detail.start()], words[detail.start() :] + rest
-    return _significant(_canonical(words, language) or words, language), _significant(rest, language)
+    return _significant(_canonical(words, language) or words, language), _significant(
+        f"{_group(match, 'extra')} {rest}", language
+    )
 
 
 def _key(rule: KeyRule, match: re.Match[str], text: str, language: Language) -> str | None:

@@ -51,11 +51,19 @@ def relate(new: Claim, old: Claim) -> Relation:
         return "contradicts" if denies_all or (denies_value and not denial.detail) else "unrelated"
     if new.core and new.core == old.core:
         return "repeats"
+    if not new.negated and (_drops(new, old) or _drops(old, new)):
+        return "contradicts"
     if new.negated or new.key is None or new.key != old.key:
         return "unrelated"
     if new.value == old.value and set(new.detail) <= set(old.detail):
         return "repeats"
     return "refines" if new.value == old.value and set(old.detail) <= set(new.detail) else "contradicts"
+
+
+def _drops(claim: Claim, other: Claim) -> bool:
+    """The other says the same of the very value that this one has given up."""
+    rest = other.core[: len(other.core) - len(claim.dropped)]
+    return bool(claim.dropped) and other.core == rest + claim.dropped and claim.core[: len(rest)] == rest != ()
 
 
 def resolve(
@@ -108,14 +116,15 @@ def _prefilter(new: Fact, claim: Claim, languages: Languages | None) -> Callable
     if not language.space:
         # Pairs of characters straddle words, so a negation breaks all but the last.
         words = words[-1:]
-    thing = [probe(term) for term in claim.thing if probe(term) in own]
+    others = [[probe(term) for term in each if probe(term) in own] for each in (claim.thing, claim.dropped)]
+    signs = [words, *filter(None, others)]
     cues = [rule.cue for each in languages or builtin() for rule in each.keys if rule.key == claim.key]
 
     def near(fact: Fact) -> bool:
         if fact.key is not None and fact.key in (new.key, claim.key):
             return True
         view = plain(fact.text)
-        if all(word in view for word in words) or (thing and all(word in view for word in thing)):
+        if any(all(map(view.__contains__, sign)) for sign in signs):
             return True
         # A key that the caller chose hides the one that the wording would give.
         return fact.key is not None and any(cue.search(view) for cue in cues)

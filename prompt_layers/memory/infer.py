@@ -45,6 +45,10 @@ def infer(text: str, languages: Languages | None = None) -> tuple[Statement, ...
 def _statements(sentence: Sentence, language: Language) -> Iterator[tuple[str, FactKind]]:
     speaker = _SPEAKER.match(sentence.text)
     whole = Clause(sentence.text, sentence.view)[speaker.end() if speaker else 0 :]
+    for rule, beginning in language.restatements:
+        if found := rule.match(whole.view):
+            body = whole[slice(*found.span("body"))]
+            yield as_sentence(Clause(beginning, plain(beginning)) + body, language), "fact"
     end = 0
     for at, subordinate in _beginnings(whole.view, language):
         before = whole.view[:at]

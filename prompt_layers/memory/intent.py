@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from prompt_layers.limits import MESSAGE_CHARS
 from prompt_layers.memory.clauses import Clause, Start, as_sentence, past_opener, split, starts, trim
-from prompt_layers.memory.language import Language, Languages, RuleName, builtin, language_of, plain, spoken_in
+from prompt_layers.memory.language import Language, Languages, RuleName, cued, language_of, plain, spoken_in
 from prompt_layers.memory.speech import Sentence, earnest_sentences
 from prompt_layers.records import FactKind
 
@@ -59,26 +59,16 @@ def detect(text: str, languages: Languages | None = None) -> tuple[Remember | Fo
 
 def locate(text: str, languages: Languages | None = None) -> list[tuple[range, Remember | Forget]]:
     """Each instruction with the part of the message that it takes up."""
-    if not _cued(plain(text[:MESSAGE_CHARS]), languages):
+    if not cued(plain(text[:MESSAGE_CHARS]), languages):
         return []
     said = earnest_sentences(text, languages)
-    candidates = [(at, cued) for at, each in enumerate(said) if (cued := _cued(each.view, languages))]
+    candidates = [(at, spoken) for at, each in enumerate(said) if (spoken := cued(each.view, languages))]
     found: list[tuple[range, Remember | Forget]] = []
-    for at, cued in candidates[:_MOST_CANDIDATES]:
+    for at, spoken in candidates[:_MOST_CANDIDATES]:
         if not found or said[at].start >= found[-1][0].stop:
-            readings = (list(_Reading(text, said, at, language, languages).instructions()) for language in cued)
+            readings = (list(_Reading(text, said, at, language, languages).instructions()) for language in spoken)
             found += next(filter(None, readings), [])
     return found
-
-
-def _cued(view: str, languages: Languages | None) -> list[Language]:
-    """Most messages end here, at the price of a few substring searches."""
-    ascii_only = view.isascii()
-    return [
-        language
-        for language in languages or builtin()
-        if (not ascii_only or language.letters.match("a")) and any(map(view.__contains__, language.cues))
-    ]
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,9 +134,9 @@ class _Reading:
         body = body.unquoted()
         if not _WORD.search(body.view) or (asks and not command.marked("polite")):
             return False
+        if command.marked("alone") and (len(self.said) > 1 or command.start.pause):
+            return False
         if command.verb == "intent.forget":
-            if command.marked("alone") and (len(self.said) > 1 or command.start.pause):
-                return False
             return not (
                 language["intent.idiom"].search(whole.view) or (command.marked("named") and body.text.islower())
             )
@@ -168,7 +158,7 @@ class _Reading:
         listing = body.view != self.sentence.view and ":" in command.match.group().replace("：", ":")
         for sentence in self.said[self.at + 1 : self.at + MOST_INSTRUCTIONS] if last and facts else ():
             clause = Clause(sentence.text, sentence.view)
-            if _cued(sentence.view, self.languages) or trim(clause, self.language)[1]:
+            if cued(sentence.view, self.languages) or trim(clause, self.language)[1]:
                 break
             if self.language["clauses.follows"].match(sentence.view) and len(clause.text) < 120:
                 more = as_sentence(trim(clause, self.language)[0], self.language)
@@ -184,7 +174,7 @@ class _Reading:
         """ "Remember that." means the sentence before it; "Remember this:" means those after it."""
         before = self.said[self.at - 1] if self.at and not command.marked("ahead") else None
         if before and not self.message[before.end : self.sentence.start].strip() and (facts := self._item(before)):
-            if not _cued(before.view, self.languages) or not detect(before.text, self.languages):
+            if not cued(before.view, self.languages) or not detect(before.text, self.languages):
                 yield from self._quoted(facts, before.start, self.sentence.end)
             return
         facts, end, bulleted = [], self.sentence.end, False

@@ -20,7 +20,8 @@ RuleName = Literal[
     "intent.remember", "intent.pointer", "intent.standing", "intent.rule", "intent.order", "intent.lead",
     "intent.not_a_fact", "intent.this_once", "intent.forget", "intent.forget_all", "intent.idiom",
     "infer.lasting", "infer.wish", "infer.passing", "infer.reason", "infer.task", "infer.other",
-    "claims.negation", "claims.aside", "claims.detail", "claims.many", "claims.description",
+    "claims.negation", "claims.aside", "claims.instead", "claims.detail", "claims.many",
+    "claims.description",
     "traces.naming", "traces.frame",
     "dates.until", "dates.until_after", "dates.since", "dates.since_after", "dates.governed", "dates.recurring",
     "dates.past", "dates.one_off", "dates.change",
@@ -83,6 +84,7 @@ class _File(_Entry, frozen=True):
     name_endings: list[str] = []
     name_bases: list[tuple[str, str]] = []
     rewrites: list[tuple[str, str]] = []
+    restatements: list[tuple[str, str]] = []
     words: dict[str, str] = {}
     things: dict[str, str] = {}
     speech: dict[str, list[str]] = {}
@@ -156,6 +158,7 @@ class Language:
         self.generic_terms = frozenset(terms(file.generic_words))
         self.rewrites = self.rule(*(pattern for pattern, _ in file.rewrites))
         self.replacements = tuple(replacement for _, replacement in file.rewrites)
+        self.restatements = [(self.rule(pattern), beginning) for pattern, beginning in file.restatements]
         self.things = {name: self.rule(self._either(wordings)) for name, wordings in file.things.items()}
         self.keys = tuple(
             KeyRule(each.key, self.rule(each.cue), self.rule(*each.patterns), self.rule(*each.about), each.named)
@@ -234,6 +237,16 @@ def plain(text: str) -> str:
 def spoken_in(view: str, languages: Languages | None = None) -> list[Language]:
     """Every language whose letters stand in the text."""
     return [language for language in languages or builtin() if language.letters.search(view)]
+
+
+def cued(view: str, languages: Languages | None = None) -> list[Language]:
+    """The languages in which the text may hold an instruction. Quick, as every message passes here."""
+    ascii_only = view.isascii()
+    return [
+        language
+        for language in languages or builtin()
+        if (not ascii_only or language.letters.match("a")) and any(map(view.__contains__, language.cues))
+    ]
 
 
 def language_of(view: str, languages: Languages | None = None) -> Language:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from prompt_layers.limits import MESSAGE_CHARS
-from prompt_layers.memory.language import QUOTED, Language, Languages, RuleName, plain, spoken_in
+from prompt_layers.memory.language import QUOTED, Language, Languages, RuleName, cued, plain, spoken_in
 from prompt_layers.words import sentences
 
 _BLOCK = "\ue000"
@@ -156,13 +156,13 @@ def _first_and_last_paragraph(text: str) -> str:
 
 
 def _dialogue(text: str, languages: Languages | None) -> re.Match[str] | None:
-    """The first line of a pasted chat. A label such as "Remember:" names no speaker."""
-    labels = [
-        label
-        for label in _SPEAKER.finditer(text)
-        if not any(cue in plain(label[1]) for each in spoken_in(plain(label[1]), languages) for cue in each.cues)
-    ]
-    return labels[0] if len({label[1] for label in labels}) > 1 else None
+    """The first line of a pasted chat. "Remember:" names no speaker, and nor do the labels of a list under it."""
+    labels = [label for label in _SPEAKER.finditer(text) if not cued(plain(label[1]), languages)]
+    if len({label[1] for label in labels}) < 2:
+        return None
+    heading = plain(text[: labels[0].start()].rstrip().rpartition("\n")[2])
+    listed = any(language["intent.pointer"].match(heading) for language in cued(heading, languages))
+    return None if listed else labels[0]
 
 
 def _overwrite(found: re.Match[str]) -> str:
@@ -179,10 +179,8 @@ def _without_speech(sentence: Sentence, languages: Languages | None) -> str:
     def kept(run: re.Match[str]) -> str:
         words = sentence.text[run.start() : run.end()]
         view = plain(words)
-        speaks = any(
-            each["clauses.personal"].search(view) or any(cue in view for cue in each.cues)
-            for each in spoken_in(view, languages)
-        )
+        personal = any(language["clauses.personal"].search(view) for language in spoken_in(view, languages))
+        speaks = personal or cued(view, languages)
         return "…" if speaks or len(words.split()) > _TITLE_WORDS or len(words) > 60 else words
 
     parts: list[str] = []
