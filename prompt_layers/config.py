@@ -120,6 +120,7 @@ class Config(_Strict):
     embedder: str = "minilm"
     embedder_url: HttpUrl | None = None
     embedder_key: SecretStr | None = None
+    search_cache_mb: Positive = 256
     milvus_uri: str | None = None
     milvus_token: SecretStr | None = None
 

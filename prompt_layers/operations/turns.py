@@ -82,6 +82,7 @@ class OpenTurn:
         self.said = for_storage(placement.exchanges[-1].said or "") if placement.exchanges else ""
         """The user's latest words, unmasked."""
         self._wishes: Sequence[intent.Remember | intent.Forget] = ()
+        self._tool_forgot = False
         self._notice = ""
         self._frozen = Frozen(None, (), (), None)
         mark = placement.marks[-1] if placement.marks else ""
@@ -116,7 +117,11 @@ class OpenTurn:
 
     @property
     def forgets(self) -> bool:
-        return any(isinstance(wish, intent.Forget) for wish in self._wishes)
+        return self._tool_forgot or any(isinstance(wish, intent.Forget) for wish in self._wishes)
+
+    def note_forgetting(self) -> None:
+        """A tool has deleted what this turn names, so the turn must not be stored either."""
+        self._tool_forgot = True
 
     async def _obey(self, preview: bool) -> None:
         large = len(self.said) > THREAD_CHARS

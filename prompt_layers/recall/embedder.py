@@ -1,5 +1,6 @@
 """Texts as unit vectors. Everything here blocks: call it from a thread."""
 
+import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -23,6 +24,19 @@ ONNX_FILES = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.o
 TEXT_CHARS = 2_000
 """No model here reads further, and tokenising the rest would only cost time."""
 
+_BERT_ENGLISH_WORDS = 30_522
+_UNRELATED = (
+    "How long should rice be boiled?",
+    "The invoice was paid on time.",
+    "My laptop will not start after the update.",
+    "We hiked up the valley with two dogs.",
+    "Explain the causes of the French Revolution.",
+    "A violin has four strings.",
+    "Write a polite note to my landlord.",
+    "Which planet has the most moons?",
+)
+_NOT_LATIN = re.compile(r"[^\W\d_a-zA-Z\u00c0-\u024f]")
+
 
 class EmbedderUnavailable(MemstrataError):
     """The model is missing, or its server does not answer. Trying again later may help."""
@@ -36,6 +50,9 @@ class Embedder(ABC):
     def __init__(self, name: str) -> None:
         self.name = name
         """Stored with the vectors: those of two names cannot be compared."""
+        self.floor = 0.0
+        """The usual cosine of unrelated texts, once loaded: near 0 for MiniLM, above 0.7 for E5."""
+        self._english_only = False
         self._encode: Encode | None = None
         self._loading = threading.Lock()
 
@@ -47,7 +64,15 @@ class Embedder(ABC):
         """May download the model. Does nothing once it has succeeded."""
         with self._loading:
             if self._encode is None:
-                self._encode = self._open()
+                encode = self._open()
+                rows = _unit(encode(_UNRELATED))
+                pairs = float((rows @ rows.T).sum()) - len(rows)
+                self.floor = min(max(pairs / (len(rows) * (len(rows) - 1)), 0), 0.9)
+                self._encode = encode
+
+    def understands(self, text: str) -> bool:
+        """To an English model all texts of another script look alike."""
+        return not self._english_only or 3 * len(_NOT_LATIN.findall(text)) < sum(map(str.isalpha, text))
 
     def embed(self, texts: Sequence[str]) -> Floats:
         """One row of length 1 for each text. Loads the model if need be."""
@@ -58,8 +83,7 @@ class Embedder(ABC):
         assert self._encode is not None
         if not texts:
             return np.empty((0, 0), np.float32)
-        rows = self._encode([storable(text[:TEXT_CHARS]).strip() or "." for text in texts])
-        return (rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)).astype(np.float32)
+        return _unit(self._encode([storable(text[:TEXT_CHARS]).strip() or "." for text in texts]))
 
     @abstractmethod
     def _open(self) -> Encode: ...
@@ -88,6 +112,7 @@ class OnnxEmbedder(Embedder):
             tokenizer = Tokenizer.from_file(str(vocabulary))
         except Exception as error:  # Both libraries raise plain `Exception`s.
             raise EmbedderUnavailable(f"Cannot load the model in {vocabulary.parent}: {error}") from error
+        self._english_only = tokenizer.get_vocab_size() == _BERT_ENGLISH_WORDS
         tokenizer.no_padding()
         tokenizer.enable_truncation(256)
         inputs = {each.name for each in session.get_inputs()}
@@ -174,7 +199,6 @@ class ServerEmbedder(Embedder):
                 raise EmbedderUnavailable("The embeddings server's answer is not one vector for each text")
             return rows
 
-        ask(["Are you there?"])
         return lambda texts: np.vstack([ask(texts[at : at + self.BATCH]) for at in range(0, len(texts), self.BATCH)])
 
 
@@ -198,6 +222,12 @@ def make_embedder(config: Config) -> Embedder | None:
         f"Bad setting MEMSTRATA_EMBEDDER: {name!r} is not minilm, multilingual, none or a folder. "
         "A server's model needs MEMSTRATA_EMBEDDER_URL as well."
     )
+
+
+def _unit(rows: Floats) -> Floats:
+    import numpy as np
+
+    return (rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)).astype(np.float32)
 
 
 def _from_hub(repository: str, file: str) -> Path:

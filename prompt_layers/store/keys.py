@@ -53,6 +53,8 @@ class BucketKeys:
         """A sorted set: the names of pending tasks, by when they may start."""
         self.fresh = self.prefix + "fresh"
         """A sorted set: the uids with messages that their insights have not seen, by the insights' age."""
+        self.unpurged = self.prefix + "unpurged"
+        """A sorted set: `uid:ref:nonce` for each conversation of which Milvus may hold deleted turns."""
         self.oldest = self.prefix + "oldest"
         """A sorted set: uids, by a time before which none of their conversations ended."""
         self.oldest_verbatim = self.prefix + "oldest_verbatim"

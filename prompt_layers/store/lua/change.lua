@@ -155,6 +155,20 @@ function steps.rewrite(ref, position, turn)
   end
 end
 
+function steps.expect_vectors(ref, embedder, count)
+  return steps.expect(user .. 'c:' .. ref, 'embedder', embedder) and call('LLEN', user .. 'v:' .. ref) >= tonumber(count)
+end
+
+-- Overwrites the values from `start` on. The list grows only if `grows` is 1.
+function steps.set_vectors(ref, start, grows, ...)
+  local key = user .. 'v:' .. ref
+  local count = call('LLEN', key)
+  for offset, value in ipairs({ ... }) do
+    local at = start + offset - 1
+    if at < count then call('LSET', key, at, value) elseif grows == '1' then call('RPUSH', key, value) end
+  end
+end
+
 function steps.keep_vectors(ref, count)
   keep_first(user .. 'v:' .. ref, tonumber(count))
 end

@@ -1,0 +1,129 @@
+"""The changes that a model may ask for. It only proposes: the user's own words must call for each."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from prompt_layers.caller import Caller
+from prompt_layers.errors import FactRefused, Forbidden, Invalid, NotFound
+from prompt_layers.memory import conflicts, infer, intent, speech, traces
+from prompt_layers.memory.conflicts import Refuse
+from prompt_layers.memory.ledger import Ledger, draft
+from prompt_layers.operations import facts, forgetting, instructions
+from prompt_layers.operations.core import Core
+from prompt_layers.operations.instructions import Notice
+from prompt_layers.operations.turns import OpenTurn
+from prompt_layers.recall.language import language
+from prompt_layers.records import Account, Fact, Origin
+from prompt_layers.words import fold, sentences
+
+_UNSUPPORTED = (
+    "Nothing was changed. quote must be the user's own words, copied from their latest message, and must {}. "
+    "Do not claim otherwise."
+)
+
+
+def pick(active: Sequence[Fact], fact_id: str | None, text: str | None) -> Fact:
+    """By id, or else by words that name a single fact."""
+    found = [fact for fact in active if fact.id == fact_id] if fact_id else traces.aim(text or "", active)
+    if len(found) != 1:
+        raise NotFound("Nothing was changed: give the id of a saved fact, as the command view shows it.")
+    if found[0].source == "system":
+        raise Forbidden("Nothing was changed: that is a trusted record, which cannot be changed from a chat.")
+    return found[0]
+
+
+def check_claim(said: str, quote: str, text: str) -> None:
+    if not infer.supports(said, quote, text):
+        raise Invalid(_UNSUPPORTED.format("state what text says, in the same language"))
+
+
+def check_replacement(said: str, quote: str, text: str, old: Fact) -> None:
+    """Or any harmless remark would do to overwrite any fact."""
+    check_claim(said, quote, text)
+    same_key = old.key is not None and old.key == conflicts.derive_key(text)
+    if not (same_key or conflicts.contradicts(text, old.text) or _mentions(quote, old)):
+        raise Invalid(_UNSUPPORTED.format("be about the fact that it replaces"))
+
+
+def check_removal(said: str, quote: str, fact: Fact) -> None:
+    """The whole sentence is judged, since "forget my cats" also stands in "don't forget my cats"."""
+    wanted = _plain(quote)
+    quoted = [each for each in sentences(speech.own_words(said)) if wanted and _overlap(wanted, _plain(each))]
+    if wanted not in _plain(" ".join(quoted)) or not any(_retracts(each, fact) for each in quoted):
+        raise Invalid(_UNSUPPORTED.format("name this fact and ask to drop it, or say that it no longer holds"))
+
+
+def _retracts(sentence: str, fact: Fact) -> bool:
+    wishes = intent.detect(sentence)
+    if targets := [wish.target for wish in wishes if isinstance(wish, intent.Forget)]:
+        return any(_mentions(target, fact) for target in targets)
+    cue = language().retracts.search(fold(sentence))
+    return bool(cue) and not wishes and sentence[-1] not in "?？" and _mentions(sentence, fact)
+
+
+def _mentions(text: str, fact: Fact) -> bool:
+    return not traces.content_terms(text).isdisjoint(traces.content_terms(fact.text))
+
+
+def _plain(text: str) -> str:
+    return " ".join(fold(text).split()).strip(" .!?。\"'")
+
+
+def _overlap(first: str, second: str) -> bool:
+    return bool(second) and (first in second or second in first)
+
+
+def was_obeyed(said: str, quote: str) -> bool:
+    """The rules saw a "remember" there. Their verdict stands, and a paraphrase would only be saved beside it."""
+    remembered = (wish for wish in intent.detect(said) if isinstance(wish, intent.Remember))
+    return any(_plain(quote) in _plain(wish.quote) for wish in remembered)
+
+
+async def add(core: Core, caller: Caller, text: str, quote: str, turn: OpenTurn | None) -> Notice:
+    standing = any(isinstance(wish, intent.Remember) and wish.kind == "instruction" for wish in intent.detect(text))
+    wish = intent.Remember(text, "instruction" if standing else "fact", quote or text)
+    return await instructions.remember(core, caller, wish, _origin(caller, turn), _timezone(turn))
+
+
+async def reword(core: Core, caller: Caller, old: Fact, text: str, quote: str, turn: OpenTurn | None) -> Notice:
+    def edit(ledger: Ledger, account: Account) -> Notice:
+        current = pick(ledger.active(), old.id, None)
+        caller.require_change(current.scope)
+        kept = account.switches.chat_history
+        new = draft(
+            text,
+            source="user",
+            scope=caller.scope,
+            origin=replace(_origin(caller, turn), quote=quote or text) if kept else Origin(key=caller.key_id),
+            said_at=ledger.now,
+            allow_sensitive=account.switches.allow_sensitive,
+            kind=current.kind,
+            timezone=_timezone(turn),
+        )
+        result = ledger.propose(new.fact, replace=True)
+        if isinstance(result, Refuse):
+            return Notice("outranked", other=result.by.text)
+        # What a scope learns stays in it, where it is seen first; the unscoped fact holds for all others.
+        if result.fact.id != current.id and current.scope == caller.scope and current in ledger.active():
+            ledger.supersede(current, result.fact)
+        return Notice("saved", result.fact.text, current.id, new.note or "")
+
+    try:
+        return await facts.revise(core, caller, edit, chat=True)
+    except FactRefused as refusal:
+        return Notice("refused", detail=str(refusal))
+
+
+async def remove(core: Core, caller: Caller, fact: Fact, turn: OpenTurn | None) -> Notice:
+    report = await forgetting.delete_fact(core, caller, fact.id)
+    if turn:
+        turn.note_forgetting()
+    return Notice("forgotten", detail=f"{report.fact_count} fact(s), {report.message_count} message(s)")
+
+
+def _origin(caller: Caller, turn: OpenTurn | None) -> Origin:
+    return Origin(turn.conversation_id, turn.message.id) if turn else Origin(key=caller.key_id)
+
+
+def _timezone(turn: OpenTurn | None) -> str | None:
+    return turn.request.client.timezone if turn else None

@@ -1,0 +1,75 @@
+"""What the search indexes read, and the list of conversations of which Milvus may hold too much."""
+
+import secrets
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from prompt_layers.records import Turn
+from prompt_layers.store import codec, keys, tasks
+from prompt_layers.store.connection import Connection
+from prompt_layers.store.user import UserStore
+
+
+class Window(NamedTuple):
+    """A conversation's turns from `start` up to `stop`, which must be greater."""
+
+    ref: str
+    start: int
+    stop: int
+
+
+async def read_windows(
+    user: UserStore, windows: Sequence[Window], *, vectors: bool = False
+) -> list[tuple[list[Turn], list[bytes]]]:
+    """In one trip."""
+    if not windows:
+        return []
+    async with user.connection.session() as redis:
+        pipeline = redis.pipeline(transaction=False)
+        for ref, start, stop in windows:
+            pipeline.lrange(user.keys.turns(ref), start, stop - 1)
+            if vectors:
+                pipeline.lrange(user.keys.vectors(ref), start, stop - 1)
+        found = iter(await pipeline.execute())
+    return [([codec.turn(each) for each in next(found)], next(found) if vectors else []) for _ in windows]
+
+
+async def awaiting_index(user: UserStore, limit: int) -> list[str]:
+    """The conversations that a worker has yet to index: all of them, or more than `limit`."""
+    async with user.connection.session() as redis:
+        pipeline = redis.pipeline(transaction=False)
+        for name in (tasks.LISTS["digest"], tasks.LISTS["index"]):
+            pipeline.zrange(user.keys.named(name), 0, limit)
+        return sorted({ref.decode() for refs in await pipeline.execute() for ref in refs})
+
+
+class Purge(NamedTuple):
+    """An entry of a bucket's `unpurged` list, which outlives the user."""
+
+    uid: str
+    ref: str
+    """"" for all of the user's conversations."""
+    nonce: str
+    """Tells two deletions apart, so that finishing the first does not strike off the second."""
+
+
+async def add_purge(store: Connection, uid: str, ref: str, due: float) -> Purge:
+    purge = Purge(uid, ref, secrets.token_hex(4))
+    async with store.session() as redis:
+        await redis.zadd(keys.UserKeys(uid).bucket.unpurged, {":".join(purge): due})
+    return purge
+
+
+async def due_purges(store: Connection, now: float, uid: str | None = None) -> list[Purge]:
+    async with store.session() as redis:
+        pipeline = redis.pipeline(transaction=False)
+        for bucket in [keys.bucket_of(uid)] if uid else range(keys.BUCKETS):
+            pipeline.zrangebyscore(keys.BucketKeys(bucket).unpurged, "-inf", now)
+        found = [Purge(*each.decode().split(":")) for entries in await pipeline.execute() for each in entries]
+    return [each for each in found if uid in (None, each.uid)]
+
+
+async def strike_off(store: Connection, purges: Sequence[Purge]) -> None:
+    """All are one user's."""
+    async with store.session() as redis:
+        await redis.zrem(keys.UserKeys(purges[0].uid).bucket.unpurged, *map(":".join, purges))
