@@ -1,12 +1,13 @@
 """Asks the model, and asks again for as long as it calls memory tools. The client sees one reply."""
 
+import asyncio
 import time
 
 from prompt_layers.errors import Invalid
 from proxy.incoming import Incoming
 from proxy.services import Services
 from proxy.turn_memory import TurnMemory
-from proxy.upstream.pool import refuses_tools
+from proxy.upstream.pool import blames_tools
 from proxy.upstream.reply import Stream, UpstreamError, Whole, broken, malformed
 from proxy.wire.codec import object_in
 from proxy.wire.headers import RawHeaders
@@ -14,6 +15,7 @@ from proxy.wire.outlet import Outlet
 
 _FOLLOW_UPS = 4
 _CALLS_A_ROUND = 10
+_STOPPING = {"message": "The proxy is stopping.", "type": "server_error", "param": None, "code": "shutting_down"}
 _UNBUFFERED = (b"x-accel-buffering", b"no")  # or nginx holds a stream back
 
 
@@ -48,6 +50,11 @@ class Rounds:
             if not self._client.started:
                 raise
             self._error = UpstreamError.of(502, "malformed", str(error))
+        except asyncio.CancelledError:
+            # The server has stopped waiting for open streams, or the client has left and will not notice.
+            if self._client.started:
+                await self._client.finish(*self._head, relay.failure(_STOPPING))
+            raise
 
     def last_bytes(self) -> tuple[int, RawHeaders, bytes]:
         if not self._error:
@@ -67,12 +74,12 @@ class Rounds:
         try:
             reply = await self._ask(with_tools=True)
         except UpstreamError as error:
-            if not (self._memory.tools and refuses_tools(error)):
+            if not (self._memory.tools and blames_tools(error)):
                 raise
             await self._memory.recall_inline()
             reply = await self._ask(with_tools=False)
             # Only now is it certain that our tools were the cause, and not the client's own.
-            self._services.upstreams.without_tools.note(self._incoming.route, self._incoming.call.path)
+            self._services.upstreams.note_refusal(self._incoming.route, self._incoming.call, error)
         self._heard_at = time.perf_counter()
         return reply
 

@@ -112,7 +112,7 @@ class TurnMemory:
     async def _open(self, caller: Caller, *, preview: bool) -> OpenTurn:
         services, incoming = self._services, self._incoming
         request, recall = incoming.request, incoming.recall if incoming.request.mode != "off" else "off"
-        if recall == "tools" and services.upstreams.without_tools.hold(incoming.route, incoming.call.path):
+        if recall == "tools" and services.upstreams.refuses_tools(incoming.route, incoming.call):
             recall = "inline"
         if recall == "tools":
             # The user's switches are not known before the read, so room is kept for all of the tools.

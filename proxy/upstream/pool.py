@@ -17,7 +17,7 @@ from proxy.upstream.direct import Direct, is_loopback, read_whole, request_heade
 from proxy.upstream.echo import echo
 from proxy.upstream.providers import Providers
 from proxy.upstream.reply import Stream, UpstreamError, Whole
-from proxy.wire.api import CHAT, RESPONSES
+from proxy.wire.api import CHAT, RESPONSES, Call
 from proxy.wire.bridge_request import to_chat
 from proxy.wire.codec import Json, dumps
 
@@ -27,10 +27,8 @@ _NO_SUCH_ROUTE = (404, 405, 501)
 # Ollama and vLLM answer 400, OpenRouter 404, llama.cpp 500.
 _REFUSAL_STATUSES = (400, 404, 422, 500, 501)
 _ABOUT_TOOLS = re.compile(rb"tool|function", re.IGNORECASE)
-_REFUSING = re.compile(
-    rb"support|enable|requires|not (?:allowed|permitted|available|implemented)|unknown|unrecogni[sz]ed|unexpected",
-    re.IGNORECASE,
-)
+_ABOUT_SIZE = re.compile(rb"context.(?:length|size|window)|too (?:long|large)", re.IGNORECASE)
+_ABOUT_ONE_CALL = re.compile(rb"tool_use_failed|failed to (?:parse|call)|error parsing", re.IGNORECASE)
 
 
 class _Lessons:
@@ -40,14 +38,14 @@ class _Lessons:
         self._clock = clock
         self._at: dict[tuple[str | None, str, str], float] = {}
 
-    def note(self, route: Route, path: str) -> None:
-        self._at.pop((route.url, route.model, path), None)
-        self._at[route.url, route.model, path] = self._clock()
+    def note(self, route: Route, occasion: str) -> None:
+        self._at.pop((route.url, route.model, occasion), None)
+        self._at[route.url, route.model, occasion] = self._clock()
         if len(self._at) > _MOST_LESSONS:
             del self._at[next(iter(self._at))]
 
-    def hold(self, route: Route, path: str) -> bool:
-        at = self._at.get((route.url, route.model, path))
+    def hold(self, route: Route, occasion: str) -> bool:
+        at = self._at.get((route.url, route.model, occasion))
         return at is not None and self._clock() - at < _DAY
 
 
@@ -55,8 +53,7 @@ class Upstreams:
     def __init__(self, config: Config, clock: Callable[[], float] = time.time) -> None:
         self._config, self._clock = config, clock
         self.providers = Providers(config)
-        self.without_tools = _Lessons(clock)
-        self._lacking, self._serving = _Lessons(clock), _Lessons(clock)
+        self._refusing, self._lacking, self._serving = _Lessons(clock), _Lessons(clock), _Lessons(clock)
 
     async def start(self) -> None:
         for url in filter(None, (self._config.upstream_url, *(row.upstream for row in self._config.models))):
@@ -92,6 +89,14 @@ class Upstreams:
         """Asks each configured upstream for its models and windows. Nothing is billed."""
         return await survey.probe(self._config, self._catalogue)
 
+    def refuses_tools(self, route: Route, call: Call) -> bool:
+        return self._refusing.hold(route, call.path) or self._refusing.hold(route, _occasion(call))
+
+    def note_refusal(self, route: Route, call: Call, error: UpstreamError) -> None:
+        """A call that the model botched says nothing of its next."""
+        if not _ABOUT_ONE_CALL.search(error.reply.body[:2000]):
+            self._refusing.note(route, _occasion(call))
+
     def bridges(self, route: Route) -> bool:
         """Its Responses API is made of Chat Completions here."""
         return not route.url or route.bridge_responses or self._lacking.hold(route, RESPONSES)
@@ -109,7 +114,7 @@ class Upstreams:
             reply = await self._call(route, RESPONSES, body, headers)
         except UpstreamError as error:
             # A 404 also answers an unknown model or id. Only the older API's success proves the newer one missing.
-            doubtful = self._serving.hold(route, RESPONSES) or body.get("previous_response_id") or refuses_tools(error)
+            doubtful = self._serving.hold(route, RESPONSES) or body.get("previous_response_id") or blames_tools(error)
             if error.reply.status not in _NO_SUCH_ROUTE or doubtful:
                 raise
             reply = await self._bridge(route, body, headers)
@@ -133,10 +138,16 @@ class Upstreams:
         return await read_whole(stream)
 
 
+def _occasion(call: Call) -> str:
+    """Some models take tools, but not ours beside a built-in one of the client's."""
+    return f"{call.path} with tools" if call.tools else call.path
+
+
 def named_for(route: Route, body: Json) -> Json:
     return body if body.get("model", "") == route.model or not route.model else body | {"model": route.model}
 
 
-def refuses_tools(error: UpstreamError) -> bool:
+def blames_tools(error: UpstreamError) -> bool:
+    """Servers word it in many ways, and a request without tools soon shows whether it was so."""
     said = error.reply.body[:2000]
-    return error.reply.status in _REFUSAL_STATUSES and bool(_ABOUT_TOOLS.search(said) and _REFUSING.search(said))
+    return error.reply.status in _REFUSAL_STATUSES and bool(_ABOUT_TOOLS.search(said)) and not _ABOUT_SIZE.search(said)

@@ -5,10 +5,12 @@ import pytest
 
 from prompt_layers.config import Config
 from prompt_layers.errors import BadConfig
-from proxy.upstream.pool import Upstreams
+from proxy.upstream.pool import Upstreams, blames_tools
 from proxy.upstream.providers import mark_for_cache
 from proxy.upstream.reply import UpstreamError
 from proxy.wire.api import CHAT
+from proxy.wire.completions import Completions
+from proxy.wire.markers import load_markers
 from tests.support.product import free_port
 from tests.support.upstream import Say, ScriptedUpstream
 
@@ -75,14 +77,31 @@ async def test_windows_come_from_the_setting_then_the_table_then_the_price_list(
     assert await fixed.window("listed") == 3000
 
 
-async def test_what_was_learned_of_a_model_lasts_a_day(start, upstream):
+async def test_a_refusal_of_tools_is_remembered_for_a_day_and_a_botched_call_is_not(start, upstream):
     now = [0]
     upstreams = await start(lambda: now[0], upstream_url=upstream.url)
-    upstreams.without_tools.note(route := upstreams.route("m"), CHAT)
+    call = Completions({"messages": [{"role": "user"}]}, load_markers())
+    routes = [upstreams.route(model) for model in ("refuses", "botches")]
+    for route, message in zip(routes, ("Tools are off", "Failed to parse tool call"), strict=True):
+        upstreams.note_refusal(route, call, UpstreamError.of(400, "400", message))
     now[0] = 86_000
-    assert upstreams.without_tools.hold(route, CHAT) and not upstreams.without_tools.hold(upstreams.route("n"), CHAT)
+    assert [upstreams.refuses_tools(route, call) for route in routes] == [True, False]
     now[0] = 87_000
-    assert not upstreams.without_tools.hold(route, CHAT)
+    assert not upstreams.refuses_tools(routes[0], call)
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "blamed"),
+    [
+        (400, '"auto" tool choice requires --enable-auto-tool-choice', True),
+        (500, "tools param requires --jinja flag", True),
+        (404, "No endpoints found that support tool use.", True),
+        (400, "The maximum context length is 8192 tokens (9000 in the messages, 300 in the functions)", False),
+        (429, "Too many tool calls", False),
+    ],
+)
+def test_only_some_errors_are_worth_a_request_without_tools(status, message, blamed):
+    assert blames_tools(UpstreamError.of(status, str(status), message)) == blamed
 
 
 async def test_an_absent_upstream_is_named_without_its_password(start):
