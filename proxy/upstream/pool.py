@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from prompt_layers.config import Config
@@ -16,7 +17,7 @@ from proxy.upstream.catalogue import Catalogue
 from proxy.upstream.direct import Direct, is_loopback, read_whole, request_headers
 from proxy.upstream.echo import echo
 from proxy.upstream.providers import Providers
-from proxy.upstream.reply import Stream, UpstreamError, Whole
+from proxy.upstream.reply import STREAM_TYPE, Stream, UpstreamError, Whole
 from proxy.wire.api import CHAT, RESPONSES, Call
 from proxy.wire.bridge_request import to_chat
 from proxy.wire.codec import Json, dumps
@@ -133,8 +134,12 @@ class Upstreams:
             return echo(body)
         stream = await self.direct.open("POST", route.endpoint(path), headers, dumps(named_for(route, body)))
         kind = next((value for name, value in stream.headers if name == b"content-type"), b"")
-        if b"event-stream" in kind or (body.get("stream") and b"json" not in kind and b"html" not in kind):
+        if b"event-stream" in kind:
             return stream
+        if body.get("stream") and b"json" not in kind and b"html" not in kind:
+            return replace(
+                stream, headers=[STREAM_TYPE, *(each for each in stream.headers if each[0] != b"content-type")]
+            )
         return await read_whole(stream)
 
 
