@@ -106,7 +106,7 @@ def _canonical(words: str, language: Language) -> str | None:
 
 
 def _identifies(value: str, text: str, language: Language) -> bool:
-    """ "My supplier is Halvorsen" says which one it is; "my supplier is slow" only describes it."""
+    """The value says which one it is, as in "my supplier is Halvorsen", and does not just describe it as "slow"."""
     if language["claims.description"].match(value):
         return False
     first = next((word for word in _WORD.findall(value) if word not in language.stop_words), "")

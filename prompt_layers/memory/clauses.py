@@ -35,7 +35,7 @@ class Clause:
 
     def unquoted(self) -> "Clause":
         """The words inside, if all of it stands in quotation marks."""
-        if not _WRAPPED.fullmatch(self.view):
+        if not _WRAPPED.fullmatch(self.view) or self.text.startswith("<"):
             return self
         return Clause(self.text[1:-1], plain(self.text[1:-1])).stripped()
 

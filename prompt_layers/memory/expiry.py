@@ -102,7 +102,7 @@ def _read(
 
 
 def _words(entry: DateEntry, match: re.Match[str], span: _Span, calendar: Calendar, *, bare: bool) -> str | None:
-    unit = "duration" if entry.kind == "duration" else span.unit
+    unit = "duration" if entry.kind in ("duration", "rest") else span.unit
     form = (calendar.bare_formats.get(unit) if bare or entry.kind == "date" else None) or calendar.formats.get(unit)
     if form is None:
         return None

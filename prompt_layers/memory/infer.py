@@ -59,7 +59,7 @@ def _statements(sentence: Sentence, language: Language) -> Iterator[tuple[str, F
             continue
         comma = _COMMA.search(whole.view, match.end()) if subordinate else None
         clause, asks = trim(whole[at : comma.start() if comma else None], language)
-        if asks and not (at and subordinate):
+        if asks and not subordinate:
             continue
         for number, part in enumerate(split(clause, language)):
             lasting = number == 0 or language["infer.lasting"].match(part.view)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from prompt_layers.limits import MESSAGE_CHARS
 from prompt_layers.memory.clauses import Clause, Start, as_sentence, past_opener, split, starts, trim
-from prompt_layers.memory.language import Language, Languages, RuleName, cued, language_of, plain, spoken_in
+from prompt_layers.memory.language import Language, Languages, RuleName, cued, language_of, plain
 from prompt_layers.memory.speech import Sentence, earnest_sentences
 from prompt_layers.records import FactKind
 
@@ -47,6 +47,12 @@ class _Command:
 
     def marked(self, group: str) -> bool:
         return self.match.groupdict().get(group) is not None
+
+    def leaves(self, start: Start) -> bool:
+        """A body that runs to the sentence's end yields to a later command; the command's own words do not."""
+        if self.marked("body") and self.match.end("body") == len(self.match.string):
+            return start.pause > self.match.start("body")
+        return start.at >= self.match.end()
 
     def body(self, sentence: Sentence, end: int | None = None) -> Clause:
         first, last = self.match.span("body") if self.marked("body") else (0, 0)
@@ -92,9 +98,8 @@ class _Reading:
             if command.verb == "intent.pointer":
                 yield from self._pointed_at(command)
             elif command.verb in ("intent.forget", "intent.forget_all"):
-                target = trim(body, self.language)[0].unquoted().text if command.verb == "intent.forget" else ""
                 span = range(self.sentence.start, self.sentence.end)
-                yield span, Forget(target, self.message[span.start : span.stop])
+                yield from ((span, Forget(each, self.message[span.start : span.stop])) for each in self._targets(body))
             else:
                 yield from self._stated(command, body, last=after is None)
 
@@ -103,10 +108,7 @@ class _Reading:
         for start in starts(view, self.language):
             if self.language["speech.reported"].search(view[: start.at]):
                 break
-            if found and (found[-1].match.end("body") < len(view) if found[-1].marked("body") else True):
-                if start.at < found[-1].match.end():
-                    continue
-            elif found and start.pause <= found[-1].match.start("body"):
+            if found and not found[-1].leaves(start):
                 continue
             if command := self._command_at(start, after_another=bool(found)):
                 found.append(command)
@@ -144,6 +146,13 @@ class _Reading:
             return False
         return not (language["intent.not_a_fact"].match(body.view) or language["clauses.question"].search(body.view))
 
+    def _targets(self, body: Clause) -> Iterator[str]:
+        body, start = trim(body, self.language)[0].unquoted(), 0
+        for joint in self.language["intent.next_target"].finditer(body.view):
+            yield body.text[start : joint.start()]
+            start = joint.end()
+        yield body.text[start:]
+
     def _past_lead(self, body: Clause) -> Clause:
         for _ in range(5):
             if not (lead := self.language["intent.lead"].match(body.view)):
@@ -155,7 +164,7 @@ class _Reading:
         """What the sentence itself asks to keep, and the sentences that go on from it."""
         facts = self._facts(self._past_lead(body), instruction=command.verb == "intent.rule")
         end = self.sentence.end
-        listing = body.view != self.sentence.view and ":" in command.match.group().replace("：", ":")
+        listing = self.sentence.view[: command.match.start("body")].rstrip().endswith((":", "："))
         for sentence in self.said[self.at + 1 : self.at + MOST_INSTRUCTIONS] if last and facts else ():
             clause = Clause(sentence.text, sentence.view)
             if cued(sentence.view, self.languages) or trim(clause, self.language)[1]:
@@ -171,7 +180,7 @@ class _Reading:
         yield from self._quoted(facts, self.sentence.start, end)
 
     def _pointed_at(self, command: _Command) -> Iterator[tuple[range, Remember]]:
-        """ "Remember that." means the sentence before it; "Remember this:" means those after it."""
+        """A bare "Remember that." means the sentence before it; "Remember this:" means those after it."""
         before = self.said[self.at - 1] if self.at and not command.marked("ahead") else None
         if before and not self.message[before.end : self.sentence.start].strip() and (facts := self._item(before)):
             if not cued(before.view, self.languages) or not detect(before.text, self.languages):
@@ -200,7 +209,8 @@ class _Reading:
         at = past_opener(sentence.view, bullet.end() if bullet else 0, self.language)
         clause = Clause(sentence.text, sentence.view)[at:]
         task = self.language["infer.task"].match(clause.view) and not self.language["intent.order"].match(clause.view)
-        if trim(clause, self.language)[1] or task or len(clause.view.strip(" .!。！")) < 3:
+        trimmed, asks = trim(clause, self.language)
+        if asks or task or (not bullet and self.language["intent.not_a_fact"].match(trimmed.view)):
             return []
         return self._facts(clause, instruction=False)
 
@@ -208,14 +218,12 @@ class _Reading:
         body = trim(body, self.language)[0].unquoted()
         if not body.view:
             return []
-        language = self.language if self.language in spoken_in(body.view, self.languages) else None
-        language = language or language_of(body.view, self.languages)
+        language = self.language if self.language.letters.search(body.view) else language_of(body.view, self.languages)
+        if instruction:
+            return [(as_sentence(body, language), "instruction")]
         return [
-            (
-                as_sentence(part, language),
-                "instruction" if language["intent.order"].match(part.view) or instruction else "fact",
-            )
-            for part in ([body] if instruction else split(body, language))
+            (as_sentence(part, language), "instruction" if language["intent.order"].match(part.view) else "fact")
+            for part in split(body, language)
             if part.view
         ]
 

@@ -19,6 +19,7 @@ RuleName = Literal[
     "clauses.capital",
     "intent.remember", "intent.pointer", "intent.standing", "intent.rule", "intent.order", "intent.lead",
     "intent.not_a_fact", "intent.this_once", "intent.forget", "intent.forget_all", "intent.idiom",
+    "intent.next_target",
     "infer.lasting", "infer.wish", "infer.passing", "infer.reason", "infer.task", "infer.other",
     "claims.negation", "claims.aside", "claims.instead", "claims.detail", "claims.many",
     "claims.description",
@@ -57,7 +58,7 @@ class DateEntry(_Entry, frozen=True):
     pattern: str
     unit: str = "day"
     sign: int = 0
-    kind: Literal["period", "point", "duration", "weekday", "weekday_of_week", "date"] = "period"
+    kind: Literal["period", "point", "duration", "rest", "weekday", "weekday_of_week", "date"] = "period"
     if_one_off: bool = False
 
 

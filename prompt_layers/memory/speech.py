@@ -20,6 +20,7 @@ _TITLE_WORDS = 6
 
 _FENCED = re.compile(r"(```|~~~|\"\"\"|''').*?(?:\1|\Z)|<!--.*?(?:-->|\Z)|/\*\s.*?(?:\*/|\Z)", re.S)
 _TAG = re.compile(r"<([A-Za-z][\w-]{0,40})(?: [^<>\n]{0,200})?>")
+_INLINE_ELEMENT = re.compile(r"<([A-Za-z][\w-]{0,40})>[^<>\n]{0,200}</\1>")
 _FOREIGN_LINE = re.compile(
     r"^(?: {0,3}>|[ \t]{0,40}(?://|#|\$ )|(?: {4}|\t)(?![ \t]{0,40}(?:[-*•]|\d+[.)]) )).*|^.*(?:[{}]|\);)\r?$", re.M
 )
@@ -29,6 +30,7 @@ _SPEAKER = re.compile(r"^(?:\[[^\]\n]{1,30}\] ?)?([^\W\d_a-zа-я]\w{0,19}(?: [A
 _QUOTATION = re.compile(
     r"""(?<![0-9A-Za-z])"[^"]+"|“[^“”]+”|„[^„“”]+[“”]|«[^«»]+»|「[^「」]+」|『[^『』]+』|《[^《》]+》|`[^`\n]+`"""
     r"""|(?<![\w'’])['‘](?=\w)(?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,400}['’](?!\w)"""
+    rf"|{_INLINE_ELEMENT.pattern}"
 )
 _STAGE_DIRECTION = re.compile(r"(?<![*\w])\*[^\W\d]+(?: [\w,'’]+){1,20}\.?\*(?![*\w])")
 _NEXT_SENTENCE = re.compile(r"\s+[^\W\da-zа-я]")
@@ -140,7 +142,7 @@ def _without_elements(text: str) -> str:
             break
         closing = f"</{tag[1]}>"
         at = tag.end()
-        if (end := text.find(closing, at)) >= 0:
+        if not _INLINE_ELEMENT.match(text, tag.start()) and (end := text.find(closing, at)) >= 0:
             at = end + len(closing)
             text = text[: tag.start()] + _BLOCK * (at - tag.start()) + text[at:]
     return text
