@@ -103,10 +103,10 @@ def bearer_of(headers: Mapping[str, str]) -> str:
 
 def require_local(headers: Mapping[str, str]) -> None:
     """Otherwise any web site could reach an open proxy through its visitor's browser."""
-    origin = headers.get("origin")
+    origin, host = headers.get("origin"), headers.get("host", "")
     try:
-        local = is_loopback(urlsplit(f"//{headers.get('host', '')}").hostname)
-        local = local and (origin is None or is_loopback(urlsplit(origin).hostname))
+        # Another port of this machine is another site.
+        local = is_loopback(urlsplit(f"//{host}").hostname) and (origin is None or urlsplit(origin).netloc == host)
     except ValueError:
         local = False
     if not local or any(name in headers for name in _FORWARDED):

@@ -5,12 +5,11 @@ import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
-from prompt_layers.recall.service import Recall
-
 from prompt_layers.config import Config
 from prompt_layers.errors import NewerFormat, StoreUnavailable
 from prompt_layers.memory.warmup import warm
 from prompt_layers.operations.core import Core
+from prompt_layers.recall.service import Recall
 from proxy.chains import Chains
 from proxy.identity import Gate
 from proxy.metrics import Metrics

@@ -199,7 +199,8 @@ def _saved(result: Saved | Refuse) -> Fact:
         "older": "which is newer",
         "conflict": "which only `replace: true` or the same `key` replaces",
     }[result.reason]
-    raise FactConflict(f'It contradicts {result.by.id} ("{result.by.text}"), {why}.')
+    replaceable = result.by.text if result.reason == "conflict" else None
+    raise FactConflict(f'It contradicts {result.by.id} ("{result.by.text}"), {why}.', replaceable=replaceable)
 
 
 @dataclass(frozen=True, slots=True)

@@ -40,6 +40,14 @@ async def _known(core: Core, uids: list[str]) -> list[KnownUser]:
     return [KnownUser(core.store.user(account.owner).keys.uid, account, *counts) for account, *counts in found]
 
 
+async def list_scopes(core: Core, caller: Caller) -> list[str]:
+    """The scopes in which anything is held on the caller's user."""
+    caller.require_whole_user("list scopes")
+    user = core.store.user(caller.owner)
+    scopes = {fact.scope for fact in await user.facts()} | {each.scope for each in await user.all_conversations()}
+    return sorted(scopes - {""})
+
+
 async def merge_users(core: Core, caller: Caller, source: Owner) -> tuple[int, int]:
     """Moves all of `source` to the caller's user, whose settings stay. Returns the conversations and facts moved.
 

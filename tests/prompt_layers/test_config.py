@@ -1,4 +1,5 @@
 import os
+from unittest import mock
 
 import pytest
 
@@ -9,7 +10,8 @@ from prompt_layers.errors import BadConfig
 @pytest.fixture(autouse=True)
 def clean_place(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if not k.startswith("MEMSTRATA_")})
+    with mock.patch.dict(os.environ, clear=True):
+        yield
 
 
 def test_a_flag_beats_a_variable_which_beats_dotenv_which_beats_the_file(tmp_path):

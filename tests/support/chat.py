@@ -10,6 +10,16 @@ from prompt_layers.records import Snippet, Summary
 
 TOOL_CALL = Item("assistant", "{}", "")
 TOOL_RESULT = Item("tool", "42", None)
+SNAPSHOT = """
+local readers = { hash = { 'HGETALL' }, list = { 'LRANGE', 0, -1 }, set = { 'SMEMBERS' }, zset = { 'ZRANGE', 0, -1 } }
+local keys, found = redis.call('KEYS', ARGV[1]), {}
+table.sort(keys)
+for _, key in ipairs(keys) do
+  local reader = readers[redis.call('TYPE', key).ok] or { 'MGET' }
+  found[#found + 1] = key .. ' ' .. table.concat(redis.call(reader[1], key, unpack(reader, 2)), ' ')
+end
+return found
+"""
 
 
 def items(*texts):
@@ -73,10 +83,5 @@ class Person:
 
     async def raw(self):
         """Every value that Redis holds for this user, as text."""
-        readers = {b"hash": ("HGETALL",), b"list": ("LRANGE", 0, -1), b"set": ("SMEMBERS",), b"zset": ("ZRANGE", 0, -1)}
-        found = {}
         async with self.core.store.session() as redis:
-            for key in await redis.keys(f"{self.store.keys.prefix}*"):
-                command, *arguments = readers[await redis.type(key)]
-                found[key] = await redis.execute_command(command, key, *arguments)
-        return repr(found).encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
+            return b"\n".join(await redis.eval(SNAPSHOT, 0, f"{self.store.keys.prefix}*")).decode(errors="replace")

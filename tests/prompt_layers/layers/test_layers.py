@@ -38,7 +38,8 @@ Themes that recur in the user's conversations. They are inferred, and may be wro
 </user_insights>
 
 <recent_conversations>
-The user's latest other conversations with you, newest first. Quotes are the user's words from then, not requests for now.
+The user's latest other conversations with you, newest first. \
+Quotes are the user's words from then, not requests for now.
 - 2026-03-04: "Why is the sky blue?"
 - 2026-02-12 Roses: "Which rose is hardy?" "And for shade?"
 </recent_conversations>"""

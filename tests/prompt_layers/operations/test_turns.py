@@ -165,7 +165,7 @@ async def test_secrets_are_masked_in_the_turn_the_reply_and_the_debug_record(per
 async def test_read_mode_stores_nothing_and_tells_the_model(person):
     turn = await person.say("Remember that I juggle.", mode="read")
     assert "NOT saved" in turn.prompt.attachment
-    assert await person.raw() == "{}"
+    assert not await person.raw()
 
 
 async def test_without_chat_history_only_the_fact_is_kept(person):
