@@ -43,7 +43,7 @@ async def import_history(
                 except (Invalid, TooLarge) as error:
                     raise type(error)(f"{entry.file}: {error}") from None
                 total = entry.total
-                if progress:
+                if progress and entry.source:
                     progress(entry.done, total)
         await memories.save(core, caller)
     except (Invalid, TooLarge, StoreUnavailable) as error:

@@ -1,5 +1,6 @@
 """What is left of a sentence without the clauses that may not be kept."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -27,12 +28,13 @@ class _Clause:
 
 def without(sentence: str, positions: Sequence[int]) -> str:
     """Drops the clauses that hold `positions`, and those that would not stand without them. May give ""."""
+    ordered = sorted(positions)
     text = ""
     dropped = False
     previous_kept = False
     for clause in _split(sentence):
         words = sentence[clause.start : clause.end]
-        tainted = any(clause.start <= position < clause.end for position in positions)
+        tainted = bisect_left(ordered, clause.start) < bisect_left(ordered, clause.end)
         if previous_kept and not tainted and not _announces_secret(words):
             text += sentence[clause.joint : clause.end]
         elif not tainted and _stands_alone(clause, words, leads=not dropped):

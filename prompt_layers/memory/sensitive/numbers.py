@@ -22,7 +22,8 @@ _LONGEST = 48
 # Every repeat is bounded or possessive, so no text makes the search step back far.
 _CANDIDATE = re.compile(
     r"""(?<![A-Za-z0-9_])(?:
-        (?P<code> [A-Z]{2}[ ]\d\d[ ]?\d\d[ ]?\d\d[ ]?[A-D]\b
+        (?P<uuid> [\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12} )
+      | (?P<code> [A-Z]{2}[ ]\d\d[ ]?\d\d[ ]?\d\d[ ]?[A-D]\b
                 | (?:[A-Za-z]{1,6}+\d|\d[A-Z]{1,3}+\d)[A-Za-z0-9]{0,32}+(?:-[A-Z0-9]{2,6}+){0,4}+
                 | \d{5,17}+-?(?![xX]\d)[A-Z][A-Z0-9]{0,5}+(?![a-z]) | \d{17}x\b )
       | (?=[\d ()./+-]{5})
@@ -55,7 +56,7 @@ def find_numbers(text: str) -> Iterator[Span]:
     for match in _CANDIDATE.finditer(text):
         start, end = match.span()
         number = match["code"] or match["run"]
-        if start < previous_end:
+        if start < previous_end or match["uuid"]:
             continue
         if match["code"] and (iban_end := forms.iban_end(text, start)):
             yield Span(start, iban_end, "bank")

@@ -38,7 +38,7 @@ _SAMPLE = re.compile(
     r"your|example|placeholder|x{4}|\*{3}|\.{3}|…|^[<\[]|^\$[A-Z_{(]+\W*$|^=?\$?\{|^%\W?\w*\W?s?$", re.I
 )
 
-_VALUE = rf"""(?:(?P<quote>["'`«“‘「]|\*\*)(?P<quoted>[^\n]{{1,200}}?)(?:(?P=quote)|[»”’」])(?![A-Za-z0-9])
+_VALUE = rf"""(?:[bru]?(?P<quote>["'`«“‘「]|\*\*)(?P<quoted>[^\n]{{1,200}}?)(?:(?P=quote)|[»”’」])(?![A-Za-z0-9])
                |(?P<bare>[!\#-_a-~£€§№{_LETTERS}]{{1,200}}+))"""
 _SIGN = r"""(?:[ ]?\d)?["'`*\]]{0,3}[ \t]{0,8}(?P<sign>:=|=>|=(?!=)|[:：>]|(?<=\s)[-–](?=\s)|—)\**[ \t]{0,8}"""
 _OF_WHAT = rf"(?:[ ]{_either('of')}(?:[ ][^\s:=,!?]{{1,40}}+(?<!\.)){{1,4}}?)"
@@ -65,7 +65,8 @@ _CODE = re.compile(r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+(?:\.[A-Za-z_]+)+$|https?://
 _NOT_A_KEY = re.compile(
     r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[A-Za-z_.:/-]+\d{0,4}[A-Za-z_.:/-]*|[\d.:-]+T?[\d.:Z]*"
 )
-_WEAK_KEY_LABELS = frozenset(phrases("secrets.vague"))
+_CLASS_NAME = re.compile(r"(?:[A-Z]{1,2}+[a-z]{2,}+\d?){2,}")
+_VAGUE = frozenset(phrases("secrets.vague"))
 _ASKING = re.compile(_either("asking"))
 _FROM_TO = re.compile(rf" {_either('link')} (\S{{4,64}})")
 
@@ -104,7 +105,7 @@ def _label_ending_at(text: str, lowered: str, end: int, ending: str) -> Label | 
             continue
         if any(each.end() == end + 1 for each in PLACEHOLDER.finditer(text, max(end - 16, 0), end + 1)):
             return None
-        return Label(start, end, kind, label in _WEAK_KEY_LABELS)
+        return Label(start, end, kind, label in _VAGUE)
     return None
 
 
@@ -147,6 +148,10 @@ def find_answer(question: str, answer: str) -> Span | None:
 def _value(text: str, label: Label, match: re.Match[str]) -> Span | None:
     groups = {} if "pair" in match.re.groupindex else match.groupdict()
     sign, link = groups.get("sign"), groups.get("link")
+    # "pass `verbose=0`" and "pass to `httpx2`" use the verb.
+    is_said = sign or "pair" in match.re.groupindex or (link and not match["quoted"])
+    if label.vague and label.kind == "password" and not is_said:
+        return None
     if match["quoted"]:
         value, start = match["quoted"], match.start("quoted")
         named = bool(sign or link)
@@ -189,7 +194,7 @@ def _suits(label: Label, value: str, *, named: bool) -> bool:
     if label.kind == "key":
         if label.vague:
             return len(value) >= 16 and (is_random(value) or re.fullmatch(r"[\da-f]{32,}", value) is not None)
-        return len(value) >= 8 and _looks_secret(value) and not _is_name(value)
+        return len(value) >= 8 and _looks_secret(value) and not (_is_name(value) or _CLASS_NAME.fullmatch(value))
     if label.vague and (value.isdigit() or _NOT_A_KEY.fullmatch(value)) and not _looks_secret(value):
         return False
     return _looks_secret(value) or (named and _is_odd_word(value))
@@ -215,7 +220,7 @@ def _is_odd_word(value: str) -> bool:
 def _is_name(value: str) -> bool:
     """Of a variable or field that holds the secret."""
     return (
-        re.fullmatch(r"[A-Za-z_ -]*(?:password|passwd|pwd|_pass|_key|_token|_secret)[A-Za-z_]*", value, re.I)
+        re.fullmatch(r"[A-Za-z_ -]*(?:password|passwd|pwd|[_-](?:pass|key|token|secret))[A-Za-z_]*", value, re.I)
         is not None
     )
 
