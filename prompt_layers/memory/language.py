@@ -10,6 +10,7 @@ from typing import Literal, get_args
 
 import msgspec
 
+from prompt_layers.errors import BadConfig
 from prompt_layers.words import terms
 
 RuleName = Literal[
@@ -36,7 +37,7 @@ _SEPARATOR = re.compile(r",\s+|,?\s*\n\s*")
 _TOKEN = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+(?:[.@/-][^\W\u3040-\u9fff]+)*")
 
 
-class LanguageError(ValueError):
+class LanguageError(BadConfig):
     """A language file that cannot be used."""
 
 
@@ -100,7 +101,7 @@ class _File(_Entry, frozen=True):
 
 
 class Rule:
-    """Patterns that are tried in order. They are compiled on first use, as all together take about a second."""
+    """Patterns that are tried in order. They are compiled on first use, as all together take half a second."""
 
     def __init__(self, sources: Sequence[str]) -> None:
         self._sources = sources
