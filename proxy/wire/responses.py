@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from prompt_layers import limits
 from prompt_layers.chat import Item, Prompt
 from prompt_layers.errors import Invalid
 from proxy.wire import api
@@ -26,7 +27,7 @@ class Responses(api.Call):
         self._leading, self._rest = entries[:leading], entries[leading:]
         theirs = (api.read_content(each.get("content"))[0] for each in self._leading)
         self.instructions = api.paragraphs(body.get("instructions") or "", *theirs)
-        self.items = [_item(entry, markers) for entry in self._rest]
+        self.items = _one_reply_a_response([_item(entry, markers) for entry in self._rest])
         self.reply_tokens = api.first_count(body, "max_output_tokens")
         self.reply_format = as_object(as_object(body.get("text")).get("format"))
 
@@ -72,6 +73,20 @@ def input_items(body: Json) -> list[Json]:
     if not isinstance(given, list) or not all(isinstance(entry, dict) for entry in given):
         raise Invalid("`input` must be a string or a list of objects.")
     return given
+
+
+def _one_reply_a_response(items: list[Item]) -> list[Item]:
+    """A response may hold several messages. They were stored as one reply, and must be recognised as one."""
+    earlier = None
+    for at, item in enumerate(items):
+        if item.role != "assistant":
+            earlier = None
+        elif item.words:
+            if earlier is not None:
+                words = api.paragraphs((items[earlier].words or "")[: limits.MESSAGE_CHARS], item.words)
+                items[at], items[earlier] = item._replace(words=words), items[earlier]._replace(words=None)
+            earlier = at
+    return items
 
 
 def _item(entry: Json, markers: Markers) -> Item:

@@ -78,10 +78,11 @@ def test_the_clients_own_tool_round_continues_the_turn(user, ask, upstream, stre
 
 
 def test_a_resent_history_is_recognised_and_stored_whatever_store_says(user, ask, upstream):
+    upstream.play(Say("One moment.", [VIEW]), Say())
     history = [{"role": "developer", "content": "Be terse."}, {"role": "user", "content": "About bees"}]
     history += [item.model_dump(exclude_none=True) for item in ask(input=history, store=False).output]
     ask(input=[*history, {"role": "user", "content": [{"type": "input_text", "text": "And wasps?"}]}], store=False)
-    assert transcripts(user) == [["About bees", "Noted.", "And wasps?", "Noted."]]
+    assert transcripts(user) == [["About bees", "One moment.\n\nNoted.", "And wasps?", "Noted."]]
 
 
 @either_upstream
