@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
-from prompt_layers.recall.service import Recall
-
 from prompt_layers.operations.core import Core
+from prompt_layers.recall.service import Recall
 from prompt_layers.store.calendar import Calendar
 from prompt_layers.store.due import LEASE_SECONDS, Due
 from workers.model.client import WorkerModel

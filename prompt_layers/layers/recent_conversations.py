@@ -27,7 +27,7 @@ def entry(conversation: Conversation, outdated: Outdated, hidden: Callable[[str]
     snippets = tuple(each.text for each in summary.snippets if each not in covered and not hidden(each.text))
     title, stem = summary.title, fold(summary.title).rstrip("….?!")
     repeats = any(stem in fold(text) for text in (*snippets[:1], *(each.text for each in covered)))
-    if repeats or hidden(title) or outdated.covers(title, conversation.created_at, conversation.id):
+    if repeats or title in snippets or hidden(title) or outdated.covers(title, conversation.created_at, conversation.id):
         title = ""
     return Entry(conversation.id, at, title, snippets)
 

@@ -22,6 +22,10 @@ from prompt_layers.recall.embedder import EmbedderUnavailable, OnnxEmbedder
 
 _DOWNLOAD_SECONDS = 60
 _START_SECONDS = 120
+_HER_CLIENT = {
+    "User-Agent": "Mozilla/5.0 (Macintosh; Intel Mac OS X 14.5; rv:128.0) Gecko/20100101 Firefox/128.0",
+    "Accept-Language": "en-GB",
+}
 
 
 class DemoFailed(MemstrataError):
@@ -38,7 +42,7 @@ class Client:
             self.url + path,
             data=None if body is None else json.dumps(body).encode(),
             method=method,
-            headers={"Content-Type": "application/json", "X-Memory-User": self.user, "X-Memory-Recall": "off"},
+            headers={"Content-Type": "application/json", "X-Memory-User": self.user, **_HER_CLIENT},
         )
         try:
             # Without an empty handler, HTTP_PROXY would apply to loopback too.

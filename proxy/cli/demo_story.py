@@ -11,8 +11,6 @@ from typing import Any
 
 from pydantic import BaseModel
 from rich.console import Console
-from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from prompt_layers.routing import ECHO
@@ -63,11 +61,13 @@ def tell() -> None:
             layers = client.call("POST", "/debug/prompt", _request(month.opening))["layers"]
 
     _heading(screen, f"{month.user}, an invented user, has had {len(month.past)} conversations this month. Today:")
-    screen.print(Padding(_events(events), (0, 2), expand=False))
+    for who, what, outcome in events:
+        _hanging(screen, Text(f"  {who:14}", style="dim"), Text(f"“{what}”"))
+        _hanging(screen, Text(f"{'→':>17} ", style="green"), outcome)
     _heading(screen, "Now she opens a new conversation. Her client sends one line, and the model gets this:")
     for layer in layers:
         if layer["name"] in _COLOURS and layer["text"]:
-            screen.print(Padding(_layer(layer), (0, 2, 1), expand=False))
+            _show_layer(screen, layer)
     screen.print(Text.assemble("  ", ("user: ", "bold"), month.opening))
     _heading(screen, "No language model wrote any of it. To give your own client this memory:")
     screen.print(
@@ -100,7 +100,7 @@ def _play_today(client: Client, month: _Month) -> Iterator[tuple[str, str, Text]
     client.call("POST", "/v1/chat/completions", _request(month.card))
     latest = client.call("GET", "/v1/memory/conversations?limit=1")["data"][0]["id"]
     stored = client.call("GET", f"/v1/memory/conversations/{latest}")["messages"][0]["content"]
-    yield "She says", month.card, Text.assemble(("stored as ", "dim"), stored)
+    yield "She says", month.card, Text.assemble(("stored as: ", "dim"), stored)
 
     before = _mentions(client, month.forgotten_word)
     client.call("POST", "/v1/chat/completions", _request(month.forget))
@@ -131,34 +131,31 @@ def _mentions(client: Client, word: str) -> int:
 
 
 def _retired(texts: set[str]) -> Text:
-    return Text.assemble(("supersedes ", "dim"), (" ".join(sorted(texts)) or "nothing", "strike"))
+    return Text.assemble(("supersedes: ", "dim"), (" ".join(sorted(texts)) or "nothing", "strike"))
 
 
 def _heading(screen: Console, text: str) -> None:
     screen.print(Text(f"\n{text}\n", style="bold"))
 
 
-def _events(events: list[tuple[str, str, Text]]) -> Table:
-    grid = Table.grid(padding=(0, 2))
-    for who, what, outcome in events:
-        grid.add_row(Text(who, style="dim"), Text(f"“{what}”"))
-        grid.add_row("", Text.assemble(("→ ", "green"), outcome))
-    return grid
+def _hanging(screen: Console, lead: Text, text: Text) -> None:
+    """Long lines fold under their own start."""
+    for number, line in enumerate(text.wrap(screen, max(screen.width - len(lead), 20))):
+        line.rstrip()
+        screen.print(Text.assemble(" " * len(lead) if number else lead, line), soft_wrap=True)
 
 
-def _layer(layer: dict[str, Any]) -> Table:
-    """The layer's text as it is sent, with long lines folded under their dash."""
-    grid, colour = Table.grid(), _COLOURS[layer["name"]]
+def _show_layer(screen: Console, layer: dict[str, Any]) -> None:
+    """The layer's text as it is sent."""
+    colour = _COLOURS[layer["name"]]
     for number, line in enumerate(layer["text"].splitlines()):
         if re.fullmatch(r"</?\w+[^>]*>", line):
-            grid.add_row(
-                Text.assemble((line, f"bold {colour}"), ("" if number else f"  {layer['tokens']} tokens", "dim"))
-            )
+            size = "" if number else f"  {layer['tokens']} tokens"
+            screen.print(Text.assemble("  ", (line, f"bold {colour}"), (size, "dim")))
         elif line.startswith("- "):
-            text, item = Text(line[2:]), Table.grid()
-            text.highlight_regex(r"^\d{4}-\d\d-\d\d|\([^()]*\)$", "dim")
-            item.add_row(Text("- ", style=colour), text)
-            grid.add_row(item)
+            text = Text(line[2:])
+            text.highlight_regex(r"^\d{4}-\d\d-\d\d|\([^()]*\)$|^\[[^]]*\]", "dim")
+            _hanging(screen, Text("  - ", style=colour), text)
         else:
-            grid.add_row(Text(line, style="dim"))
-    return grid
+            _hanging(screen, Text("  "), Text(line, style="dim"))
+    screen.print()

@@ -19,6 +19,8 @@ async def catch_up(bench: Bench, user: UserStore, kinds: Sequence[Kind]) -> bool
     for kind in kinds:
         if kind in ("model", "review") and bench.model is None:
             continue
+        if kind == "index" and _embedder_missing(bench):
+            continue
         try:
             if await hurry(bench, user, kind, LIST_JOBS[kind]):
                 return True
@@ -36,3 +38,9 @@ async def hurry(bench: Bench, user: UserStore, kind: Kind, job: Job, *, unasked:
         await asyncio.sleep(pause)
         pause *= 1.5
     return result == "more"
+
+
+def _embedder_missing(bench: Bench) -> bool:
+    """Its download has failed. The worker keeps trying by itself, and nobody should wait for each try."""
+    embedder = bench.recall.embedder
+    return embedder is not None and not embedder.ready and bench.recall.state().endswith("unavailable")

@@ -86,6 +86,9 @@ async def _notes(
             turns, vectors = await _from_summary(bench, conversation)
         else:
             vectors = await bench.recall.message_vectors(user.owner, conversation, turns)
+        if embedder := bench.recall.embedder:
+            said = (message for turn in turns for message in turn.messages if message.role == "user")
+            vectors = {m.id: vectors[m.id] for m in said if m.id in vectors and embedder.understands(m.text[:500])}
         notes += take_notes(conversation.id, turns, vectors, allow_sensitive=lax, most=most)
         await asyncio.sleep(0)
     refused = evenly([note for note in notes if note.source in dismissed], NOTES // 5)
@@ -133,7 +136,9 @@ async def _write(
         [new for new in made if new not in previous], [old.id for old in previous if old.id not in kept]
     )
     # Insights that were made while the embedder was away are made again at the next run.
-    if bench.recall.index_name is None or all(each.embedder == bench.recall.index_name for each in conversations):
+    if bench.recall.index_name is None or all(
+        c.embedder == bench.recall.index_name or c.archived for c in conversations
+    ):
         change.insights_made(found=bool(made))
     await change.commit()
     return True

@@ -9,7 +9,9 @@ Pair = tuple[str, str]
 
 _CONTROLS: dict[Pair, bool] = {
     ("I have never learnt to drive.", "I drive myself to the office every day."): True,
-    ("My favourite fruit is the mango.", "I often bake with apples."): False,
+    ("I am an only child.", "My twin and I share a flat."): True,
+    ("I drink black coffee at work.", "I get my black coffee from the market."): False,
+    ("I keep my bicycle in the cellar.", "My bicycle is red."): False,
     ("I play the piano on Sundays.", "I play the guitar in a band."): False,
     ("My sister lives in Oslo.", "My brother lives in Bergen."): False,
 }

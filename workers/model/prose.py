@@ -42,6 +42,7 @@ def checked_title(proposed: object, sources: Iterable[str], *, allow_sensitive: 
     if not isinstance(proposed, str) or width(proposed) > 100:
         return ""
     title = words.storable(proposed).strip(" \n\"'“”.#*")
+    title = title[:1].upper() + title[1:] if title.islower() else title
     return screen_title(title, allow_sensitive=allow_sensitive) if grounded(title, sources) else ""
 
 

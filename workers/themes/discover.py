@@ -44,18 +44,19 @@ class Theme:
 
 def discover(notes: Sequence[Note], now: float, dismissed: Collection[Citation] = ()) -> list[Theme]:
     """The strongest first. A theme that rests on messages of an insight that the user deleted is left out."""
-    if meanings := [note.vector for note in notes if note.vector is not None]:
-        notes = [note for note in notes if note.vector is not None]
-        groups = _groups(notes, np.stack(meanings), Thresholds())
-    else:
-        groups = _groups(notes, term_vectors([note.subjects for note in notes]), TERM_THRESHOLDS)
-
     everywhere = Counter(stem for note in notes for stem in note.subjects)
-    themes = []
-    for members, tightness in groups:
-        refused = sum(note.source in dismissed for note in members)
-        if refused < min(3, 0.3 * len(members)) and (phrases := _name(members, everywhere)):
-            themes.append(_theme(members, phrases, tightness, now))
+    themes: list[Theme] = []
+    # Messages have no vector while there is no embedder, or if it does not know their language.
+    embedded, bare = [note for note in notes if note.vector is not None], [n for n in notes if n.vector is None]
+    meanings = np.array([note.vector for note in embedded], np.float32)
+    terms = term_vectors([note.subjects for note in bare])
+    for part, vectors, limits in ((embedded, meanings, Thresholds()), (bare, terms, TERM_THRESHOLDS)):
+        named = {theme.phrases[0].stems for theme in themes}
+        for members, tightness in _groups(part, vectors, limits):
+            if sum(note.source in dismissed for note in members) >= min(3, 0.3 * len(members)):
+                continue
+            if (phrases := _name(members, everywhere)) and phrases[0].stems not in named:
+                themes.append(_theme(members, phrases, tightness, now))
     order: list[Confidence] = ["high", "medium", "low"]
     return sorted(themes, key=lambda theme: (not theme.ongoing, order.index(theme.confidence)))[:MOST_THEMES]
 
@@ -114,9 +115,9 @@ def _theme(members: tuple[Note, ...], phrases: tuple[Phrase, ...], tightness: fl
         0.25 * _saturating(len(members), 20)
         + 0.35 * _saturating(conversations, 12)
         + 0.15 * _saturating(days, 8)
-        + 0.25 * min(tightness, 1)
+        + 0.25 * min(1.25 * tightness, 1)
     )
-    confidence: Confidence = "high" if strength >= 0.82 else "medium" if strength >= 0.64 else "low"
+    confidence: Confidence = "high" if strength >= 0.8 else "medium" if strength >= 0.6 else "low"
     # Silence means more for a daily habit than for a monthly one.
     patience = min(max(3 * (times[-1] - times[0]) / max(days - 1, 1), 14 * DAY), LONGEST_PAUSE)
     return Theme(members, phrases, confidence, times[0], times[-1], ongoing=now - times[-1] <= patience)

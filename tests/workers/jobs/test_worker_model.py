@@ -142,7 +142,7 @@ OLD, NEW = "Parcels reach me through the porter.", "Parcels go to the locker, as
 
 @pytest.mark.parametrize(("first_source", "left"), [("user", NEW), ("system", OLD)])
 async def test_a_contradiction_that_the_rules_miss_is_settled_by_rank_and_then_by_age(desk, model, first_source, left):
-    model.script = judging(lambda pair: "porter" in pair or "drive" in pair)
+    model.script = judging(lambda pair: re.search("porter|drive|twin", pair))
     await add_fact(desk.core, desk.caller, OLD, source=first_source)
     await add_fact(desk.core, desk.caller, NEW)
     assert len(await desk.facts()) == 2
@@ -152,7 +152,7 @@ async def test_a_contradiction_that_the_rules_miss_is_settled_by_rank_and_then_b
 
 @pytest.mark.parametrize(
     ("second", "contradicts"),
-    [(NEW, lambda pair: True), ("My oboe needs new reeds.", lambda pair: "porter" in pair or "drive" in pair)],
+    [(NEW, lambda pair: True), ("My oboe needs new reeds.", lambda pair: re.search("porter|drive|twin", pair))],
     ids=["a model that always says yes", "facts on different matters"],
 )
 async def test_a_weak_model_retires_nothing(desk, model, second, contradicts):
