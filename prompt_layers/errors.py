@@ -31,6 +31,11 @@ class NotFound(MemstrataError):
 class FactConflict(MemstrataError):
     status, code = 409, "fact_conflict"
 
+    def __init__(self, message: str, *, replaceable: str | None = None) -> None:
+        super().__init__(message)
+        self.replaceable = replaceable
+        """The text of the fact in the way, if asking to replace it would succeed."""
+
 
 class TooLarge(MemstrataError):
     status, code = 413, "too_large"

@@ -40,3 +40,5 @@ RESPONSE_DAYS = 30
 """How many of a user's responses, and for how long, `previous_response_id` may name."""
 LINK_HOURS = 30 * 24
 """The longest that a link to the web page may work."""
+UPLOAD_BYTES = 4 * 2**30
+"""Of a file that is imported through the web page."""

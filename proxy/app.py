@@ -15,7 +15,9 @@ from prompt_layers.errors import MemstrataError
 from prompt_layers.words import storable
 from proxy import services
 from proxy.base_url import BaseUrlChoices
-from proxy.routes import chat, debug, health, memory, schema
+from proxy.routes import chat, debug, health, mcp, memory, schema
+from proxy.routes.web import pages
+from proxy.routes.web.rendering import Renderer
 
 
 def create_app(config: Config) -> FastAPI:
@@ -35,7 +37,8 @@ def create_app(config: Config) -> FastAPI:
         # A redirect would drop the choices of a base URL, and so lead to another user.
         redirect_slashes=False,
     )
-    for routes in (health, chat, memory, debug, schema):
+    app.state.renderer = Renderer(config.template_dir)
+    for routes in (health, chat, memory, debug, schema, mcp, pages):
         app.include_router(routes.router)
     app.add_middleware(BaseUrlChoices)
     for kind in (MemstrataError, RequestValidationError, HTTPException, ClientDisconnect, Exception):

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from prompt_layers import records
 from prompt_layers.chat import LayerName, LeftOut, ToolUse
-from prompt_layers.operations import conversations, debug, deletion, users
+from prompt_layers.operations import conversations, debug, deletion, search, users
 from prompt_layers.operations.core import Page
 from prompt_layers.records import Confidence, FactKind, FactStatus, Origin, Role, Source
 from prompt_layers.trail import Trail
@@ -163,9 +163,8 @@ class Hit(BaseModel):
     outdated: bool = Field(description="It states a fact that has since been replaced or has expired.")
 
     @classmethod
-    def of(cls, hit: Any) -> Self:
-        fields = {name: getattr(hit, name) for name in cls.model_fields}
-        return cls(**fields | {"created_at": moment(hit.created_at)})
+    def of(cls, hit: search.Hit) -> Self:
+        return cls(**asdict(hit) | {"created_at": moment(hit.created_at)})
 
 
 class Counts(BaseModel):
@@ -251,6 +250,10 @@ class User(BaseModel):
 class Link(BaseModel):
     url: str
     expires_at: datetime
+
+
+class Revoked(BaseModel):
+    revoked: int
 
 
 class Layer(BaseModel):

@@ -9,6 +9,8 @@ BUCKETS = 1024
 STORE = "memstrata:store"
 """A hash: the format version, the secret behind keyed hashes, and whether there ever was an access key."""
 ACCESS_KEYS = "memstrata:keys"
+SESSION = "memstrata:session:"
+"""Followed by the hash of a cookie of the web page."""
 DELETIONS = "memstrata:deletions"
 WAKE_UPS = "memstrata:due"
 """A channel: a task's name and when it is due."""

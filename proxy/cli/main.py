@@ -14,7 +14,7 @@ import typer
 
 from prompt_layers.errors import MemstrataError
 from proxy import logs
-from proxy.cli import demo, doctor, facts, keys, looking, running, transfer, users
+from proxy.cli import backups, demo, doctor, facts, keys, link, looking, running, transfer, users
 from proxy.cli.output import note
 
 Command = Callable[..., None]
@@ -30,13 +30,18 @@ COMMANDS: dict[str, Command] = {
     "worker": running.worker,
     "insights": running.insights,
     "reindex": running.reindex,
+    "backup": backups.backup,
+    "restore": backups.restore,
 }
 GROUPS: dict[str, tuple[str, dict[str, Command]]] = {
     "facts": (
         "List, add, correct and forget a user's facts.",
         {"list": facts.list_, "add": facts.add, "edit": facts.edit, "forget": facts.forget},
     ),
-    "users": ("List, merge and erase users.", {"list": users.list_, "merge": users.merge, "erase": users.erase}),
+    "users": (
+        "List, merge and erase users, and give them links to the web page.",
+        {"list": users.list_, "merge": users.merge, "erase": users.erase, "link": link.link},
+    ),
     "keys": ("Make, list and revoke access keys.", {"create": keys.create, "list": keys.list_, "revoke": keys.revoke}),
 }
 

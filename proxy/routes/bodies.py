@@ -155,4 +155,4 @@ class SettingsEdit(_Exact):
 
 
 class NewLink(_Exact):
-    hours: float = Field(24, gt=0, le=limits.LINK_HOURS, description="How long it works.")
+    hours: float = Field(default=24, gt=0, le=limits.LINK_HOURS, description="How long it works.")

@@ -8,17 +8,23 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
 from prompt_layers.caller import Caller
-from prompt_layers.operations import conversations, facts, forgetting, insights, settings, transfer, users
+from prompt_layers.operations import conversations, facts, forgetting, insights, passes, settings, transfer, users
 from prompt_layers.operations.conversations import Posted, PostedMessage
 from prompt_layers.operations.core import Core
 from prompt_layers.operations.search import search
 from proxy import views
-from proxy.identity import header, identify_app
+from proxy.identity import bearer_of, identify_app
 from proxy.routes import bodies
 from proxy.routes.guarded import After, Asker, DryRun, Limit, WithCore, WithServices, errors, guarded_router
+from proxy.sessions import base_url_of, issuer_of
+from proxy.wire.headers import read_controls
 from workers import control
 
 router = guarded_router("/v1/memory", "Memory")
+
+
+def _timezone(request: Request) -> str | None:
+    return read_controls(request.headers).client.timezone
 
 
 @router.get("/facts")
@@ -42,7 +48,7 @@ async def add_fact(request: Request, core: WithCore, caller: Asker, body: bodies
         key=body.key,
         expires_at=body.expires_at,
         replace=body.replace,
-        timezone=header(request.headers, "x-memory-timezone"),
+        timezone=_timezone(request),
     )
     return views.Fact.of(fact, core.clock())
 
@@ -151,9 +157,19 @@ async def delete_insight(core: WithCore, caller: Asker, insight_id: str, dry_run
 
 
 @router.post("/search")
-async def search_conversations(services: WithServices, caller: Asker, body: bodies.Search) -> views.List[views.Hit]:
+async def search_conversations(
+    request: Request, services: WithServices, caller: Asker, body: bodies.Search
+) -> views.List[views.Hit]:
     """Best first, one message each."""
-    hits = await search(services.recall, caller, body.query, limit=body.limit, since=body.since, until=body.until)
+    hits = await search(
+        services.recall,
+        caller,
+        body.query,
+        limit=body.limit,
+        since=body.since,
+        until=body.until,
+        timezone=_timezone(request),
+    )
     return views.List[views.Hit](data=[views.Hit.of(hit) for hit in hits])
 
 
@@ -209,3 +225,17 @@ async def list_users(
     """For the admin: the users of all apps."""
     page = await users.list_users(core, await identify_app(request), limit=limit, after=after)
     return views.List[views.User].of(page, views.User.of)
+
+
+@router.post("/links")
+async def make_link(request: Request, core: WithCore, caller: Asker, body: bodies.NewLink | None = None) -> views.Link:
+    """A link that opens the web page as this user alone, and with a scope, in that scope alone."""
+    issuer = await issuer_of(core, bearer_of(request.headers))
+    token, expires_at = await passes.make_link(core, caller, (body or bodies.NewLink()).hours, issuer)
+    return views.Link(url=passes.link_url(base_url_of(request), token), expires_at=views.moment(expires_at))
+
+
+@router.delete("/links")
+async def revoke_links(core: WithCore, caller: Asker) -> views.Revoked:
+    """Ends all of this user's links, and the visits that they began."""
+    return views.Revoked(revoked=await passes.revoke_links(core, caller))

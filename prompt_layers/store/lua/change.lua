@@ -248,7 +248,7 @@ function steps.erase()
   for _, name in ipairs({
     'facts', 'insights', 'dismissed', 'synced', 'exchanges', 'buried', 'changed', 'pending', 'scopes',
     'unindexed', 'unmodelled', 'unreviewed',
-    'responses', 'response_ages',
+    'responses', 'response_ages', 'links',
   }) do
     call('UNLINK', user .. name)
   end

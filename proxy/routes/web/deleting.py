@@ -1,0 +1,42 @@
+"""Every deletion of the web page. The first request shows what would go; only a confirmed one deletes."""
+
+from starlette.responses import Response
+
+from prompt_layers.errors import Invalid
+from prompt_layers.operations import forgetting
+from proxy.routes.web.visit import Visit
+from proxy.sessions import LINK_KEY_ID
+
+_DELETIONS = {
+    "fact": (forgetting.delete_fact, "/memory"),
+    "topic": (forgetting.forget, "/memory"),
+    "insight": (forgetting.delete_insight, "/insights"),
+    "conversation": (forgetting.delete_conversation, "/conversations"),
+}
+
+
+async def delete(visit: Visit) -> Response:
+    kind, target, dry_run = visit.form.get("kind", ""), visit.form.get("target", ""), "confirmed" not in visit.form
+    if kind == "everything":
+        report, back = await forgetting.erase(visit.core, visit.caller, dry_run=dry_run), "/settings"
+    elif kind in _DELETIONS:
+        deletion, back = _DELETIONS[kind]
+        report = await deletion(visit.core, visit.caller, target, dry_run=dry_run)
+    else:
+        raise Invalid("The form names nothing to delete.")
+    if dry_run:
+        return await visit.show("delete", kind=kind, target=target, report=report, back=back)
+    if kind == "everything" and visit.access.key_id == LINK_KEY_ID:
+        # The link went with the rest, so there is no page to go back to.
+        visit.admitted = visit.chosen = None
+        response = await visit.show("erased", report=report)
+        response.delete_cookie(visit.cookie_name)
+        return response
+    return visit.go(
+        back,
+        done="deleted",
+        facts=report.fact_count,
+        insights=report.insight_count,
+        messages=report.message_count,
+        conversations=report.conversation_count,
+    )

@@ -1,0 +1,96 @@
+"""The Memory page: facts with their history, and adding, editing and confirming them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import date, datetime, time
+
+from starlette.responses import Response
+
+from prompt_layers import limits
+from prompt_layers.errors import FactConflict, FactRefused, Invalid, MemstrataError
+from prompt_layers.operations import facts
+from prompt_layers.records import Fact
+from proxy.routes.web.visit import Visit
+
+
+async def all_facts(visit: Visit) -> list[Fact]:
+    found: list[Fact] = []
+    while True:
+        after = found[-1].id if found else None
+        page = await facts.list_facts(visit.core, visit.caller, everything=True, limit=limits.PAGE_ITEMS, after=after)
+        found += page.items
+        if not page.has_more:
+            return found
+
+
+async def show(visit: Visit, error: MemstrataError | None = None) -> Response:
+    current, history = _with_history(await all_facts(visit))
+    groups = defaultdict[str, list[Fact]](list)
+    for fact in current:
+        groups[_group(fact, visit.core.clock())].append(fact)
+    return await visit.show(
+        "memory",
+        error=error,
+        facts=groups,
+        history=history,
+        editing=visit.form.get("id") or visit.query("edit"),
+        switches=(await visit.core.store.user(visit.caller.owner).account()).switches,
+    )
+
+
+def _group(fact: Fact, now: float) -> str:
+    if fact.status(now) != "active":
+        return "past"
+    return "instruction" if fact.kind == "instruction" and fact.source == "user" else fact.source
+
+
+def _with_history(everything: Sequence[Fact]) -> tuple[list[Fact], dict[str, list[Fact]]]:
+    """The facts that nothing in sight has replaced, and the earlier versions of each; newest first."""
+    by_id = {fact.id: fact for fact in everything}
+    current, history = [], defaultdict[str, list[Fact]](list)
+    for fact in sorted(everything, key=lambda fact: -fact.confirmed_at):
+        last, seen = fact, {fact.id}
+        # An imported history may run in a circle.
+        while (successor := by_id.get(last.superseded_by or "")) and successor.id not in seen:
+            last = successor
+            seen.add(last.id)
+        (current if successor or last is fact else history[last.id]).append(fact)
+    return current, history
+
+
+async def change(visit: Visit) -> Response:
+    try:
+        fact, done = await _changed(visit)
+    except (Invalid, FactConflict, FactRefused) as error:
+        return await show(visit, error)
+    typed = " ".join(visit.form.get("text", fact.text).split())
+    return visit.go("/memory", fact.id, done=done, fact=fact.id, reworded=typed != fact.text)
+
+
+async def _changed(visit: Visit) -> tuple[Fact, str]:
+    core, caller, form = visit.core, visit.caller, visit.form
+    text, until = form.get("text", ""), form.get("until", "")
+    match form.get("action"):
+        case "add" | "replace" as action:
+            ends, zone = _end_of(visit, until), str(visit.zone)
+            fact = await facts.add_fact(core, caller, text, expires_at=ends, replace=action == "replace", timezone=zone)
+            return fact, "saved"
+        case "edit":
+            # The form shows only the day, so an untouched one must not move the hour.
+            expires_at = facts.UNSET if until == form.get("until_was") else _end_of(visit, until)
+            return await facts.edit_fact(core, caller, form.get("id", ""), text=text, expires_at=expires_at), "saved"
+        case "confirm":
+            return await facts.confirm_fact(core, caller, form.get("id", "")), "confirmed"
+    raise Invalid("The form names no action.")
+
+
+def _end_of(visit: Visit, day: str) -> float | None:
+    if not day:
+        return None
+    try:
+        last = date.fromisoformat(day)
+    except ValueError:
+        raise Invalid("The last day must be a date such as 2030-01-31.") from None
+    if not 1971 <= last.year < 9999:
+        raise Invalid("The last day must lie between the years 1971 and 9998.")
+    return datetime.combine(last, time(23, 59, 59), visit.zone).timestamp()

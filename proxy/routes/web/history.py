@@ -1,0 +1,102 @@
+"""The Insights and Conversations pages."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta, tzinfo
+
+from starlette.responses import Response
+
+from prompt_layers import limits
+from prompt_layers.errors import Invalid, NotFound
+from prompt_layers.memory.traces import content_terms
+from prompt_layers.operations import conversations, insights
+from prompt_layers.operations.search import search
+from prompt_layers.records import Insight
+from proxy.routes.web.visit import Visit
+from workers import control
+
+_CONVERSATIONS = 30
+_HITS = 20
+_MESSAGES = 200
+_REFRESH_SECONDS = 20
+_DAY = 86_400
+_TICKS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    start: float
+    end: float
+    ticks: Sequence[tuple[float, str]]
+
+    def percent(self, moment: float) -> float:
+        return round(100 * min(max((moment - self.start) / (self.end - self.start), 0), 1), 2)
+
+
+def timeline(found: Sequence[Insight], now: float, zone: tzinfo) -> Timeline:
+    """Up to today while a theme goes on; an old history would otherwise be a sliver at the left."""
+    end = now if any(each.ongoing for each in found) else min(max(each.last_seen for each in found), now)
+    start = min(*(each.first_seen for each in found), end - 7 * _DAY)
+    first = datetime.fromtimestamp(start, zone).replace(hour=0, minute=0, second=0, microsecond=0)
+    days = [first + timedelta(days=number) for number in range(1, int((end - first.timestamp()) // _DAY) + 1)]
+    months = [day for day in days if day.day == 1]
+    marks, form = (months, "{0:%b %Y}") if len(months) >= 3 else (days, "{0.day} {0:%b}")
+    step = -(-len(marks) // _TICKS)
+    return Timeline(start, end, [(day.timestamp(), form.format(day)) for day in marks[step // 2 :: step]])
+
+
+async def _insights(visit: Visit) -> Sequence[Insight]:
+    return (await insights.list_insights(visit.core, visit.caller, limit=limits.PAGE_ITEMS)).items
+
+
+async def show_insights(visit: Visit) -> Response:
+    found = await _insights(visit)
+    return await visit.show(
+        "insights",
+        insights=found,
+        timeline=timeline(found, visit.core.clock(), visit.zone) if found else None,
+        account=await visit.core.store.user(visit.caller.owner).account(),
+    )
+
+
+async def show_insight(visit: Visit) -> Response:
+    insight = next((each for each in await _insights(visit) if each.id == visit.query("id")), None)
+    if insight is None:
+        raise NotFound("There is no such insight. It may have been made anew since.")
+    return await visit.show(
+        "insight", insight=insight, messages=await insights.insight_messages(visit.core, visit.caller, insight.id, 100)
+    )
+
+
+async def refresh(visit: Visit) -> Response:
+    alive = (await control.status(visit.core)).workers
+    done = await control.refresh(visit.core, visit.caller, _REFRESH_SECONDS if alive else 0)
+    return visit.go("/insights", done="refreshed" if done else "pending" if alive else "unattended")
+
+
+async def show_conversations(visit: Visit) -> Response:
+    if asked := (visit.query("q") or "").strip():
+        try:
+            hits = await search(visit.services.recall, visit.caller, asked, limit=_HITS, timezone=str(visit.zone))
+        except Invalid as error:
+            return await visit.show("conversations", error=error, asked=asked, hits=[], terms=frozenset())
+        return await visit.show("conversations", asked=asked, hits=hits, terms=content_terms(asked))
+    after = visit.query("after")
+    page = await conversations.list_conversations(visit.core, visit.caller, limit=_CONVERSATIONS, after=after)
+    return await visit.show("conversations", asked="", page=page, title_of=conversations.title_of)
+
+
+async def show_conversation(visit: Visit) -> Response:
+    conversation, messages = await conversations.get_conversation(visit.core, visit.caller, visit.query("id") or "")
+    wanted = visit.query("message") or visit.query("from")
+    at = next((at for at, message in enumerate(messages) if message.id == wanted), 0)
+    start = at - at % _MESSAGES
+    return await visit.show(
+        "conversation",
+        conversation=conversation,
+        title=conversations.title_of(conversation),
+        total=len(messages),
+        messages=messages[start : start + _MESSAGES],
+        earlier=messages[start - 1].id if start else None,
+        later=next((message.id for message in messages[start + _MESSAGES :]), None),
+    )

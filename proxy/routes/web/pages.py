@@ -1,0 +1,45 @@
+"""The web page's addresses."""
+
+from fastapi import APIRouter
+from starlette.requests import Request
+from starlette.responses import Response
+
+from prompt_layers.errors import NotFound
+from proxy.routes.web import admin, deleting, facts, history, importing, inspector, settings, sign_in
+from proxy.routes.web.rendering import ASSETS, Renderer
+from proxy.routes.web.visit import endpoint
+
+
+async def _asset(request: Request) -> Response:
+    """The sign-in page needs them, so they need no key. Their URLs name their version."""
+    renderer: Renderer = request.app.state.renderer
+    if (name := request.path_params["name"]) not in ASSETS:
+        raise NotFound("There is no such file.")
+    headers = {"Cache-Control": "max-age=604800", "X-Content-Type-Options": "nosniff"}
+    return Response(renderer.assets[name], headers=headers, media_type=ASSETS[name])
+
+
+router = APIRouter()
+for _method, _path, _endpoint in (
+    ("GET", "/assets/{name}", _asset),
+    ("GET", "/sign-in", endpoint(sign_in.show, public=True)),
+    ("POST", "/sign-in", endpoint(sign_in.sign_in, public=True)),
+    ("POST", "/sign-out", endpoint(sign_in.sign_out, public=True)),
+    ("GET", "/", endpoint(inspector.show)),
+    ("POST", "/", endpoint(inspector.show)),
+    ("GET", "/memory", endpoint(facts.show)),
+    ("POST", "/memory", endpoint(facts.change)),
+    ("GET", "/insights", endpoint(history.show_insights)),
+    ("POST", "/insights", endpoint(history.refresh)),
+    ("GET", "/insight", endpoint(history.show_insight)),
+    ("GET", "/conversations", endpoint(history.show_conversations)),
+    ("GET", "/conversation", endpoint(history.show_conversation)),
+    ("POST", "/delete", endpoint(deleting.delete)),
+    ("GET", "/settings", endpoint(settings.show)),
+    ("POST", "/settings", endpoint(settings.switch)),
+    ("GET", "/export", endpoint(settings.export)),
+    ("POST", "/import", endpoint(importing.upload, upload=True)),
+    ("GET", "/admin", endpoint(admin.show)),
+    ("POST", "/link", endpoint(admin.link)),
+):
+    router.add_route(_path, _endpoint, [_method], include_in_schema=False)

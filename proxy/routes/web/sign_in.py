@@ -1,0 +1,37 @@
+"""Signing in with a key or a link, and out again."""
+
+from starlette.responses import RedirectResponse, Response
+
+from prompt_layers.errors import Unauthorized
+from prompt_layers.operations import passes
+from proxy import sessions
+from proxy.routes.web.visit import Visit
+
+
+async def show(visit: Visit) -> Response:
+    return await visit.show("sign_in", ended=False)
+
+
+async def sign_in(visit: Visit) -> Response:
+    core, given = visit.core, visit.form.get("key", "").strip()
+    if link := passes.LINK.search(given):
+        token = link.group()
+        if not (admitted := await sessions.admit(visit.services, token)):
+            raise Unauthorized("This link has expired or was revoked. Ask for a new one.")
+        assert admitted.expires_at
+        seconds = round(admitted.expires_at - core.clock())
+    else:
+        await visit.services.gate.check(given)
+        token, seconds = await passes.open_session(core, await sessions.issuer_of(core, given)), passes.SESSION_SECONDS
+    response = RedirectResponse("/", 303)
+    secure = visit.request.headers.get("origin", "").startswith("https://")
+    response.set_cookie(visit.cookie_name, token, max_age=seconds, secure=secure, httponly=True, samesite="lax")
+    return response
+
+
+async def sign_out(visit: Visit) -> Response:
+    if token := visit.request.cookies.get(visit.cookie_name):
+        await passes.close_session(visit.core, token)
+    response = RedirectResponse("/" if await visit.services.gate.is_open() else "/sign-in", 303)
+    response.delete_cookie(visit.cookie_name)
+    return response

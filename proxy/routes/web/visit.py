@@ -1,0 +1,184 @@
+"""One request of the web page: who makes it, for whose memory, and the page that answers it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
+from zoneinfo import ZoneInfo
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from prompt_layers.caller import DEFAULT_APP, DEFAULT_USER, Caller
+from prompt_layers.errors import Forbidden, Invalid, MemstrataError, TooLarge, Unauthorized
+from prompt_layers.operations.core import Core
+from prompt_layers.store.keys import digest
+from proxy import sessions
+from proxy.identity import Access, authenticate, bearer_of, caller_for, header
+from proxy.routes.web.rendering import Renderer
+from proxy.services import Services
+
+_FORM_BYTES = 2**20
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    # Not `no-referrer`, under which a browser hides the origin of our own forms too.
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class NoUser(Invalid):
+    """An app's key has not said whose memory to show."""
+
+
+@dataclass(slots=True)
+class Visit:
+    request: Request
+    services: Services
+    admitted: sessions.Admitted | None = None
+    chosen: Caller | None = None
+    form: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def core(self) -> Core:
+        return self.services.core
+
+    @property
+    def access(self) -> Access:
+        assert self.admitted
+        return self.admitted.access
+
+    @property
+    def caller(self) -> Caller:
+        if self.chosen is None:
+            raise NoUser("An app's key must name a user.")
+        return self.chosen
+
+    @property
+    def cookie_name(self) -> str:
+        """Browsers share cookies between the ports of a host, and two proxies must not sign each other out."""
+        return "memstrata-" + digest(8, self.request.headers.get("host", ""))
+
+    @property
+    def zone(self) -> tzinfo:
+        try:
+            return ZoneInfo(unquote(self.request.cookies.get("memstrata-zone", "UTC"))[:64])
+        except (KeyError, ValueError, OSError):
+            return UTC
+
+    def query(self, name: str) -> str | None:
+        return self.request.query_params.get(name) or None
+
+    def whose(self) -> dict[str, str]:
+        """It travels in each URL, so that two tabs may show two users."""
+        if self.chosen is None:
+            return {}
+        owner, access = self.chosen.owner, self.access
+        return {
+            "user": "" if access.user or (owner.user == DEFAULT_USER and access.authority == "admin") else owner.user,
+            "app": "" if access.app or owner.app == DEFAULT_APP else owner.app,
+            "scope": "" if access.scope else self.chosen.scope,
+        }
+
+    def url(self, path: str, **query: object) -> str:
+        given = urlencode({name: value for name, value in (self.whose() | query).items() if value}, quote_via=quote)
+        return f"{path}?{given}" if given else path
+
+    def go(self, path: str, anchor: str = "", **query: object) -> Response:
+        return RedirectResponse(self.url(path, **query) + (f"#{anchor}" if anchor else ""), 303)
+
+    async def show(self, name: str, /, *, error: MemstrataError | None = None, **values: object) -> Response:
+        renderer: Renderer = self.request.app.state.renderer
+        common = {
+            "admitted": self.admitted,
+            "who": self.chosen,
+            "whose": {name: value for name, value in self.whose().items() if value},
+            "url": self.url,
+            "query": self.request.query_params,
+            "form": self.form,
+            "zone": self.zone,
+            "now": self.core.clock(),
+            "base_url": sessions.base_url_of(self.request),
+            "error": error,
+        }
+        page = await asyncio.to_thread(renderer.render, name, common | values)
+        challenge = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthorized) else None
+        return HTMLResponse(page.encode(errors="replace"), error.status if error else 200, challenge)
+
+
+Handler = Callable[[Visit], Awaitable[Response]]
+
+
+def endpoint(
+    handler: Handler, *, public: bool = False, upload: bool = False
+) -> Callable[[Request], Awaitable[Response]]:
+    """A `public` one needs no key. For an `upload` the handler reads the body itself."""
+
+    async def answer(request: Request) -> Response:
+        visit = Visit(request, request.app.state.services)
+        try:
+            if request.method == "POST":
+                _require_own_page(request.headers)
+            if not public:
+                await _identify(visit)
+            if request.method == "POST" and not upload:
+                visit.form = await _read_form(request)
+            response = await handler(visit)
+        except Unauthorized as error:
+            response = await visit.show("sign_in", error=error, ended=visit.cookie_name in request.cookies)
+        except NoUser:
+            response = await visit.show("choose")
+        except MemstrataError as error:
+            response = await visit.show("error", error=error)
+        response.headers.update(_HEADERS)
+        return response
+
+    return answer
+
+
+def _require_own_page(headers: Mapping[str, str]) -> None:
+    """A SameSite cookie is not enough: it goes to all ports of a host and to sibling domains, and open mode has none.
+
+    Browsers send `Sec-Fetch-Site` only to HTTPS and localhost; elsewhere `Origin` decides.
+    """
+    if (site := headers.get("sec-fetch-site")) is not None:
+        own = site == "same-origin"
+    else:
+        try:
+            origin = urlsplit(headers.get("origin", "")).netloc
+        except ValueError:
+            origin = ""
+        own = bool(origin) and origin in (headers.get("host"), headers.get("x-forwarded-host"))
+    if not own:
+        raise Forbidden("This request did not come from Memstrata's own page, so nothing was done.")
+
+
+async def _identify(visit: Visit) -> None:
+    request = visit.request
+    if token := request.cookies.get(visit.cookie_name):
+        visit.admitted = await sessions.admit(visit.services, token)
+    if visit.admitted is None:
+        access = await authenticate(request)
+        visit.admitted = sessions.Admitted(access, await sessions.issuer_of(visit.core, bearer_of(request.headers)))
+    named = (visit.query(name) or header(request.headers, f"x-memory-{name}") for name in ("user", "app", "scope"))
+    visit.chosen = caller_for(visit.access, *named)
+
+
+async def _read_form(request: Request) -> dict[str, str]:
+    data = bytearray()
+    async for piece in request.stream():
+        data += piece
+        if len(data) > _FORM_BYTES:
+            raise TooLarge(f"A form may hold {_FORM_BYTES // 2**20} MB.")
+    try:
+        fields = parse_qsl(data.decode(errors="replace"), keep_blank_values=True, max_num_fields=20)
+    except ValueError:
+        raise Invalid("The form has too many fields.") from None
+    return {name: value.replace("\r\n", "\n") for name, value in fields}
