@@ -2,10 +2,16 @@
 
 import contextlib
 import json
+import os
 import re
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
+from typing import BinaryIO
+
+from prompt_layers.errors import Invalid
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -74,6 +80,22 @@ def progress(label: str) -> Iterator[Callable[[int, int], None]]:
     finally:
         if bar.live.is_started:
             bar.stop()
+
+
+@contextlib.contextmanager
+def private_file(target: Path) -> Iterator[BinaryIO]:
+    """Only its owner may read it, and only once it is whole does it take the place of an earlier one."""
+    if not target.parent.is_dir() or (target.exists() and not target.is_file()):
+        raise Invalid(f"{target}: is not the name of a file in a folder that exists.")
+    handle, partial = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(handle)
+        Path(partial).replace(target)
+    finally:
+        Path(partial).unlink(missing_ok=True)
 
 
 def day(moment: float | None) -> str:

@@ -1,15 +1,12 @@
 """`memstrata import` and `memstrata export`."""
 
-import os
 import sys
-import tempfile
 from dataclasses import asdict
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated
 
 import typer
 
-from prompt_layers.errors import Invalid
 from proxy.cli import output
 from proxy.cli.options import App, Json, Scope, User, caller_for, with_core
 
@@ -49,17 +46,9 @@ def export(user: User, app: App = "default", target: Target = None) -> None:
     caller = caller_for(user, app)
     if target is None:
         _write(caller, sys.stdout.buffer)
-        return
-    if not target.parent.is_dir() or (target.exists() and not target.is_file()):
-        raise Invalid(f"{target}: is not the name of a file in a folder that exists.")
-    # Only a whole export takes the place of an earlier one, and only its owner may read it.
-    handle, partial = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
-    try:
-        with os.fdopen(handle, "wb") as file:
+    else:
+        with output.private_file(target) as file:
             _write(caller, file)
-        Path(partial).replace(target)
-    finally:
-        Path(partial).unlink(missing_ok=True)
 
 
 def _write(caller: "Caller", file: IO[bytes]) -> None:

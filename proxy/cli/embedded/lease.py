@@ -33,6 +33,7 @@ LOG_BYTES = 2**20
 @dataclass(frozen=True, slots=True)
 class Lease:
     url: str
+    folder: Path
     descriptor: int
     """A child process that inherits it holds the lease too."""
 
@@ -52,7 +53,7 @@ def lease(data_dir: Path) -> Iterator[Lease]:
         store.await_ready()
         watcher.start()
         try:
-            yield Lease(f"unix://{quote(os.fsencode(store.near / folder.SOCKET))}", users.fileno())
+            yield Lease(f"unix://{quote(os.fsencode(store.near / folder.SOCKET))}", store.near, users.fileno())
         finally:
             released.set()
             watcher.join()

@@ -1,11 +1,12 @@
-"""Takes deleted text out of the embedded store's files, by rewriting its journal from what is left."""
+"""Rewrites the embedded store's journal from what is left, which takes deleted text out of its files."""
 
 import fcntl
 import time
 from pathlib import Path
+from typing import BinaryIO
 
 from prompt_layers.store.keys import DELETIONS
-from proxy.cli.embedded.folder import PURGE_LOCK, PURGED, Refusal, ask, open_lock, temporary_files
+from proxy.cli.embedded.folder import JOURNAL, PURGE_LOCK, PURGED, Refusal, ask, open_lock, temporary_files
 
 
 def is_due(folder: Path) -> bool:
@@ -17,19 +18,32 @@ def purge(folder: Path) -> None:
     """Returns once the files hold nothing that was deleted before the call. Raises OSError if the server fails."""
     with open_lock(folder / PURGE_LOCK) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not is_due(folder):
-            return
-        # Counted before the rewrite starts: one that is under way copies the data as it was before the deletion.
-        deletions = ask(folder, f"GET {DELETIONS}")
-        server = _info(folder, "server")["run_id"]
-        _await_rewrite(folder)
-        strays = temporary_files(folder)
-        ask(folder, "BGREWRITEAOF")
-        if not _await_rewrite(folder) or _info(folder, "server")["run_id"] != server:
-            raise Refusal("the rewrite of the journal failed; is the disk full?")
-        for path in strays:
-            path.unlink(missing_ok=True)
-        (folder / PURGED).write_text(deletions)
+        if is_due(folder):
+            _rewrite(folder)
+
+
+def snapshot(folder: Path) -> BinaryIO:
+    """A fresh rewrite, opened: all that the store held at one moment during the call, and nothing deleted."""
+    with open_lock(folder / PURGE_LOCK) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        _rewrite(folder)
+        entries = map(str.split, (folder / JOURNAL / "appendonly.aof.manifest").read_text().splitlines())
+        [name] = [entry[1] for entry in entries if entry[4:6] == ["type", "b"]]
+        return (folder / JOURNAL / name).open("rb")
+
+
+def _rewrite(folder: Path) -> None:
+    # Counted before the rewrite starts: one that is under way copies the data as it was before the deletion.
+    deletions = ask(folder, f"GET {DELETIONS}")
+    server = _info(folder, "server")["run_id"]
+    _await_rewrite(folder)
+    strays = temporary_files(folder)
+    ask(folder, "BGREWRITEAOF")
+    if not _await_rewrite(folder) or _info(folder, "server")["run_id"] != server:
+        raise Refusal("The store could not rewrite its journal. Is the disk full?")
+    for path in strays:
+        path.unlink(missing_ok=True)
+    (folder / PURGED).write_text(deletions)
 
 
 def _await_rewrite(folder: Path) -> bool:

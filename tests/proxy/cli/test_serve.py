@@ -122,7 +122,7 @@ def test_several_processes_count_as_one_and_outlive_an_outside_redis(product, tm
             os.kill(pid, signal.SIGSTOP)
             wait_for(lambda: statuses.append(ask(0)) or statuses[-1] == "on")
             with ThreadPoolExecutor(3) as pool:
-                statuses += pool.map(ask, range(3))
+                statuses.extend(pool.map(ask, range(3)))
             os.kill(pid, signal.SIGCONT)
         seen = samples(admin)
         assert seen["memstrata_turns_total", "on"] == statuses.count("on") >= 8

@@ -1,0 +1,46 @@
+"""`memstrata backup` and `memstrata restore`."""
+
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from prompt_layers.errors import Invalid
+from proxy.cli.options import settings, with_core
+from proxy.cli.output import count, private_file, say
+
+if TYPE_CHECKING:
+    from prompt_layers.operations.core import Core
+
+
+def backup(file: Annotated[Path, typer.Argument(help="Where to write it.")]) -> None:
+    """Write the whole embedded store to a file. It may be in use meanwhile."""
+    from prompt_layers.store.backup import END
+    from proxy.cli.embedded.lease import lease
+    from proxy.cli.embedded.purge import snapshot
+
+    config = settings()
+    if config.redis_url:
+        raise Invalid("MEMSTRATA_REDIS_URL is set: back that Redis up with its own tools, such as `redis-cli --rdb`.")
+    # A wrong folder must not replace last night's backup with an empty one.
+    if not (config.data_dir / "store").is_dir():
+        raise Invalid(f"There is no store in {config.data_dir}.")
+    with private_file(file) as output, lease(config.data_dir) as held, snapshot(held.folder) as journal:
+        shutil.copyfileobj(journal, output)
+        output.write(END)
+    say(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+
+
+def restore(file: Annotated[Path, typer.Argument(help="A file from `memstrata backup`.")]) -> None:
+    """Load a backup into an empty store: embedded, a server or a cluster."""
+    from prompt_layers.store import backup
+
+    with file.open("rb") as source:
+
+        async def load(core: "Core") -> str:
+            await backup.restore(core.store, source)
+            users, keys = await core.store.uids(), await core.store.all_keys()
+            return f"Restored {count(len(users), 'user')} and {count(len(keys), 'key')}."
+
+        say(with_core(load))

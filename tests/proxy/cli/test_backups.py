@@ -1,0 +1,62 @@
+import json
+import os
+
+import pytest
+
+from tests.support import exports
+from tests.support.product import files_holding, wait_for
+from tests.support.servers import redis_cluster, redis_server
+
+
+def held(shell):
+    export = json.loads(shell.out("export", "--user", "ann"))
+    return export["facts"], export["conversations"], shell.json("keys", "list"), shell.json("users", "list")
+
+
+@pytest.fixture
+def original(shell, tmp_path):
+    """What the store held when it was backed up to `backup.aof`."""
+    # More turns than Redis writes in one command.
+    talk = [f"Message {number} on figs" for number in range(200)]
+    shell.out("import", exports.write(tmp_path / "chats.json", [exports.chatgpt("figs", *talk)]), "--user", "ann")
+    shell.out("facts", "add", "I live in Porto", "--user", "ann")
+    shell.out("keys", "create", "--user", "ann")
+    shell.out("backup", "backup.aof")
+    return held(shell)
+
+
+def test_a_backup_restores_into_a_new_folder_and_only_once(shell, original, tmp_path):
+    assert (tmp_path / "backup.aof").stat().st_mode & 0o777 == 0o600
+    os.environ["MEMSTRATA_DATA_DIR"] = str(tmp_path / "new")
+    assert "no store" in shell.refusal("backup", "backup.aof")
+    assert shell.out("restore", "backup.aof") == "Restored 1 user and 1 key.\n"
+    assert held(shell) == original
+    assert "already holds" in shell.refusal("restore", "backup.aof")
+
+
+def test_a_store_moves_to_a_cluster(shell, original, tmp_path):
+    with redis_cluster(tmp_path) as node:
+        os.environ["MEMSTRATA_REDIS_URL"] = node.url
+        shell.out("restore", "backup.aof")
+        assert held(shell) == original
+
+
+def test_a_store_moves_to_a_server_whose_journal_the_operator_purges(shell, original, tmp_path):
+    with redis_server(tmp_path / "server", "--aof-use-rdb-preamble", "no") as server:
+        os.environ["MEMSTRATA_REDIS_URL"] = server.url
+        whole = (tmp_path / "backup.aof").read_bytes()
+        for content in (whole[: whole.rindex(b"*2\r\n")], whole[:500] + whole[900:], b"", b'{"format": "memstrata"}'):
+            (tmp_path / "bad.aof").write_bytes(content)
+            assert "bad.aof is not a whole backup" in shell.refusal("restore", "bad.aof")
+        (tmp_path / "bad.aof").write_bytes(whole.replace(b"format\r\n$1\r\n1", b"format\r\n$1\r\n9"))
+        assert "format 9" in shell.refusal("restore", "bad.aof")
+        assert server.client.keys() == [b"memstrata:store"]
+
+        shell.out("restore", "backup.aof")
+        assert held(shell) == original
+        assert "redis-cli" in shell.refusal("backup", "other.aof")
+
+        shell.out("facts", "forget", "Porto", "--user", "ann")
+        assert files_holding(tmp_path / "server", "Porto")
+        server.client.bgrewriteaof()
+        wait_for(lambda: not files_holding(tmp_path / "server", "Porto"))
