@@ -31,6 +31,8 @@ def configure(level: str, role: str, *, plain: bool = False) -> None:
     """Called once by each process."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(role, plain or sys.stderr.isatty()))
+    # RQ sets the level of its own loggers.
+    handler.addFilter(lambda record: record.levelno >= logging.WARNING or _is_ours(record))
     logging.basicConfig(level=max(logging.WARNING, _number(level)), handlers=[handler], force=True)
     for name in _OURS:
         logging.getLogger(name).setLevel(_number(level))
@@ -96,7 +98,7 @@ class _Record(logging.LogRecord):
         template = (
             isinstance(self.msg, str) and (self.args or self.name in _PLAIN_SPEAKERS) and "Traceback" not in self.msg
         )
-        words = re.sub(r"%(\(\w+\))?[-#.\d]*[a-z]", "…", self.msg.strip()) if template else "Message withheld"
+        words = re.sub(r"%(\(\w+\))?[-#.\d]*[a-z]", "...", self.msg.strip()) if template else "Message withheld"
         self.msg, self.args = f"{words} ({_place(self.pathname, self.lineno)})", None
 
 

@@ -11,7 +11,7 @@ from prompt_layers.store.connection import FORMAT
 from prompt_layers.store.store import Store
 
 _END = [b"ECHO", b"end of a Memstrata backup"]
-END = hiredis.pack_command(tuple(_END))
+END = b"*2\r\n" + b"".join(b"$%d\r\n%b\r\n" % (len(part), part) for part in _END)
 """Without it, a file that was cut between two commands would pass for a whole one."""
 
 _OUR_KEYS = (b"memstrata:", b"ms:{")

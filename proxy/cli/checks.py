@@ -136,7 +136,7 @@ async def embedder(config: Config) -> AsyncIterator[Finding]:
         yield Finding("ok", f"{model.name} gives vectors of {vectors.shape[1]} numbers.")
 
 
-async def index(config: Config) -> AsyncIterator[Finding]:
+async def milvus(config: Config) -> AsyncIterator[Finding]:
     if not config.milvus_uri:
         return
     server = MilvusServer(config)

@@ -26,7 +26,7 @@ class Part(StrEnum):
     worker = "worker"
     users = "users"
     embedder = "embedder"
-    index = "index"
+    milvus = "milvus"
     upstream = "upstream"
     window = "window"
 
@@ -71,7 +71,7 @@ async def _examine(config: "Config", parts: Sequence[Part]) -> AsyncIterator[tup
                 chosen[Part.store] = checks.store(core, embedded=embedded)
                 chosen[Part.worker] = checks.worker(core, embedded=embedded)
                 chosen[Part.users] = checks.users(core)
-        chosen |= {Part.embedder: checks.embedder(config), Part.index: checks.index(config)}
+        chosen |= {Part.embedder: checks.embedder(config), Part.milvus: checks.milvus(config)}
         for part, findings in chosen.items():
             try:
                 if part in parts:

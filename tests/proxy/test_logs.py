@@ -20,7 +20,8 @@ ours.warning("Degraded: %s", StoreUnavailable(f"Cannot reach redis://me:{secret}
 ours.warning("Refused: %s", FactConflict(secret))
 theirs.warning(f"Sent {secret}")
 theirs.warning("Sent %s", secret)
-theirs.debug("Sent %s", secret)
+theirs.setLevel(logging.INFO)
+theirs.info("Sent %s", secret)
 warnings.warn(secret)
 try:
     try:
@@ -50,6 +51,6 @@ def test_lines_are_json_with_the_request_id_and_causes_but_never_quoted_text():
     }
     assert degraded["message"] == "Degraded: StoreUnavailable: Cannot reach redis://db:6379"
     assert refused["message"] == "Refused: FactConflict"
-    assert formatted["message"].startswith("Message withheld") and templated["message"].startswith("Sent …")
+    assert formatted["message"].startswith("Message withheld") and templated["message"].startswith("Sent ...")
     assert [line for line in failed["error"] if ":" not in line] == ["ValueError", "KeyError"]
     assert (crash["level"], crash["error"][0]) == ("critical", "ValueError")
