@@ -83,7 +83,7 @@ class Queues:
     def sign_off(self) -> None:
         with contextlib.suppress(RedisError, OSError):
             for worker in list(self._workers.values()):
-                worker.register_death()
+                worker.register_death()  # type: ignore[no-untyped-call]
 
     def _serve(self, lane: Lane) -> None:
         """RQ's worker gives up on most faults of Redis; a new one takes its place."""
@@ -126,7 +126,7 @@ class _ThreadWorker(SimpleWorker):
         pass
 
     def bootstrap(self, *args: object, **kwargs: object) -> None:
-        self.register_birth()
+        self.register_birth()  # type: ignore[no-untyped-call]
 
 
 def _connect(url: str) -> Redis:

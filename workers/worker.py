@@ -14,6 +14,7 @@ from redis.exceptions import RedisError
 
 from prompt_layers.config import Config
 from prompt_layers.errors import BadConfig, NewerFormat, StoreUnavailable
+from prompt_layers.memory import warmup
 from prompt_layers.operations.core import Core
 from prompt_layers.recall.embedder import EmbedderUnavailable
 from prompt_layers.store.due import LEASE_SECONDS
@@ -154,6 +155,7 @@ class Worker:
             await asyncio.sleep(_BEAT_SECONDS)
 
     async def _load_embedder(self) -> None:
+        await asyncio.to_thread(warmup.warm)
         await self._bench.recall.start()
         while True:
             with contextlib.suppress(StoreUnavailable):

@@ -89,8 +89,7 @@ async def _notes(
         if embedder := bench.recall.embedder:
             said = (message for turn in turns for message in turn.messages if message.role == "user")
             vectors = {m.id: vectors[m.id] for m in said if m.id in vectors and embedder.understands(m.text[:500])}
-        notes += take_notes(conversation.id, turns, vectors, allow_sensitive=lax, most=most)
-        await asyncio.sleep(0)
+        notes += await asyncio.to_thread(take_notes, conversation.id, turns, vectors, allow_sensitive=lax, most=most)
     refused = evenly([note for note in notes if note.source in dismissed], NOTES // 5)
     return refused + evenly([note for note in notes if note.source not in dismissed], NOTES - len(refused))
 

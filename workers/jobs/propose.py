@@ -82,7 +82,11 @@ def _read(conversation: Conversation, turns: Sequence[Turn]) -> _Reading:
     """As many turns as fit one call. The model sees the user's own words only, so it can repeat nobody else's."""
     texts: list[str] = []
     for count, turn in enumerate(turns, 1):
-        own = [words.shorten(speech.own_words(each.text), _MESSAGE_CHARS) for each in _said([turn])]
+        own = [
+            words.shorten(speech.own_words(each.text), _MESSAGE_CHARS)
+            for each in _said([turn])
+            if not speech.off_the_record(each.text)
+        ]
         texts += [text for text in own if subjects(text)]
         if sum(map(len, texts)) >= _CALL_CHARS:
             return _Reading(conversation, turns[:count], texts)

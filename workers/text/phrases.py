@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from workers.text.vocabulary import Word, read, unspaced, vocabulary
+from workers.text.vocabulary import Word, read, substance, unspaced, vocabulary
 
 _MOST_WORDS = 3
 _MOST_CHARACTERS = 40
@@ -48,6 +48,7 @@ def key_phrases(texts: Sequence[str], rarity: Callable[[str], float] = lambda st
     phrases = []
     for stems, fits in fitness.items():
         score = sum(fits.values()) * _LENGTH_BONUS[min(len(stems), _MOST_WORDS)] * max(map(rarity, stems))
+        score *= max(map(substance, stems))
         after, nominal = befores[stems].most_common(1)[0][0], sum(fits.values()) >= 0.65 * len(fits)
         phrases.append(Phrase(_usual(spellings[stems]), stems, len(fits), score, after, nominal))
     chosen: list[Phrase] = []
@@ -81,13 +82,13 @@ def _candidates(text: str) -> Iterator[_Candidate]:
                     break
                 introduced = before in known.before_nouns
                 fit = 1.0 if introduced else 0.6
-                if first > 0 and not _verbal(run[first - 1]):
+                if first > 0 and not run[first - 1].verbal:
                     fit *= 0.7
-                if last + 1 < len(run) and not _verbal(run[last + 1]):
+                if last + 1 < len(run) and not run[last + 1].verbal:
                     fit *= 0.6
-                if _verbal(part[-1]):
+                if part[-1].verbal:
                     fit *= 0.6 if introduced and last + 1 == len(run) and before != "which" else 0.25
-                if any(map(_verbal, part[:-1])) and not (introduced and first == 0):
+                if any(word.verbal for word in part[:-1]) and not (introduced and first == 0):
                     fit *= 0.5
                 if part[0].start > 0 and spelling[0].isupper():
                     fit *= 1.2
@@ -116,8 +117,3 @@ def _runs(text: str) -> Iterator[tuple[str, list[Word]]]:
             before = word.form
     if run:
         yield before, run
-
-
-def _verbal(word: Word) -> bool:
-    form = word.form
-    return word.stem in vocabulary().verbs or (len(form) > 5 and form.endswith(("ed", "ally", "ely", "tly", "ть")))

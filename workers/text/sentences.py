@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from prompt_layers import words
 from prompt_layers.memory import intent, speech
-from workers.text.vocabulary import Word, read, subjects, vocabulary, width
+from workers.text.vocabulary import Word, read, subjects, substance, vocabulary, width
 
 _READ_CHARS = 4_000
 """Of each end of a long message. What a user asks about a long text stands before it or after it."""
-_SPEAKER = re.compile(r"\A[A-Z][a-z]+: (?=[A-Z])(?!Wh|How)")
+_SPEAKER = re.compile(r"\A[A-Z][a-z]+: +(?=[A-Z])(?!Wh|How)")
 _LIST_MARK = re.compile(r"\A(?:[-*•#]+|\d+[.)])\s+")
 _CLAUSE_END = re.compile(r"\s*(?:[,，!！:]|\s[-–—])\s*")
 _NAMED = re.compile(r"[A-ZА-Я]\w+[.!?]*")
@@ -30,6 +30,8 @@ class Sentence:
 
 
 def telling_sentences(message: str) -> list[Sentence]:
+    if speech.off_the_record(message):
+        return []
     if len(message) > 2 * _READ_CHARS:
         own = speech.own_words(message)
         message = own if len(own) <= 2 * _READ_CHARS else f"{own[:_READ_CHARS]}\n{own[-_READ_CHARS:]}"
@@ -56,7 +58,8 @@ def weigh(text: str) -> Sentence:
         return Sentence(text, named, 0.3 if asks and any(map(str.isdigit, forms)) else 0, asks)
     own = not known.own.isdisjoint(forms)
     names = sum(word.topical and word.start > 0 and not text[word.start : word.end].islower() for word in read_words)
-    worth = min(len(named) - 0.5 * len(named & known.verbs), 6) ** 0.6 / 2 + 0.12 * min(names, 2) + 0.25 * own
+    told = sum(substance(stem) * (0.5 if stem in known.verbs else 1) for stem in named)
+    worth = min(told, 6) ** 0.6 / 2 + 0.12 * min(names, 2) + 0.25 * own
     addressed = not known.addressed.isdisjoint(forms[2:] if forms[0] in ("can", "could", "would") else forms)
     if addressed:
         worth *= 0.75 if own else 0.45

@@ -18,6 +18,7 @@ SNIPPETS_WIDTH = 185
 TITLE_WIDTH = 64
 
 _SCREENED = 24
+_FEW = 8
 _UNNAMED = frozenset({"new chat", "new conversation", "untitled", "новый чат", "新对话"})
 
 
@@ -79,7 +80,7 @@ def _ranked(candidates: Sequence[_Candidate]) -> list[_Candidate]:
 def _opening(candidates: Sequence[_Candidate]) -> _Candidate | None:
     """The first message's request, if it makes one."""
     first = [each for each in candidates if each.snippet.message_id == candidates[0].snippet.message_id]
-    return next((each for each in first if each.sentence.asks and each.sentence.worth >= 0.5), None)
+    return next((each for each in first if each.sentence.asks and each.sentence.worth >= 0.45), None)
 
 
 def _screen(ranked: Iterable[_Candidate], allow_sensitive: bool) -> list[_Candidate]:
@@ -87,11 +88,15 @@ def _screen(ranked: Iterable[_Candidate], allow_sensitive: bool) -> list[_Candid
     for each in ranked:
         # Screened whole, since a cut could drop the very word that shows it to be private.
         if text := privacy.screen_passage(each.snippet.text, allow_sensitive=allow_sensitive):
+            if text != each.snippet.text:
+                # What is left of it has to earn its place anew.
+                left = weigh(text)
+                each = replace(each, sentence=replace(left, worth=0.8 * min(left.worth, each.sentence.worth)))
             key = each.snippet.key or conflicts.derive_key(text)
             kept.append(replace(each, snippet=replace(each.snippet, text=fit(text, SNIPPET_WIDTH), key=key)))
             if len(kept) == _SCREENED:
                 break
-    return kept
+    return sorted(kept, key=lambda each: -each.sentence.worth)
 
 
 def _choose(ranked: Sequence[_Candidate]) -> list[_Candidate]:
@@ -101,7 +106,9 @@ def _choose(ranked: Sequence[_Candidate]) -> list[_Candidate]:
     for each in ranked:
         named = each.sentence.subjects
         repeats = len(named & covered) > 0.6 * len(named)
-        slight = bool(chosen) and each.sentence.worth < 0.7
+        slight = bool(chosen) and each.sentence.worth < (
+            0.85 if len(ranked) > _FEW else 0.35 if each.sentence.asks else 0.6
+        )
         if len(chosen) < SNIPPETS and not repeats and not slight and width(each.snippet.text) <= room:
             chosen.append(each)
             covered |= named
@@ -116,6 +123,12 @@ def _title(chosen: Sequence[_Candidate], screened: Sequence[_Candidate]) -> str:
     if not lasting:
         return ""
     opening = _opening(lasting) or (lasting[0] if len(screened) == 1 else None)
+    if (
+        opening
+        and len(screened) > _FEW
+        and not any(opening.sentence.subjects & each.sentence.subjects for each in screened if each is not opening)
+    ):
+        opening = None  # A long talk that never came back to it only opened with it.
     if opening and (width(opening.snippet.text) <= TITLE_WIDTH or unspaced(opening.snippet.text)):
         return opening.snippet.text
     shown = {stem for each in lasting for stem in each.sentence.subjects}

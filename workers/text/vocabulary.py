@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from prompt_layers import words
+from prompt_layers.memory import rarity
 
 _HAN = "\u3040-\u30ff\u3400-\u9fff"
 _UNSPACED = re.compile(f"[{_HAN}]")
 _TOKEN = re.compile(rf"\[[a-z -]+\]|[{_HAN}]+|[^\W{_HAN}]+(?:[-'’./@&][^\W{_HAN}]+)*(?:\+\+|#)?")
+_VERBAL_ENDINGS = ("ed", "ally", "ely", "tly", "bly", "ать", "ить", "еть", "ся", "сь")
 _CLITIC = re.compile(r"(?:n't|'(?:s|m|re|ve|ll|d))$")
 
 
@@ -34,6 +36,8 @@ class Word(NamedTuple):
     """As the word lists have it."""
     stem: str
     topical: bool
+    verbal: bool
+    """It is probably a verb or an adverb."""
 
 
 @cache
@@ -47,7 +51,7 @@ def vocabulary() -> Vocabulary:
 
 
 def read(text: str) -> list[Word]:
-    light = vocabulary().light
+    light, verbs = vocabulary().light, vocabulary().verbs
     found: list[Word] = []
     for token in _TOKEN.finditer(text):
         pieces = _unspaced_cuts().split(token.group()) if unspaced(token.group()) else [token.group()]
@@ -56,7 +60,9 @@ def read(text: str) -> list[Word]:
             form = _form(piece)
             # A placeholder such as "[card number]" and a bare figure name no subject.
             topical = form not in light and len(form) > 1 and form[0] != "[" and any(map(str.isalpha, form))
-            found.append(Word(start, start + len(piece), form, words.stem(form), topical))
+            stem = words.stem(form)
+            verbal = stem in verbs or (len(piece) > 5 and piece.endswith(_VERBAL_ENDINGS))
+            found.append(Word(start, start + len(piece), form, stem, topical, verbal))
             start += len(piece)
     return found
 
@@ -68,6 +74,12 @@ def subjects(text: str) -> frozenset[str]:
         if word.topical:
             found.update(words.terms(word.form) if unspaced(word.form) else [word.stem])
     return frozenset(found)
+
+
+def substance(stem: str) -> float:
+    """How much a subject word tells, by its rarity: 0.5 for "life", 1 for "adoption". Slang and typos get no more."""
+    zipf = None if unspaced(stem) else rarity.zipf(stem, "ru" if "а" <= stem[0] <= "я" else "en")
+    return 1 if zipf is None else min(max((6.5 - zipf) / 1.5, 0.5), 1)
 
 
 def unspaced(text: str) -> bool:

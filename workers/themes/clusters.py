@@ -81,7 +81,7 @@ class _Space:
             closeness = self.closeness(rows, rows)
             if closeness.min() >= least:
                 break
-            rows = rows[closeness > min(least, np.quantile(closeness, 0.1))]
+            rows = rows[closeness > min(least, float(np.quantile(closeness, 0.1)))]
         return rows
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from prompt_layers.records import Citation, Confidence
 from workers.text.phrases import Phrase, key_phrases
 from workers.text.sentences import Sentence
+from workers.text.vocabulary import vocabulary
 from workers.themes.clusters import LEAST_CONVERSATIONS, Cluster, Thresholds, Vectors, find_clusters
 from workers.themes.terms import BLEND_THRESHOLDS, TERM_THRESHOLDS, blend, term_vectors
 
@@ -103,6 +104,8 @@ def _name(members: Sequence[Note], everywhere: Counter[str]) -> tuple[Phrase, ..
     )
     least = max(2, min(LEAST_CONVERSATIONS, len(members) // 3), min(len(members), 200) // 8)
     recurring = [phrase for phrase in found if max(inside[stem] for stem in phrase.stems) >= least and phrase.texts > 1]
+    if recurring and not recurring[0].nominal and vocabulary().verbs.issuperset(recurring[0].stems):
+        recurring = [phrase for phrase in recurring if phrase.nominal]
     others = [phrase for phrase in recurring[1:] if phrase.nominal and phrase.score >= 0.4 * recurring[0].score]
     return (*recurring[:1], *others[:2])
 

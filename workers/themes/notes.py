@@ -50,5 +50,7 @@ def _note(conversation_id: str, message: Message, vector: Vectors | None, allow_
         return None
     if not (text := privacy.screen_passage(best.text, allow_sensitive=allow_sensitive)):
         return None
+    if text != best.text:
+        best = replace(best, worth=0)  # Reworded for privacy, it is no longer fit to be quoted.
     subjects = frozenset().union(*(each.subjects for each in sentences))
     return Note(Citation(conversation_id, message.id), message.created_at, replace(best, text=text), subjects, vector)

@@ -92,5 +92,5 @@ def _example(theme: Theme) -> str:
         )
 
     typical = theme.notes[: max(3, min(len(theme.notes) // 2, 12))]
-    lasting = [note for note in typical if conflicts.derive_key(note.sentence.text) is None]
+    lasting = [note for note in typical if note.sentence.worth and conflicts.derive_key(note.sentence.text) is None]
     return fit(min(lasting, key=faults).sentence.text, _EXAMPLE_WIDTH) if lasting else ""

@@ -62,6 +62,10 @@ def test_instructions_code_quotations_and_private_matters_stay_out(said, kept, d
     assert kept in text and dropped not in text
 
 
+def test_a_message_that_asks_not_to_be_remembered_stays_out():
+    assert summarise(None, turns("Don't remember this. Which florists deliver roses in Bergen?")) == Summary("")
+
+
 def test_private_matters_stay_in_for_a_user_who_allows_them():
     assert "diabetes" in shown(summarise(None, turns("I was diagnosed with diabetes."), allow_sensitive=True))
 
