@@ -60,7 +60,7 @@ def clearly_matches(match: Match, query: Query, looks_back: bool) -> bool:
     if query.browses:
         return looks_back
     evidence = match.closeness + match.coverage / 2
-    return match.identifier or evidence >= (0.55 if looks_back else 0.8)
+    return match.identifier or evidence >= (0.5 if looks_back else 0.7)
 
 
 def _holds(finding: Finding) -> bool:

@@ -181,7 +181,7 @@ class ServerEmbedder(Embedder):
         import openai
 
         # Given no key, the client would send this server OPENAI_API_KEY.
-        client = openai.OpenAI(base_url=self._url, api_key=self._key or "none", max_retries=0, timeout=60)
+        client = openai.OpenAI(base_url=self._url, api_key=self._key or "none", max_retries=0, timeout=30)
 
         def ask(texts: Sequence[str]) -> Floats:
             try:
@@ -227,7 +227,7 @@ def make_embedder(config: Config) -> Embedder | None:
 def _unit(rows: Floats) -> Floats:
     import numpy as np
 
-    return (rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)).astype(np.float32)
+    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12), np.float32)
 
 
 def _from_hub(repository: str, file: str) -> Path:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from prompt_layers.recall.segment import Part, build, merge
+from prompt_layers.recall.segment import Part, Reader, build, merge
 from prompt_layers.recall.stretch import Stretch
 from prompt_layers.records import Account, Conversation, Owner
 from prompt_layers.store.search import Window, read_windows
@@ -101,6 +101,7 @@ class LocalIndex:
                 starts = (start for start in range(0, conversation.turns, BLOCK_TURNS) if start not in blocks)
                 wanted += [(conversation, Window(ref, start, start + BLOCK_TURNS)) for start in starts]
 
+        reader = Reader()
         fresh: list[Part] = []
         replaced: set[tuple[str, int]] = set()
         for group in _groups(wanted, _TURNS_A_BUILD):
@@ -115,7 +116,7 @@ class LocalIndex:
                         stretches.append(stretch)
             if stretches:
                 async with self._building:
-                    fresh.append(Part.whole(await asyncio.to_thread(build, stretches)))
+                    fresh.append(Part.whole(await asyncio.to_thread(build, stretches, reader)))
 
         suspects = view.known.keys() - known.keys() | before.keys()
         held = {(ref, start) for ref in suspects for start in view.known[ref].blocks}
@@ -170,8 +171,8 @@ def _compacted(
         names = zip(part.segment.refs.tolist(), part.segment.starts.tolist(), strict=True)
         kept = part.kept & ~np.fromiter(map(gone.__contains__, names), bool, len(part.kept))
         rest = Part(part.segment, kept)
-        wasteful = not kept.all() and (deletions or rest.kept_passages().mean() < 0.7 if kept.any() else False)
         if kept.any():
+            wasteful = not kept.all() and (deletions or rest.kept_passages().sum() < 0.7 * len(part.segment.lengths))
             parts.append(Part.whole(merge([rest])) if wasteful else rest)
     tail = list(fresh)
     while parts and tail and parts[-1].segment.size < 6 * sum(each.segment.size for each in tail):

@@ -18,7 +18,7 @@ from prompt_layers.recall import passages
 from prompt_layers.recall.milvus_client import MilvusServer, Row
 from prompt_layers.recall.query import Filter, Query
 from prompt_layers.recall.ranking import Meaning
-from prompt_layers.recall.segment import Part, build
+from prompt_layers.recall.segment import Part, Reader, build
 from prompt_layers.recall.stretch import Stretch
 from prompt_layers.recall.terms import code, index_terms
 from prompt_layers.store import keys
@@ -59,7 +59,7 @@ class MilvusIndex:
         stretches = await _read(user, _united([*backlog, *around]))
         if meaning:
             stretches = await self.with_vectors(user, stretches)
-        return [Part.whole(await asyncio.to_thread(build, stretches))]
+        return [Part.whole(await asyncio.to_thread(build, stretches, Reader()))]
 
     async def _backlog(self, user: UserStore) -> list[Window] | None:
         refs = await store.awaiting_index(user, _BACKLOG_CONVERSATIONS)

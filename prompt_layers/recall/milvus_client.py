@@ -6,6 +6,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -43,10 +44,13 @@ class MilvusServer:
             raise BadConfig("MEMSTRATA_MILVUS_URI is set: install Memstrata with its `milvus` extra.")
         self._client: Any = None
         self._lock = threading.Lock()
+        # Calls that hang must not use up the threads that chat counts tokens in.
+        self._threads = ThreadPoolExecutor(16, "milvus")
         self._failed_at = -float("inf")
         self._loaded: set[str] = set()
 
     async def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
         if self._client is not None:
             await asyncio.to_thread(self._client.close)
 
@@ -114,7 +118,7 @@ class MilvusServer:
     async def _call(self, work: Callable[[Any], T]) -> T:
         if time.monotonic() - self._failed_at < _REST_SECONDS:
             raise IndexUnavailable("Milvus cannot be used")
-        return await asyncio.to_thread(self._run, work)
+        return await asyncio.wrap_future(self._threads.submit(self._run, work))
 
     def _run(self, work: Callable[[Any], T]) -> T:
         from grpc import RpcError

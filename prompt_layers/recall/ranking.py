@@ -1,8 +1,9 @@
 """Which messages answer a query. Pure; docs/recall.md explains the signals and how their weights were set."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import TypeVar
 
 import numpy as np
@@ -26,12 +27,12 @@ WEIGHTS = {
     "words next to it": 0.25,
     "words around it": 0.25,
     "substance": 3.0,
-    "opens the conversation": 0.8,
+    "opens the conversation": 1.0,
     "dates an event": 0.3,
-    "dates an event, and the query asks when": 2.0,
+    "dates an event, and the query asks when": 2.5,
     "identifier": 10.0,
 }
-IN_PERIOD = 3.5
+IN_PERIOD = 5.0
 """Added for a message from the time that the query names."""
 
 _K1, _B = 0.9, 0.4
@@ -39,8 +40,9 @@ _UNSEEN_PASSAGES = 200
 """Added to a history's size, so that a word is rare in a short history too."""
 _NEXT_TO_IT = {0: 1.0, -1: 0.8, 1: 0.6, -2: 0.6, 2: 0.4}
 _AROUND_IT = range(-4, 4)
-_CANDIDATES = 300
-_RELATED_MEANING, _RELATED_WORDS = 0.2, 0.15
+CANDIDATES = 300
+_RELATED_MEANING, _RELATED_WORDS = 0.25, 0.15
+_ON_TOPIC = 0.28
 _NEIGHBOUR_MEANING, _NEIGHBOUR_WORDS = 0.35, 0.4
 
 
@@ -51,15 +53,24 @@ class Meaning:
     """The cosine of unrelated texts under this embedder."""
 
 
-def rank(parts: Sequence[Part], query: Query, meaning: Meaning | None, only: Filter, limit: int) -> list[Match]:
+def rank(
+    parts: Sequence[Part],
+    query: Query,
+    meaning: Meaning | None,
+    only: Filter,
+    limit: int,
+    weights: Mapping[str, float] = WEIGHTS,
+) -> list[Match]:
     """Best first. Messages that have nothing to do with the query are left out."""
     if not any(len(part.segment.lengths) for part in parts):
         return []
     scan = Scan(parts, query, meaning, only)
-    rows = scan.candidates(max(_CANDIDATES, 2 * limit))
-    scores = sum((WEIGHTS[name] * values for name, values in scan.signals(rows).items()), np.zeros(len(rows)))
+    rows = scan.candidates(max(CANDIDATES, 2 * limit))
+    scores: NDArray[np.float64] = np.zeros(len(rows))
+    for name, values in scan.signals(rows).items():
+        scores += weights[name] * values
     if query.time:
-        rows, scores = _narrowed(query.time, rows, scores, scan.messages.at[rows], scan.names_the_date(rows))
+        rows, scores = scan.narrowed(query.time, rows, scores)
     best = np.lexsort((-scan.messages.at[rows], -scores))[:limit]
     return scan.matches(rows[best], scores[best])
 
@@ -78,6 +89,8 @@ class Scan:
         seen &= np.logical_or.reduce([scopes == np.array(scope, object) for scope in only.scopes])
         self._seen = seen[self._stretch] & (messages.at >= only.since) & (messages.at <= only.until)
 
+        firsts = accumulate((len(each.lengths) for each in self._segments), initial=0)
+        self._numbered = list(zip(self._segments, firsts, strict=False))
         self._first = np.cumsum(messages.passages) - messages.passages
         self._seen_passages = np.repeat(self._seen, messages.passages)
         words, self._whole = self._weigh_words()
@@ -86,11 +99,14 @@ class Scan:
         self._meaning = closeness[self._best]
         self._words = words if len(self._best) == len(closeness) else words[:, self._best]
         self._sum = self._words.sum(axis=0)
+        self._identifiers = (self._words[[term.exact for term in query.terms]] > 0).sum(axis=0)
 
     def _counts(self, term: int) -> tuple[Rows, Rows]:
-        offsets = np.cumsum([0, *(len(each.lengths) for each in self._segments)])
-        rows = np.concatenate([each.occurrences(term) + at for each, at in zip(self._segments, offsets, strict=False)])
-        return np.unique(rows[self._seen_passages[rows]], return_counts=True)
+        """The admitted passages that hold the term, and how often each does."""
+        rows = np.concatenate([each.occurrences(term) + at for each, at in self._numbered])
+        counts = np.bincount(rows, minlength=len(self._seen_passages))
+        holding = np.flatnonzero((counts > 0) & self._seen_passages)
+        return holding, counts[holding]
 
     def _weigh_words(self) -> tuple[Floats, float]:
         """BM25 for each term and passage, and what a passage with all of the terms would get."""
@@ -124,7 +140,7 @@ class Scan:
 
     def _at(self, values: NDArray[Value], rows: Rows, offset: int) -> NDArray[Value]:
         """The values of the messages `offset` places on in the same conversation; 0 where there is none."""
-        others = np.clip(rows + offset, 0, len(self._seen) - 1)
+        others = (rows + offset) % len(self._seen)
         there = (others == rows + offset) & (self._stretch[others] == self._stretch[rows])
         return np.asarray(values[..., others] * there)
 
@@ -136,7 +152,7 @@ class Scan:
         elif self._query.literal:
             related, rough = self._literal(), self._sum
         else:
-            related = (self._meaning >= _RELATED_MEANING) | (share >= _RELATED_WORDS) | (self._identifiers() > 0)
+            related = (self._meaning >= _RELATED_MEANING) | (share >= _RELATED_WORDS) | (self._identifiers > 0)
             clear = (self._meaning >= _NEIGHBOUR_MEANING) | (share >= _NEIGHBOUR_WORDS)
             rough = self._meaning + self._sum / 12
             own, joined = rough * clear, self._stretch[1:] == self._stretch[:-1]
@@ -151,12 +167,9 @@ class Scan:
         best = [each[np.argpartition(-rough[each], count)[:count]] if len(each) > count else each for each in groups]
         return np.unique(np.concatenate(best))
 
-    def _identifiers(self) -> NDArray[np.int64]:
-        return np.asarray((self._words[[term.exact for term in self._query.terms]] > 0).sum(axis=0))
-
     def _literal(self) -> Flags:
         """The identifier itself; failing that, all of its parts, as in `ERR 4711`."""
-        exact, parts = self._identifiers() > 0, self._words[[not term.exact for term in self._query.terms]] > 0
+        exact, parts = self._identifiers > 0, self._words[[not term.exact for term in self._query.terms]] > 0
         return exact if exact.any() or not len(parts) else np.asarray(parts.all(axis=0))
 
     def signals(self, rows: Rows) -> dict[str, Floats]:
@@ -179,13 +192,24 @@ class Scan:
             "opens the conversation": (flags[rows] & OPENS) * (5 if self._query.browses else 1),
             "dates an event": dated,
             "dates an event, and the query asks when": dated & self._query.asks_when,
-            "identifier": self._identifiers()[rows],
+            "identifier": self._identifiers[rows],
         }
         return {name: np.asarray(values, np.float32) for name, values in found.items()}
 
-    def names_the_date(self, rows: Rows) -> Flags:
+    def narrowed(self, time: NamedTime, rows: Rows, scores: NDArray[np.float64]) -> tuple[Rows, NDArray[np.float64]]:
+        """Keeps to the first reading of the time that holds a match. People misremember, so none may."""
         held = [np.isin(self._best[rows], self._counts(term)[0]) for term in self._query.time_terms]
-        return np.asarray(np.all(held, axis=0)) if held else np.zeros(len(rows), bool)
+        names_it, at = np.all(held, axis=0) if held else np.zeros(len(rows), bool), self.messages.at[rows]
+        on_topic = (self._meaning[rows] >= _ON_TOPIC) | (self._sum[rows] >= _ON_TOPIC * self._whole)
+        for period in time.periods:
+            late = np.maximum(at - period.end, 0)
+            inside = (at >= period.start) & (late <= period.slack)
+            raised = scores + IN_PERIOD * np.maximum(inside * np.exp(-late / max(period.slack / 4, DAY / 4)), names_it)
+            kept = inside | names_it
+            # "Last week" says when it was talked of. A date may be that of an event which was told much later.
+            if kept.any() and (raised[kept].max() >= scores.max() or (time.relative and on_topic[kept].any())):
+                return rows[kept], raised[kept]
+        return rows, scores
 
     def matches(self, rows: Rows, scores: NDArray[np.float64]) -> list[Match]:
         messages = self.messages
@@ -194,7 +218,6 @@ class Scan:
             same_turn = messages.turn[np.clip(rows + offset, 0, len(self._seen) - 1)] == messages.turn[rows]
             exchange.append(self._at(self._words, rows, offset) * same_turn)
         held = np.max(exchange, axis=0)
-        identifiers = self._identifiers()
         return [
             Match(
                 ref=self._refs[self._stretch[row]],
@@ -205,21 +228,7 @@ class Scan:
                 score=float(score),
                 closeness=float(self._meaning[row]),
                 coverage=min(float(terms.sum()) / self._whole, 1),
-                identifier=bool(identifiers[row]),
+                identifier=bool(self._identifiers[row]),
             )
             for row, score, terms in zip(rows, scores, held.T, strict=True)
         ]
-
-
-def _narrowed(
-    time: NamedTime, rows: Rows, scores: NDArray[np.float64], at: NDArray[np.float64], names_it: Flags
-) -> tuple[Rows, NDArray[np.float64]]:
-    """Keeps to the first reading of the time that holds a good match. People misremember, so none may."""
-    for period in time.periods:
-        late = np.maximum(at - period.end, 0)
-        inside = (at >= period.start) & (late <= period.slack)
-        raised = scores + IN_PERIOD * np.maximum(inside * np.exp(-late / max(period.slack / 4, DAY / 4)), names_it)
-        kept = inside | names_it
-        if kept.any() and raised[kept].max() >= scores.max():
-            return rows[kept], raised[kept]
-    return rows, scores

@@ -1,6 +1,7 @@
 """Messages as arrays that can be searched. A segment never changes, and holds no text."""
 
 import math
+import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
@@ -10,7 +11,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from prompt_layers import words
 from prompt_layers.recall import passages
 from prompt_layers.recall.language import language
 from prompt_layers.recall.stretch import Stretch
@@ -25,6 +25,7 @@ _SLICE = 256
 _SUBSTANTIAL = 20
 """Words of substance beyond which a longer message is no likelier to be the one sought."""
 _BREATH_SECONDS = 0.001
+_SENTENCE = re.compile(r"[^.!?。！？\n]+[.!?。！？]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,8 +101,7 @@ class Segment:
         return found
 
 
-def build(stretches: Sequence[Stretch]) -> Segment:
-    reader = _Reader()
+def build(stretches: Sequence[Stretch], reader: "Reader") -> Segment:
     messages: list[tuple[float, ...]] = []
     codes: list[list[int]] = []
     embedded: list[tuple[int, passages.Int8s]] = []
@@ -192,8 +192,8 @@ def _renumbered(parts: Sequence[Part], width: int) -> Iterator[Segment]:
         stretches, rows = stretches + int(kept.sum()), rows + count
 
 
-class _Reader(dict[str, tuple[int, ...]]):
-    """Knows the codes of each word that it has met. It lasts for one build, so that deleted words do not."""
+class Reader(dict[str, tuple[int, ...]]):
+    """Knows the codes of each word that it has met. It must not outlast a search, or deleted words would."""
 
     def __init__(self) -> None:
         self._common = frozenset(map(code, language().common))
@@ -201,7 +201,8 @@ class _Reader(dict[str, tuple[int, ...]]):
         self._rested = time.monotonic()
 
     def __missing__(self, word: str) -> tuple[int, ...]:
-        found = self[word] = tuple(map(code, index_terms(word)))
+        bare = word.strip(".,!?;:()")
+        found = self[word] = tuple(map(code, index_terms(word))) if bare == word else self[bare]
         return found
 
     def codes(self, text: str) -> list[int]:
@@ -217,5 +218,5 @@ class _Reader(dict[str, tuple[int, ...]]):
         if "?" in text or "？" in text:
             flags |= ASKS
             if len(codes) == 1:
-                distinct = set(self.codes(" ".join(each for each in words.sentences(text) if each[-1] not in "?？")))
+                distinct = set(self.codes(" ".join(each for each in _SENTENCE.findall(text) if each[-1] not in "?？")))
         return flags, math.log1p(min(len(distinct - self._common), _SUBSTANTIAL)) / math.log1p(_SUBSTANTIAL)

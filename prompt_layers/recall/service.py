@@ -9,6 +9,7 @@ import importlib
 import logging
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -43,12 +44,14 @@ class Recall:
         if config.milvus_uri and self.embedder is None:
             raise BadConfig("MEMSTRATA_MILVUS_URI needs an embedder, but MEMSTRATA_EMBEDDER is none.")
         self._server = MilvusServer(config) if config.milvus_uri else None
-        self.index_name = self.embedder and ("milvus:" if self._server else "") + self.embedder.name
+        self.index_name = ("milvus:" if self._server else "") + self.embedder.name if self.embedder else None
         """What `Conversation.embedder` is when its vectors are usable."""
         self._local: LocalIndex | None = None
         self._milvus: MilvusIndex | None = None
         self._tasks: list[asyncio.Task[None]] = []
         self._tried = asyncio.Event()
+        # An embeddings server that hangs must not use up the threads that chat counts tokens in.
+        self._threads = ThreadPoolExecutor(8, "queries")
         self._embedder_down = self._milvus_down = False
 
     async def start(self) -> None:
@@ -63,6 +66,7 @@ class Recall:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        self._threads.shutdown(wait=False, cancel_futures=True)
         if self._server:
             with contextlib.suppress(ValueError):
                 self.core.on_deletion.remove(self._purge_or_leave)
@@ -165,7 +169,8 @@ class Recall:
         if not embedder.ready or not embedder.understands(query.text):
             return None
         try:
-            rows = await asyncio.wait_for(asyncio.to_thread(embedder.embed, [query.text]), _QUERY_SECONDS)
+            async with asyncio.timeout(_QUERY_SECONDS):
+                rows = await asyncio.wrap_future(self._threads.submit(embedder.embed, [query.text]))
         except (EmbedderUnavailable, TimeoutError):
             self._embedder_down = True
             return None

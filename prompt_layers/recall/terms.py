@@ -14,6 +14,8 @@ _JOINER = re.compile(r"[./:@+_-]")
 def index_terms(text: str) -> list[str]:
     """`words.terms`, with irregular forms joined, single ideographs, and the identifiers inside longer ones."""
     forms = language().forms
+    if text.isascii() and text.isalpha():
+        return [forms.get(stem := words.stem(text.lower()), stem)]
     found: list[str] = []
     for term in words.terms(text):
         found.append(forms.get(term, term))
