@@ -76,7 +76,7 @@ async def _incoming(
     if path == api.CHAT:
         parse: Callable[[], api.Call] = partial(Completions, body, markers)
     else:
-        chain = await services.chains.resume(identity, body, bridged=services.upstreams.bridges(route))
+        chain = await services.chains.resume(identity, body, bridged=await services.upstreams.bridges(route))
         parse = partial(Responses, chain.body, markers, chain.previous_id)
         if chain.conversation_id:
             controls = replace(controls, conversation_id=chain.conversation_id, resends_all=False)

@@ -29,6 +29,7 @@ class Told:
 
     by_model: dict[str, int] = field(default_factory=dict)
     for_all: int | None = None
+    """Only llama.cpp tells this."""
     is_ollama: bool = False
 
     def window(self, model: str) -> int | None:
@@ -64,6 +65,13 @@ class Catalogue:
                 return window
         table = self._table.result() if self._table.done() else await asyncio.shield(self._table)
         return table.get(route.model) or (table.get(route.model.partition("/")[2]) if route.provider else None)
+
+    async def has_partial_responses(self, route: Route) -> bool:
+        """llama.cpp and Ollama answer to /v1/responses, but keep none, and llama.cpp's events trip OpenAI's SDK."""
+        if not route.url or is_hosted(route.url):
+            return False
+        told = await self._told_by(route.url, route)
+        return told.is_ollama or told.for_all is not None
 
     async def get(self, route: Route, url: str, bearer: str | None = None) -> Json:
         try:

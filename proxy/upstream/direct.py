@@ -1,7 +1,6 @@
 """HTTP to OpenAI-compatible upstreams, over one pool of connections."""
 
 import asyncio
-import ipaddress
 import time
 import urllib.request
 from collections.abc import AsyncIterator, Mapping
@@ -16,6 +15,7 @@ from yarl import URL
 
 from prompt_layers.config import Config
 from prompt_layers.routing import Route
+from proxy.identity import is_loopback
 from proxy.upstream.reply import Stream, UpstreamError, Whole, broken, stalled
 
 # A connection that the server had closed while it was idle fails at once. A later failure may have been billed.
@@ -145,13 +145,6 @@ async def read_whole(stream: Stream) -> Whole:
         return Whole(stream.headers, b"".join([piece async for piece in stream.pieces]), stream.status)
     finally:
         await stream.close(False)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 @lru_cache(maxsize=256)

@@ -11,10 +11,11 @@ from urllib.parse import urlsplit
 from prompt_layers.config import Config
 from prompt_layers.errors import BadConfig, MemstrataError
 from prompt_layers.routing import ECHO, Route, route_for
+from proxy.identity import is_loopback
 from proxy.upstream import survey
 from proxy.upstream.bridged import as_response
 from proxy.upstream.catalogue import Catalogue
-from proxy.upstream.direct import Direct, is_loopback, read_whole, request_headers
+from proxy.upstream.direct import Direct, read_whole, request_headers
 from proxy.upstream.echo import echo
 from proxy.upstream.providers import Providers
 from proxy.upstream.reply import STREAM_TYPE, Stream, UpstreamError, Whole
@@ -98,9 +99,10 @@ class Upstreams:
         if not _ABOUT_ONE_CALL.search(error.reply.body[:2000]):
             self._refusing.note(route, _occasion(call))
 
-    def bridges(self, route: Route) -> bool:
+    async def bridges(self, route: Route) -> bool:
         """Its Responses API is made of Chat Completions here."""
-        return not route.url or route.bridge_responses or self._lacking.hold(route, RESPONSES)
+        known = not route.url or route.bridge_responses or self._lacking.hold(route, RESPONSES)
+        return known or await self._catalogue.has_partial_responses(route)
 
     async def send(
         self, route: Route, path: str, body: Json, bearer: str | None, theirs: Mapping[str, str]
@@ -109,7 +111,7 @@ class Upstreams:
         headers = request_headers(route, bearer, theirs)
         if path == CHAT:
             return await self._call(route, CHAT, body, headers)
-        if self.bridges(route):
+        if await self.bridges(route):
             return await self._bridge(route, body, headers)
         try:
             reply = await self._call(route, RESPONSES, body, headers)

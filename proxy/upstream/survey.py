@@ -50,7 +50,8 @@ async def _probe(config: Config, catalogue: Catalogue, row: ModelRow | None) -> 
     try:
         route = _route(config, row)
         parts = urlsplit(route.url or "")
-        name += f" ({route.provider or f'{parts.scheme}://{parts.netloc.rpartition(chr(64))[2]}{parts.path}'})"
+        without_secrets = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+        name += f" ({route.provider or without_secrets})"
         asked = _can_ask(route, None)
         told = None
         if asked and route.url:

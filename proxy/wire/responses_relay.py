@@ -36,6 +36,7 @@ class ResponsesRelay(Relay):
         self._done: list[Json] = []
         self._said: list[str] = []
         self._places: dict[int, int | None] = {}
+        self._our_ids: list[object] = []
         self._last: Json = {}
 
     def take_whole(self, reply: Json, raw: bytes) -> None:
@@ -81,6 +82,11 @@ class ResponsesRelay(Relay):
                 return b""
             if self._places[index] != index:
                 return self._frame(data | {"output_index": self._places[index]})
+        elif self._is_ours(item := as_object(data.get("item"))):  # some servers number nothing
+            self._our_ids += [item.get("id"), item.get("call_id")]
+            return b""
+        elif data.get("item_id") and data["item_id"] in self._our_ids:
+            return b""
         return self._frame(data, event.raw)
 
     def memory_calls(self) -> list[ToolCall]:

@@ -59,6 +59,7 @@ async def test_a_local_servers_own_word_beats_the_price_table_and_is_asked_for_o
     upstreams = await start(upstream_url=upstream.url)
     await settled(upstreams, "gpt-4o", 4096)
     assert await upstreams.window("gpt-4o") == 4096 and len(upstream.received) == 3
+    assert await upstreams.bridges(upstreams.route("gpt-4o")) == ("/v1/models" not in pages)
 
 
 async def test_a_restarted_servers_new_window_is_learned(start, upstream):

@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+import re
 from contextlib import suppress
 from itertools import pairwise
 
@@ -108,6 +109,13 @@ def test_hidden_rounds_leave_one_response_numbered_without_gaps():
         "message",
         "function_call",
     ]
+
+
+def test_memory_calls_are_hidden_in_a_response_whose_items_have_no_numbers():
+    rounds = [[re.sub(rb'"output_index": \d+, ', b"", each) for each in shapes.response(STREAM, say)] for say in ROUNDS]
+    events = parsed(relayed(APIS["responses"][1](), rounds))
+    assert [event["name"] for event in events if event["type"].endswith("arguments.done")] == ["weather"]
+    assert "recent_chats" not in json.dumps(events)
 
 
 @pytest.mark.parametrize(
