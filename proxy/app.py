@@ -53,7 +53,7 @@ async def _answer(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         where = ".".join(str(part) for part in first["loc"])
-        return error_response(400, "invalid_request", f"{where}: {first['msg']}")
+        return error_response(400, "invalid_request", f"{where[:200]}: {first['msg'].removeprefix('Value error, ')}")
     if isinstance(error, HTTPException):
         code = "not_found" if error.status_code == 404 else "invalid_request"
         return error_response(
@@ -67,4 +67,9 @@ async def _answer(request: Request, error: Exception) -> Response:
 def error_response(status: int, code: str, message: str, headers: Mapping[str, str] | None = None) -> Response:
     kind = "server_error" if status >= 500 else "invalid_request_error"
     body = {"error": {"message": storable(message), "type": kind, "param": None, "code": code}}
-    return Response(msgspec.json.encode(body), status, headers, media_type="application/json")
+    return Response(
+        msgspec.json.encode(body),
+        status,
+        {**(headers or {}), "Cache-Control": "no-store"},
+        media_type="application/json",
+    )

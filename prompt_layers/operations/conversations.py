@@ -14,6 +14,7 @@ from prompt_layers.memory.tombstones import Graveyard
 from prompt_layers.operations.core import Core, Page, check_limit, retrying
 from prompt_layers.records import Account, Conversation, Message, Role, Turn
 from prompt_layers.store.keys import conversation_ref, digest
+from prompt_layers.store.search import Window, read_windows
 from prompt_layers.store.user import UserStore
 from prompt_layers.words import shorten, storable
 
@@ -55,6 +56,15 @@ def title_of(conversation: Conversation) -> str | None:
     summary = conversation.summary
     derived = summary and (summary.title or (shorten(summary.snippets[0].text, 60) if summary.snippets else ""))
     return conversation.title or derived or None
+
+
+async def titles_or_openings(core: Core, caller: Caller, listed: Sequence[Conversation]) -> dict[str, str | None]:
+    """By ref, for the user's eyes only: where there is no title, the first words stand in, whatever they are about."""
+    titles = {each.ref: title_of(each) for each in listed}
+    windows = [Window(ref, 0, 3) for ref, title in titles.items() if not title]
+    for window, (turns, _) in zip(windows, await read_windows(core.store.user(caller.owner), windows), strict=True):
+        titles[window.ref] = next((shorten(each.text, 80) for turn in turns for each in turn.messages), None)
+    return titles
 
 
 async def list_conversations(

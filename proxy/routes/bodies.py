@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from prompt_layers import limits
+from prompt_layers.errors import TooLarge
 from prompt_layers.records import FactKind, Source
 from prompt_layers.words import storable
 
@@ -53,6 +54,17 @@ def _text_of(content: object) -> object:
         parts = (part.get("text") if isinstance(part, dict) and part.get("type") in _TEXT else part for part in content)
         content = "\n".join(part for part in parts if isinstance(part, str))
     return "" if content is None else _mended(content)
+
+
+def _at_most(most: int, what: str) -> BeforeValidator:
+    """Refuses before any item is looked at."""
+
+    def check(items: object) -> object:
+        if isinstance(items, list) and len(items) > most:
+            raise TooLarge(f"A request may hold {most:,} {what} at most; this one has {len(items):,}.")
+        return items
+
+    return BeforeValidator(check)
 
 
 _TEXT = ("text", "input_text", "output_text", None)
@@ -111,7 +123,9 @@ class SyncRecord(BaseModel):
 class Sync(BaseModel):
     """The list may also be sent bare."""
 
-    facts: list[SyncRecord] = Field(validation_alias=AliasChoices("facts", "records", "data", "items"), fail_fast=True)
+    facts: Annotated[list[SyncRecord], _at_most(limits.SYNC_RECORDS, "records")] = Field(
+        validation_alias=AliasChoices("facts", "records", "data", "items")
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -137,7 +151,7 @@ class PastConversation(BaseModel):
     id: Id | None = None
     title: Text | None = None
     created_at: Time | None = None
-    messages: list[PastMessage] = Field(fail_fast=True)
+    messages: Annotated[list[PastMessage], _at_most(limits.CONVERSATION_MESSAGES, "messages")]
 
 
 class Search(BaseModel):

@@ -12,6 +12,7 @@ from prompt_layers.memory.traces import content_terms
 from prompt_layers.operations import conversations, insights
 from prompt_layers.operations.search import search
 from prompt_layers.records import Insight
+from prompt_layers.words import shorten
 from proxy.routes.web.visit import Visit
 from workers import control
 
@@ -83,7 +84,8 @@ async def show_conversations(visit: Visit) -> Response:
         return await visit.show("conversations", asked=asked, hits=hits, terms=content_terms(asked))
     after = visit.query("after")
     page = await conversations.list_conversations(visit.core, visit.caller, limit=_CONVERSATIONS, after=after)
-    return await visit.show("conversations", asked="", page=page, title_of=conversations.title_of)
+    titles = await conversations.titles_or_openings(visit.core, visit.caller, page.items)
+    return await visit.show("conversations", asked="", page=page, titles=titles)
 
 
 async def show_conversation(visit: Visit) -> Response:
@@ -94,7 +96,7 @@ async def show_conversation(visit: Visit) -> Response:
     return await visit.show(
         "conversation",
         conversation=conversation,
-        title=conversations.title_of(conversation),
+        title=conversations.title_of(conversation) or next((shorten(each.text, 80) for each in messages), None),
         total=len(messages),
         messages=messages[start : start + _MESSAGES],
         earlier=messages[start - 1].id if start else None,

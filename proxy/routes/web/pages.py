@@ -34,12 +34,14 @@ for _method, _path, _endpoint in (
     ("GET", "/insight", endpoint(history.show_insight)),
     ("GET", "/conversations", endpoint(history.show_conversations)),
     ("GET", "/conversation", endpoint(history.show_conversation)),
+    ("GET", "/delete", endpoint(facts.show)),
     ("POST", "/delete", endpoint(deleting.delete)),
     ("GET", "/settings", endpoint(settings.show)),
     ("POST", "/settings", endpoint(settings.switch)),
     ("GET", "/export", endpoint(settings.export)),
     ("POST", "/import", endpoint(importing.upload, upload=True)),
     ("GET", "/admin", endpoint(admin.show)),
+    ("GET", "/link", endpoint(settings.show)),
     ("POST", "/link", endpoint(admin.link)),
 ):
     router.add_route(_path, _endpoint, [_method], include_in_schema=False)

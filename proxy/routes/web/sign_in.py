@@ -1,5 +1,7 @@
 """Signing in with a key or a link, and out again."""
 
+import re
+
 from starlette.responses import RedirectResponse, Response
 
 from prompt_layers.errors import Unauthorized
@@ -7,9 +9,11 @@ from prompt_layers.operations import passes
 from proxy import sessions
 from proxy.routes.web.visit import Visit
 
+_OWN_PAGE = re.compile(r"/[a-z]*(?:\?[!-~]{0,4000})?")
+
 
 async def show(visit: Visit) -> Response:
-    return await visit.show("sign_in", ended=False)
+    return await visit.show("sign_in", ended=False, onward="/")
 
 
 async def sign_in(visit: Visit) -> Response:
@@ -23,7 +27,8 @@ async def sign_in(visit: Visit) -> Response:
     else:
         await visit.services.gate.check(given)
         token, seconds = await passes.open_session(core, await sessions.issuer_of(core, given)), passes.SESSION_SECONDS
-    response = RedirectResponse("/", 303)
+    onward = visit.form.get("next", "")
+    response = RedirectResponse(onward if _OWN_PAGE.fullmatch(onward) else "/", 303)
     secure = visit.request.headers.get("origin", "").startswith("https://")
     response.set_cookie(visit.cookie_name, token, max_age=seconds, secure=secure, httponly=True, samesite="lax")
     return response

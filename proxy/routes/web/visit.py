@@ -132,7 +132,10 @@ def endpoint(
                 visit.form = await _read_form(request)
             response = await handler(visit)
         except Unauthorized as error:
-            response = await visit.show("sign_in", error=error, ended=visit.cookie_name in request.cookies)
+            asked = f"{request.scope['path']}?{request.query_params}".rstrip("?") if request.method == "GET" else "/"
+            response = await visit.show(
+                "sign_in", error=error, ended=visit.cookie_name in request.cookies, onward=asked
+            )
         except NoUser:
             response = await visit.show("choose")
         except MemstrataError as error:

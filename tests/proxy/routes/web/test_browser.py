@@ -1,0 +1,205 @@
+"""The web page in Chromium."""
+
+import json
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support import exports
+from tests.support.keyed import ADMIN, fact_texts, store
+from tests.support.upstream import Say
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture(scope="module")
+def tab(browser, keyed):
+    return browser.new_page(base_url=keyed.product.url)
+
+
+@pytest.fixture
+def blank(tab):
+    """Signed out. A script's error, or a breach of the content policy, fails the test."""
+    faults = []
+    listeners = {
+        "pageerror": lambda error: faults.append(error),
+        "console": lambda message: "Content Security Policy" in message.text and faults.append(message.text),
+    }
+    tab.context.clear_cookies()
+    tab.set_viewport_size({"width": 1200, "height": 800})
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    yield tab
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
+    assert not faults
+
+
+@pytest.fixture
+def page(blank, keyed, user):
+    """Signed in as the user."""
+    cookies = keyed.visitor(user.memory("POST", "/links")["url"]).cookies
+    blank.context.add_cookies([{"name": name, "value": cookies[name], "url": keyed.product.url} for name in cookies])
+    return blank
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).click()
+
+
+def enter(page, label, text):
+    field = page.get_by_label(label, exact=True)
+    field.fill(text)
+    field.press("Enter")
+
+
+def test_the_admin_signs_in_and_gives_a_user_a_link(blank, user):
+    page = blank
+    user.memory("POST", "/facts", {"text": "My cat is Juniper."})
+    page.goto("/admin")
+    enter(page, "Key", "wrong")
+    expect(page.get_by_role("alert")).to_contain_text("not known")
+    enter(page, "Key", ADMIN)
+    expect(page.get_by_text("No worker is running")).to_be_visible()
+    page.get_by_label("Whose memory").click()
+    enter(page, "User", user.name)
+    page.get_by_role("link", name="Settings").click()
+    press(page, "Make a link")
+    link = page.get_by_label("The link").input_value()
+    page.get_by_label("Whose memory").click()
+    press(page, "Sign out")
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+
+    page.goto(link)
+    expect(page.get_by_role("heading", name="See what is remembered")).to_be_visible()
+    press(page, "Continue")
+    expect(page.locator("#user_memory")).to_contain_text("Juniper")
+    expect(page.get_by_role("link", name="Admin")).to_have_count(0)
+
+
+def test_the_inspector_explains_a_typed_message_and_a_recent_request(page, user, upstream):
+    user.memory("POST", "/facts", {"text": "I live in Lyon."})
+    user.memory("POST", "/facts", {"text": "I live in Porto.", "replace": True})
+    user.chat("Hello")
+    upstream.play(Say(calls=[("memory_user_edits", {"command": "view"})]), Say("In Porto."))
+    user.chat("Hello", user.memory("GET", "/export")["conversations"][0]["messages"][1]["content"], "Where do I live?")
+    long = store(user, *(f"Message {number}. " + "word " * 300 for number in range(20)))
+
+    page.goto(f"/?conversation={long['id']}")
+    enter(page, "Message", "Dinner ideas?")
+    expect(page.locator("#latest_message")).to_contain_text("Dinner ideas?")
+    expect(page.locator("#user_memory")).to_contain_text("Porto")
+    expect(page.get_by_role("region", name="Tokens")).to_contain_text("of the 4,000-token window")
+    for text in ("I live in Lyon.", "superseded", "The oldest"):
+        expect(page.get_by_role("region", name="Cut or left out")).to_contain_text(text)
+    assert len(upstream.chats) == 3
+
+    page.get_by_role("link", name="Where do I live?").click()
+    expect(page.get_by_role("region", name="Tool rounds")).to_contain_text("memory_user_edits")
+    expect(page.get_by_text("Prefix reused").locator("+ dd")).to_contain_text("%")
+
+
+def test_facts_are_added_replaced_edited_and_confirmed(page, user):
+    user.chat("Remember that I live in Lyon.")
+    user.memory("POST", "/facts", {"text": "I play the oboe.", "source": "inferred"})
+    page.goto("/memory")
+    page.locator(".fact", has_text="Lyon").get_by_text("Source").click()
+    expect(page.get_by_text("Remember that I live in Lyon.")).to_be_visible()
+    enter(page, "A new fact", "I live in Porto.")
+    expect(page.get_by_role("alert")).to_contain_text("I live in Lyon.")
+    press(page, "Replace it")
+    page.get_by_role("link", name="Edit: I live in Porto.").click()
+    expect(page.get_by_label("The fact")).to_be_focused()
+    enter(page, "The fact", "I live in Braga.")
+    expect(page.locator(".fact", has_text="Braga")).to_contain_text("2 earlier versions")
+    press(page, "Confirm")
+    expect(page.get_by_role("status")).to_have_text("Confirmed")
+    held = {(fact["text"], fact["source"]) for fact in user.memory("GET", "/facts")["data"]}
+    assert held == {("I live in Braga.", "user"), ("I play the oboe.", "user")}
+
+
+def test_deleting_first_shows_what_else_will_go(page, user):
+    user.memory("POST", "/facts", {"text": "My parrot is called Zanzibar."})
+    store(user, "Zanzibar bit me again.", "Ouch.")
+    page.goto("/memory")
+    press(page, "Delete: My parrot")
+    expect(page.get_by_text("Zanzibar bit me again.")).to_be_visible()
+    page.get_by_role("link", name="Cancel").click()
+    assert fact_texts(user) == ["My parrot is called Zanzibar."]
+    enter(page, "A topic to forget", "Zanzibar")
+    press(page, "Delete for good")
+    expect(page.get_by_role("status")).to_contain_text("Deleted 1 fact")
+    assert "Zanzibar" not in json.dumps(user.memory("GET", "/export"))
+
+
+def test_a_history_is_imported_searched_exported_and_erased(page, user, tmp_path):
+    roses = exports.chatgpt("roses", "Which rose is hardy?", "Try Hansa.")
+    page.goto("/settings")
+    page.set_input_files("[type=file]", exports.write(tmp_path / "notes.json", b"Dear diary"))
+    expect(page.get_by_role("status")).to_contain_text("notes.json")
+    page.set_input_files("[type=file]", exports.pack(tmp_path / "export.zip", {"conversations.json": [roses]}))
+    expect(page.get_by_role("status")).to_contain_text("1 conversation, 2 messages")
+    page.get_by_role("link", name="See the conversations").click()
+    enter(page, "Search conversations", "Hansa")
+    page.locator("mark").click()
+    expect(page.locator("#found")).to_contain_text("Try Hansa.")
+
+    page.goto("/settings")
+    page.get_by_role("switch", name="Guesses").press("Space")
+    expect(page.get_by_role("switch", name="Guesses")).not_to_be_checked()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export").click()
+    exported = json.loads(download.value.path().read_text())
+    assert exported["settings"]["infer"] is False and exported["conversations"][0]["id"] == "roses"
+    press(page, "Erase")
+    press(page, "Erase for good")
+    expect(page.get_by_role("heading", name="Your memory is erased")).to_be_visible()
+    assert user.memory("GET", "/conversations")["data"] == []
+
+
+def test_stored_markup_stays_text_and_fits_a_phone_on_every_page(page, keyed, user):
+    markup = "\"'></textarea><i id=ran>{{6*7}}</i>" + "w" * 90
+    fact = user.memory("POST", "/facts", {"text": f"My motto is {markup}"})
+    stored = store(user, f"motto {markup}", markup, id=f"c{markup}", title=markup)
+    insight = keyed.add_insight(user, markup, stored)
+    request = user.chat(markup, model=markup).headers["x-memory-request"]
+    page.set_viewport_size({"width": 360, "height": 740})
+
+    def check():
+        assert "<i id=ran>{{6*7}}" in page.locator("main").text_content(), page.url
+        assert page.locator("#ran").count() == 0, page.url
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
+
+    paths = ("/", f"/?request={request}", f"/memory?edit={fact['id']}", "/insights", f"/insight?id={insight}")
+    for path in (*paths, "/conversations", "/conversations?q=motto"):
+        assert "default-src 'none'" in page.goto(path).headers["content-security-policy"]
+        check()
+    for step, arrived in (("main li a", ".transcript"), ("button.risky", "button.danger")):
+        page.locator(step).first.click()
+        page.wait_for_selector(arrived)
+        check()
+
+
+def test_a_page_on_another_port_cannot_use_the_visitors_session(page, keyed, user, upstream):
+    user.memory("POST", "/facts", {"text": "I ski."})
+    upstream.pages["/elsewhere"] = {}
+    page.goto(f"{upstream.origin}/elsewhere")
+    submit = """action => {
+        const form = Object.assign(document.createElement("form"), {action, method: "post"});
+        form.innerHTML = "<input name=kind value=everything><input name=confirmed value=yes>";
+        document.body.appendChild(form).submit();
+    }"""
+    page.evaluate(submit, f"{keyed.product.url}/delete")
+    expect(page.get_by_role("alert")).to_contain_text("did not come from")
+    assert fact_texts(user) == ["I ski."]

@@ -1,0 +1,178 @@
+"""Sessions, links and forms, as HTTP."""
+
+import json
+import time
+
+import pytest
+
+from prompt_layers.caller import Caller
+from prompt_layers.config import Config
+from prompt_layers.errors import BadConfig
+from prompt_layers.operations import keys, passes
+from prompt_layers.operations.core import Core
+from prompt_layers.records import Owner
+from proxy.routes.web.rendering import Renderer
+from tests.support import exports
+from tests.support.keyed import ADMIN, fact_texts, store
+from tests.support.product import wait_for
+
+
+def link_of(user, **body):
+    return user.memory("POST", "/links", body)["url"]
+
+
+def test_the_cookie_is_no_key_and_is_out_of_scripts_reach(keyed):
+    visitor = keyed.visitor()
+    answer = visitor.post(
+        "/sign-in", data={"key": ADMIN}, headers={"Origin": "https://" + visitor.base_url.netloc.decode()}
+    )
+    cookie = answer.headers["set-cookie"]
+    assert all(flag in cookie for flag in ("HttpOnly", "SameSite=lax", "Secure")) and ADMIN not in cookie
+    pair = cookie.partition(";")[0]
+    assert visitor.get("/", headers={"Cookie": pair}).status_code == 200
+    assert visitor.get("/v1/memory/facts", headers={"Cookie": pair}).status_code == 401
+    assert visitor.get("/", headers={"Authorization": f"Bearer {pair.partition('=')[2]}"}).status_code == 401
+
+
+def test_signing_out_ends_the_session_for_a_copy_of_its_cookie_too(keyed):
+    visitor, copy = keyed.visitor(ADMIN), keyed.visitor()
+    copy.cookies.update(visitor.cookies)
+    assert copy.get("/").status_code == 200
+    visitor.post("/sign-out")
+    assert copy.get("/").status_code == 401
+
+
+def test_revoking_a_key_ends_its_sessions_and_links(keyed, user):
+    key = keyed.key(app="default")
+    visitors = [keyed.visitor(key), keyed.visitor(link_of(keyed.product.user(user.name, key=key)))]
+    assert [each.get("/").status_code for each in visitors] == [200, 200]
+    keyed.in_store(lambda core: keys.revoke_key(core, key))
+    wait_for(lambda: all(each.get("/").status_code == 401 for each in visitors))
+
+
+@pytest.mark.parametrize(("admin_key", "status"), [(ADMIN, 200), ("an-earlier-admin-key", 401)])
+def test_a_session_holds_only_under_the_admin_key_that_began_it(keyed, admin_key, status):
+    def begin(core):
+        earlier = Core(Config(api_key=admin_key), core.store, core.templates)
+        return passes.open_session(earlier, passes.admin_issuer(earlier))
+
+    (name,) = keyed.visitor(ADMIN).cookies
+    assert keyed.visitor().get("/", headers={"Cookie": f"{name}={keyed.in_store(begin)}"}).status_code == status
+
+
+@pytest.mark.parametrize(
+    ("onward", "taken"), [("/memory?user=ann", True), ("//other.example", False), ("/\\other.example", False)]
+)
+def test_signing_in_leads_on_only_to_our_own_pages(keyed, onward, taken):
+    answer = keyed.visitor().post("/sign-in", data={"key": ADMIN, "next": onward})
+    assert answer.headers["location"] == (onward if taken else "/")
+
+
+def test_a_link_acts_as_its_user_and_has_no_more_rights(keyed, user):
+    record = user.memory("POST", "/facts", {"text": "The plan is Gold.", "source": "system"})
+    link = link_of(user)
+    visitor = keyed.visitor(link)
+    assert "The plan is Gold." in visitor.get("/memory").text
+    refused = [
+        visitor.get("/memory?user=other"),
+        visitor.get("/memory?app=shop"),
+        visitor.get("/admin"),
+        visitor.post("/link"),
+        visitor.post("/delete", data={"kind": "fact", "target": record["id"], "confirmed": "yes"}),
+    ]
+    assert {each.status_code for each in refused} == {403}
+    assert keyed.product.user(user.name, key=link.partition("#")[2]).chat("Hi").status_code == 401
+
+
+def test_a_link_made_in_a_scope_stays_in_it(keyed, user):
+    visitor = keyed.visitor(link_of(user.having(scope="work")))
+    assert [visitor.get(path).status_code for path in ("/settings", "/export", "/?scope=home")] == [200, 403, 403]
+
+
+def test_a_link_ends_with_its_time_its_revocation_or_its_user(keyed, user):
+    caller = Caller(Owner("default", user.name))
+    live = keyed.visitor(link_of(user))
+    old, _ = keyed.in_store(lambda core: passes.make_link(core, caller, 1, None), lambda: time.time() - 3601)
+    assert keyed.visitor().post("/sign-in", data={"key": old}).status_code == 401
+    assert user.memory("DELETE", "/links") == {"revoked": 1}
+    assert live.get("/").status_code == 401
+
+    live, other = keyed.visitor(link_of(user)), keyed.visitor(link_of(user))
+    assert "is erased" in live.post("/delete", data={"kind": "everything", "confirmed": "yes"}).text
+    assert other.get("/").status_code == 401
+
+
+def test_the_command_line_makes_a_link(keyed, user):
+    link = keyed.product.run("users", "link", "--user", user.name).stdout.strip()
+    assert link.startswith(f"{keyed.product.url}/sign-in#") and user.name in keyed.visitor(link).get("/").text
+
+
+@pytest.mark.parametrize("headers", [{"Sec-Fetch-Site": "same-site"}, {"Origin": "null"}, {"Origin": ""}])
+def test_a_form_from_elsewhere_changes_nothing(keyed, user, headers):
+    visitor, form = keyed.visitor(link_of(user)), {"action": "add", "text": "I ski."}
+    assert visitor.post("/memory", data=form, headers=headers).status_code == 403 and fact_texts(user) == []
+    assert visitor.post("/memory", data=form).status_code == 303 and fact_texts(user) == ["I ski."]
+
+
+def test_an_edit_that_leaves_the_day_alone_keeps_the_hour(keyed, user):
+    fact = user.memory("POST", "/facts", {"text": "I ski.", "expires_at": "2999-01-01T09:30:00Z"})
+    visitor = keyed.visitor(link_of(user))
+    visitor.cookies["memstrata-zone"] = "Asia%2FTokyo"
+    form = {"action": "edit", "id": fact["id"], "text": "I row.", "until_was": "2999-01-01"}
+    for until, end in (("2999-01-01", "2999-01-01T09:30:00Z"), ("2999-01-02", "2999-01-02T14:59:59Z")):
+        visitor.post("/memory", data=form | {"until": until})
+        assert user.memory("GET", f"/facts/{fact['id']}")["expires_at"] == end
+
+
+def test_odd_addresses_and_forms_get_a_page(keyed, user):
+    visitor = keyed.visitor(link_of(user))
+    visitor.cookies["memstrata-zone"] = "..%2F%00"
+    for path in (
+        "/?request=%00",
+        "/?conversation=x",
+        "/conversations?after=%ff",
+        "/insight",
+        "/?done=deleted&facts=inf",
+    ):
+        assert visitor.get(path).status_code in (200, 400, 404), path
+    for path, content, status in (
+        ("/memory", b"action=add&text=I+ski&until=0000-00-00", 400),
+        ("/memory", b"action=edit&id=%ff", 404),
+        ("/memory", b"\xff" * 2**21, 413),
+        ("/memory", b"&" * 100, 400),
+        ("/delete", b"kind=topic&target=+", 400),
+        ("/settings", b"name=nothing", 400),
+        ("/", b"message=+", 400),
+    ):
+        answer = visitor.post(path, content=content)
+        assert answer.status_code == status and 'role="alert"' in answer.text, content[:40]
+
+
+def test_a_long_conversation_opens_at_the_message_that_was_asked_for(keyed, user):
+    stored = store(user, *(f"Line {number}." for number in range(450)))
+    wanted = {"id": stored["id"], "message": stored["messages"][250]["id"]}
+    page = keyed.visitor(link_of(user)).get("/conversation", params=wanted).text
+    assert "Line 250." in page and "Line 199." not in page and "Earlier messages" in page and "Later messages" in page
+
+
+@pytest.mark.parametrize("cut", [0, 40])
+def test_an_upload_reports_progress_and_leaves_no_file(keyed, user, cut):
+    content = json.dumps([exports.chatgpt(name, "Hello", "Hi") for name in "ab"]).encode()
+    answer = keyed.visitor(link_of(user)).post("/import?name=mine.json", content=content[: len(content) - cut])
+    first, *_, last = map(json.loads, answer.text.splitlines())
+    assert first.keys() == {"done", "total"}
+    assert "mine.json" in last["error"]["message"] if cut else "2 conversations" in last["lines"][0]
+    files = [path for path in (keyed.product.folder / "tmp").rglob("*") if path.is_file()]
+    assert not [path for path in files if b"Hello" in path.read_bytes()]
+
+
+def test_an_operators_template_replaces_ours_and_is_escaped_too(opened):
+    assert opened.http.get("/insights?user=<i>").text == "<h1>Themes of &lt;i&gt;</h1>"
+    assert "Open mode" in opened.http.get("/memory").text
+
+
+def test_an_operators_broken_template_is_named_at_the_start(tmp_path):
+    (tmp_path / "web").mkdir()
+    (tmp_path / "web/base.html").write_text("\n{% if %}")
+    with pytest.raises(BadConfig, match=r"base\.html, line 2"):
+        Renderer(tmp_path)
