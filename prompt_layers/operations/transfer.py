@@ -106,11 +106,14 @@ class _Conversation(msgspec.Struct):
     """Some of its messages were dropped for age, so the summary cannot be made again."""
 
 
-class _Profile(msgspec.Struct):
-    """All but `conversations`, which comes last so that it can be streamed."""
-
+class _Header(msgspec.Struct):
     format: Literal["memstrata"]
     version: int
+
+
+class _Profile(_Header):
+    """All but `conversations`, which comes last so that it can be streamed."""
+
     app: str = ""
     user: str = ""
     name: Id | None = None
@@ -197,7 +200,7 @@ async def restore_profile(core: Core, caller: Caller, document: Mapping[str, obj
     The file is not trusted: its facts pass the same rules as any, and earlier deletions apply.
     """
     caller.require_whole_user("restore an export")
-    if isinstance(version := document.get("version"), int) and version > VERSION:
+    if (version := _parsed(document, _Header).version) > VERSION:
         raise Invalid(f"The export has format {version}, and this release reads format {VERSION}. Upgrade Memstrata.")
     profile = _parsed(document, _Profile)
     user = core.store.user(caller.owner)
