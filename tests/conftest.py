@@ -13,14 +13,26 @@ from prompt_layers.tokens import Tokens
 from proxy.cli.embedded.lease import lease
 from tests.support.chat import Person
 from tests.support.clock import Clock
+from tests.support.servers import bundled_server, redis_cluster, redis_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    stores = ("embedded", "valkey", "cluster")
+    parser.addoption("--store", choices=stores, default="embedded", help="What `redis_url` names.")
+    parser.addoption("--fuzz", type=int, default=1, help="How many times the usual number of fuzzed requests.")
+
+
 @pytest.fixture(scope="session")
-def redis_url(tmp_path_factory):
-    with lease(tmp_path_factory.mktemp("redis")) as held:
+def redis_url(tmp_path_factory, pytestconfig):
+    start = {
+        "embedded": lease,
+        "valkey": lambda folder: redis_server(folder, program=bundled_server()),
+        "cluster": redis_cluster,
+    }[pytestconfig.getoption("store")]
+    with start(tmp_path_factory.mktemp("redis")) as held:
         yield held.url
 
 

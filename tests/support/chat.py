@@ -84,4 +84,6 @@ class Person:
     async def raw(self):
         """Every value that Redis holds for this user, as text."""
         async with self.core.store.session() as redis:
-            return b"\n".join(await redis.eval(SNAPSHOT, 0, f"{self.store.keys.prefix}*")).decode(errors="replace")
+            # The key only picks the cluster's node.
+            found = await redis.eval(SNAPSHOT, 1, self.store.keys.account, f"{self.store.keys.prefix}*")
+        return b"\n".join(found).decode(errors="replace")

@@ -162,6 +162,5 @@ async def test_erasing_leaves_one_key_that_says_nothing_of_the_user(person):
     await parrot_owner(person)
     await person.having(scope="board").say("About mergers")
     await forgetting.erase(person.core, person.caller)
-    async with person.core.store.session() as redis:
-        assert await redis.keys(f"{person.store.keys.prefix}*") == [person.store.keys.account.encode()]
+    assert [line.split()[0] for line in (await person.raw()).splitlines()] == [person.store.keys.account]
     assert person.caller.owner.user not in await person.raw()
