@@ -17,6 +17,8 @@ from prompt_layers.config import Config
 from prompt_layers.errors import MemstrataError
 from proxy import logs
 
+PROGRAM = "from signal import *; signal(SIGINT, SIG_DFL); from proxy.cli.child import main; main()"
+"""Until a child can stop in good order, Ctrl-C ends it without a traceback."""
 READY = "ready"
 GRACE_SECONDS = 5
 """After the time for open streams, to close connections and end."""
@@ -33,8 +35,6 @@ class Orders:
 
 
 def main() -> None:
-    # Until a child can stop in good order, Ctrl-C ends it without a traceback.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
     orders: Orders = pickle.load(sys.stdin.buffer)
     config = orders.config
     logs.configure(config.log_level, orders.role)

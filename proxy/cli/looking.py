@@ -11,10 +11,9 @@ from proxy.cli.output import count, note, print_json, print_list, say, table
 from proxy.cli.session import running_store
 
 if TYPE_CHECKING:
-    from prompt_layers.recall.service import Recall
-
     from prompt_layers.operations.core import Core
     from prompt_layers.operations.debug import Explanation
+    from prompt_layers.recall.service import Recall
 
 _EXCERPT_CHARS = 300
 
@@ -32,7 +31,6 @@ def search(
     """Search a user's past conversations, best hit first."""
     from prompt_layers.operations.search import search as find
     from prompt_layers.recall.service import Recall
-
     from proxy import views
 
     caller = caller_for(user, app, scope)
@@ -77,7 +75,8 @@ def prompt(
 
     async def run() -> tuple[dict[str, Any], "Explanation"]:
         # Only inline recall needs the embedder, whose loading would hold up the command's end.
-        needed = config if config.recall == "inline" else config.model_copy(update={"embedder": "none"})
+        without_search = config.model_copy(update={"embedder": "none", "milvus_uri": None})
+        needed = config if config.recall == "inline" else without_search
         async with contextlib.AsyncExitStack() as stack:
             parts = await stack.enter_async_context(services.running(stack.enter_context(running_store(needed))))
             await parts.core.store.ready()

@@ -15,7 +15,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from prompt_layers.config import Config
 from prompt_layers.errors import BadConfig
-from proxy.cli.child import GRACE_SECONDS, READY, Orders
+from proxy.cli.child import GRACE_SECONDS, PROGRAM, READY, Orders
 from proxy.cli.embedded.lease import lease
 from proxy.cli.listener import listen
 
@@ -84,9 +84,9 @@ class _Child:
         if self.process is None and now >= self._start_at:
             self._start_at = now
             # -P keeps a `proxy` or `templates` folder in the current one from standing in for our packages.
-            command = [sys.executable, "-P", "-c", "from proxy.cli.child import main; main()", "memstrata"]
+            command = [sys.executable, "-P", "-c", PROGRAM, "memstrata", self.orders.role]
             self.process = subprocess.Popen(
-                [*command, self.orders.role], stdin=subprocess.PIPE, env=self._environment, pass_fds=self._descriptors
+                command, stdin=subprocess.PIPE, env=self._environment, pass_fds=self._descriptors
             )
             assert self.process.stdin
             with contextlib.suppress(BrokenPipeError):

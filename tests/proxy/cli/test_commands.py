@@ -1,6 +1,7 @@
 import io
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -29,6 +30,16 @@ def test_the_reference_names_every_command_and_setting():
     commands = [*COMMANDS, *(f"{group} {name}" for group, (_, names) in GROUPS.items() for name in names)]
     settings = [name.upper() for name in Config.model_fields if name not in ("models", "apps")]
     assert [name for name in commands + settings if not re.search(rf"`{name}\b", page)] == []
+
+
+def test_the_references_examples_work(shell, tmp_path):
+    page = REFERENCE.read_text()
+    os.environ["TEAM_ANTHROPIC_KEY"] = "unused"
+    (tmp_path / "memstrata.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.S)[1])
+    lines = re.search(r"```sh\n(.*?)```", page, re.S)[1].splitlines()
+    *_, prompt, preview = [shell.out(*shlex.split(line)[1:]) for line in lines]
+    assert "Porto" in prompt and "ap@example.com" in prompt
+    assert "Porto" in preview and "ap@example.com" not in preview
 
 
 def test_a_mistake_gets_one_line_that_names_it(shell, tmp_path):
