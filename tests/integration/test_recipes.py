@@ -1,0 +1,79 @@
+"""The recipes of docs/clients.md, run as they stand there but for the port and the user."""
+
+import asyncio
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from pydantic import BaseModel
+
+from tests.support.chatting import transcripts
+from tests.support.upstream import Say
+
+PAGE = Path(__file__).parents[2] / "docs/clients.md"
+QUESTION, ANSWER = "What is my cat called?", "She is called Juniper."
+
+
+@pytest.fixture
+def recipe(user, upstream):
+    upstream.script = lambda body: Say(ANSWER if "Juniper" in str(body) else "I don't know.")
+
+    def find(heading, language):
+        section = PAGE.read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+        code = re.search(f"```{language}\n(.*?)```", section, re.DOTALL)[1]
+        return re.sub(r"\bann\b", user.name, code.replace("http://127.0.0.1:8400", user.product.url))
+
+    return find
+
+
+def ask(**options):
+    from openai import OpenAI
+
+    with OpenAI(**options) as client:
+        reply = client.chat.completions.create(model="test-model", messages=[{"role": "user", "content": QUESTION}])
+    return reply.choices[0].message.content
+
+
+@pytest.mark.parametrize("heading", ["Python", "LangChain", "OpenAI Agents SDK"])
+async def test_a_python_recipe_prints_an_answer_from_memory(recipe, user, capsys, heading):
+    # In a thread, since `run_sync` leaves an event loop of its own behind.
+    await asyncio.to_thread(exec, recipe(heading, "python"), {})
+    assert capsys.readouterr().out.strip() == ANSWER
+    assert transcripts(user) == [[QUESTION, ANSWER]]
+
+
+def test_the_node_recipe_prints_an_answer_from_memory(recipe, user, node):
+    assert node(recipe("Node", "js")) == ANSWER
+    assert transcripts(user) == [[QUESTION, ANSWER]]
+
+
+def test_the_environment_alone_gives_a_program_memory(recipe, monkeypatch):
+    for line in recipe("Python", "sh").splitlines():
+        monkeypatch.setenv(*shlex.split(line)[1].split("=", 1))
+    assert ask() == ANSWER
+
+
+def test_the_base_url_alone_chooses_user_scope_and_mode(recipe, user, upstream):
+    at_work = user.having(scope="work")
+    at_work.memory("POST", "/facts", {"text": "My desk is in the Annex."})
+    assert ask(base_url=recipe("Clients that can set no header", "text").strip()) == ANSWER
+    assert "Annex" in str(upstream.last.body)
+    assert transcripts(at_work) == []
+
+
+@pytest.mark.parametrize(
+    ("method", "say"),
+    [("json_schema", Say('{"name": "Juniper"}')), ("function_calling", Say(None, [("Cat", {"name": "Juniper"})]))],
+)
+def test_langchains_structured_output_uses_memory_and_records_nothing(user, upstream, method, say):
+    from langchain_openai import ChatOpenAI
+
+    class Cat(BaseModel):
+        name: str
+
+    upstream.play(say)
+    model = ChatOpenAI(model="test-model", base_url=f"{user.product.url}/v1", default_headers=user.headers)
+    assert model.with_structured_output(Cat, method=method).invoke(QUESTION) == Cat(name="Juniper")
+    assert "Juniper" in str(upstream.last.body)
+    assert transcripts(user) == []
