@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -47,6 +48,7 @@ class Queues:
 
     def __init__(self, url: str, perform: Callable[[Task], None]) -> None:
         self._url, self._redis = url, _connect(url)
+        logging.getLogger("rq.worker").addFilter(_is_no_outage)
         self._stopping = threading.Event()
         self._workers: dict[int, SimpleWorker] = {}
 
@@ -127,6 +129,11 @@ class _ThreadWorker(SimpleWorker):
 
     def bootstrap(self, *args: object, **kwargs: object) -> None:
         self.register_birth()  # type: ignore[no-untyped-call]
+
+
+def _is_no_outage(record: logging.LogRecord) -> bool:
+    """The dispatcher reports an outage once. Each of RQ's workers would report it every second or two."""
+    return not isinstance(sys.exception(), RedisError | OSError)
 
 
 def _connect(url: str) -> Redis:

@@ -123,11 +123,11 @@ async def put_conversation(
 
     Restoring an export ignores the chat history switch, and may `skip` stored turns that the export has no text for.
     """
-    groups = _grouped(posted)
+    large = sum(len(message.text) + 50 for message in posted.messages) > THREAD_CHARS
+    groups = await asyncio.to_thread(_grouped, posted) if large else _grouped(posted)
     user = core.store.user(caller.owner)
     await core.store.ready()
     marker = Marker(core.store.secret)
-    large = sum(len(message.text) for message in posted.messages) > THREAD_CHARS
 
     def mark_all() -> list[str]:
         return [marker.mark(_exchange(group)) for group in groups]

@@ -14,6 +14,7 @@ from prompt_layers.store.script import Argument, Script
 _SCRIPT = Script("change")
 _DAY = 86_400
 _BATCH = 500
+_BULKY_TURNS = 50
 
 
 class Change:
@@ -28,6 +29,8 @@ class Change:
         self._guards: dict[tuple[str, ...], None] = {("expect", user.account, "generation", account.generation): None}
         self._steps: list[Argument] = []
         self._revises = False
+        self._bulky = False
+        """Even a sound Redis may need longer for this write than chat waits."""
         self.reviews_facts = False
         """A worker model is set, which looks for contradictions that the rules miss."""
         self.purges_milvus = False
@@ -39,7 +42,7 @@ class Change:
         if self._revises:
             self.step("HINCRBY", self._keys.account, "revision", 1)
         guards = [value for guard in self._guards for value in (str(len(guard) - 1), *guard)]
-        async with self._connection.session(chat=chat) as redis:
+        async with self._connection.session(chat=chat and not self._bulky) as redis:
             done = await _SCRIPT(
                 redis, self._keys.account, [self._keys.bucket.prefix, self._keys.uid, *guards, *self._steps]
             )
@@ -156,6 +159,7 @@ class Change:
         times = [message.created_at for turn in turns for message in turn.messages]
         self.register(conversation.created_at)
         self.step("splice", ref, tag, position, marks)
+        self._bulky = self._bulky or len(turns) > _BULKY_TURNS
         if position < conversation.turns:
             self._purge(ref)
         for start in range(0, len(turns), _BATCH):

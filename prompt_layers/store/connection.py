@@ -10,15 +10,16 @@ from typing import Any
 from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import RedisClusterException, RedisError, ResponseError
+from redis.exceptions import ReadOnlyError, RedisClusterException, RedisError, ResponseError
 
 from prompt_layers.errors import NewerFormat, StoreUnavailable
 from prompt_layers.store import keys
+from prompt_layers.store.patience import LONGEST_SECONDS, Patience, Pulse
 
 FORMAT = 1
 CHAT_SECONDS = 0.75
-"""How long a chat turn waits for Redis before it goes on without memory."""
-PATIENT_SECONDS = 10.0
+"""How long a chat turn waits for a silent Redis before it goes on without memory."""
+PATIENT_SECONDS = LONGEST_SECONDS
 _SUSPECT_SECONDS = 2.0
 _RECHECK_SECONDS = 1.0
 _CONNECTIONS = 64
@@ -37,19 +38,21 @@ class Connection:
         self._checked_at = -_RECHECK_SECONDS
         self._check: asyncio.Task[None] | None = None
         self._fault: StoreUnavailable | None = None
+        self._pulse = Pulse()
 
     @contextlib.asynccontextmanager
-    async def session(self, *, chat: bool = False) -> AsyncIterator[Any]:
+    async def session(self, *, chat: bool = False, asks: bool = True) -> AsyncIterator[Any]:
         """The client, for a bounded time. A write that times out may still land.
 
-        While Redis is known to be unreachable, chat does not wait for it at all.
+        While Redis is known to be unreachable, chat does not wait for it at all. A block that may send nothing
+        passes `asks=False`, as its end is no sign of life.
         """
         if chat and self._fault:
             self._recheck()
             raise type(self._fault)(*self._fault.args)
         seconds = CHAT_SECONDS if chat else _SUSPECT_SECONDS if self._fault else PATIENT_SECONDS
         try:
-            async with asyncio.timeout(seconds):
+            async with Patience(seconds, self._pulse):
                 if self._fault or not self.secret:
                     await asyncio.shield(self._recheck())
                     if self._fault:
@@ -57,7 +60,13 @@ class Connection:
                 elif time.monotonic() - self._checked_at > _RECHECK_SECONDS:
                     self._recheck()
                 yield self.redis
+            # On a cluster, one node's answer says nothing of the others.
+            if asks and not self.is_cluster:
+                self._pulse.at = asyncio.get_running_loop().time()
         except ResponseError as error:
+            if isinstance(error, ReadOnlyError) and not self.is_cluster:
+                # After a failover the address leads to the new master, but open connections stay with the old one.
+                await self.redis.connection_pool.disconnect(inuse_connections=False)
             # Full or read-only: reads still work, so the next request should try.
             raise _unavailable(error) from None
         except (RedisError, RedisClusterException, OSError) as error:
@@ -67,7 +76,7 @@ class Connection:
 
     async def ready(self, *, chat: bool = False) -> None:
         """Raises unless the store can be used. Afterwards the header is known, and recent."""
-        async with self.session(chat=chat):
+        async with self.session(chat=chat, asks=False):
             if self._check and time.monotonic() - self._checked_at > 2 * _RECHECK_SECONDS:
                 await asyncio.shield(self._check)
 

@@ -6,7 +6,9 @@ import gc
 import resource
 import signal
 import socket
+import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import uvicorn
 import uvloop
@@ -18,6 +20,10 @@ from proxy.cli.preflight import check_start
 
 KEEP_ALIVE_SECONDS = 650
 """Longer than clients and load balancers keep a connection, or they would reuse one just as we close it."""
+_THREADS = 64
+"""Huge requests keep a thread for seconds. Python's default is six on two cores, so six of them would stall all."""
+_SWITCH_SECONDS = 0.0005
+"""While a thread computes, the event loop waits this long after each of its system calls. Python's default is 5 ms."""
 
 
 def serve_http(config: Config, listener: int, on_ready: Callable[[], None]) -> None:
@@ -25,6 +31,8 @@ def serve_http(config: Config, listener: int, on_ready: Callable[[], None]) -> N
     # Not `uvloop.run`, which on the way out waits for threads that may be loading a model.
     loop = uvloop.new_event_loop()
     asyncio.set_event_loop(loop)
+    loop.set_default_executor(ThreadPoolExecutor(_THREADS))
+    sys.setswitchinterval(_SWITCH_SECONDS)
     loop.run_until_complete(_serve(config, socket.socket(fileno=listener), on_ready))
 
 

@@ -25,8 +25,11 @@ class Server:
         self._command = [program or find_server(), "--port", str(self.port), "--bind", "127.0.0.1", "--dir", folder]
         self._command += ["--save", "", "--appendonly", "yes", *flags]
 
+    def launch(self, *flags):
+        self.process = subprocess.Popen([*self._command, *flags], stdout=subprocess.DEVNULL)
+
     def start(self):
-        self.process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL)
+        self.launch()
 
         def answers():
             with contextlib.suppress(redis.ConnectionError):
@@ -51,14 +54,12 @@ def redis_server(folder, *flags, program=None):
 
 
 @contextlib.contextmanager
-def redis_cluster(folder):
+def redis_cluster(folder, *flags):
     """Three masters; any of them names the whole. The one that is given lists them all as `nodes`."""
     with contextlib.ExitStack() as stack:
         buses = [str(free_port()) for _ in range(3)]
-        nodes = [
-            stack.enter_context(redis_server(folder / f"node{bus}", "--cluster-enabled", "yes", "--cluster-port", bus))
-            for bus in buses
-        ]
+        flags = (*flags, "--cluster-enabled", "yes", "--cluster-port")
+        nodes = [stack.enter_context(redis_server(folder / f"node{bus}", *flags, bus)) for bus in buses]
         for at, node in enumerate(nodes):
             node.client.execute_command("CLUSTER", "ADDSLOTSRANGE", at * 16384 // 3, (at + 1) * 16384 // 3 - 1)
             node.client.execute_command("CLUSTER", "MEET", "127.0.0.1", nodes[0].port, buses[0])

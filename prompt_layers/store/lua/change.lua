@@ -15,28 +15,34 @@ local DAY = 86400
 local steps = {}
 
 local function without(refs, ref)
-  local kept = {}
-  for at = 1, #refs, REF do
-    local each = refs:sub(at, at + REF - 1)
-    if each ~= ref then kept[#kept + 1] = each end
-  end
-  return table.concat(kept)
+  local at = refs:find(ref, 1, true)
+  while at and at % REF ~= 1 do at = refs:find(ref, at + 1, true) end
+  return at and refs:sub(1, at - 1) .. refs:sub(at + REF) or refs
 end
 
-local function unlink(ref, tag, marks)
+-- Calls `act` with each exchange's field, once however often the exchange is repeated.
+local function each_exchange(tag, marks, skipped, act)
   for at = 1, #marks, MARK do
-    local field = marks:sub(at + HALF, at + MARK - 1) .. tag
+    local mark = marks:sub(at, at + MARK - 1)
+    if not skipped[mark] then
+      skipped[mark] = true
+      act(mark:sub(HALF + 1) .. tag)
+    end
+  end
+end
+
+local function unlink(ref, tag, marks, stays)
+  each_exchange(tag, marks, stays or {}, function(field)
     local refs = without(call('HGET', user .. 'exchanges', field) or '', ref)
     if refs == '' then call('HDEL', user .. 'exchanges', field) else call('HSET', user .. 'exchanges', field, refs) end
-  end
+  end)
 end
 
 local function link(ref, tag, marks)
-  for at = 1, #marks, MARK do
-    local field = marks:sub(at + HALF, at + MARK - 1) .. tag
+  each_exchange(tag, marks, {}, function(field)
     local others = without(call('HGET', user .. 'exchanges', field) or '', ref)
     call('HSET', user .. 'exchanges', field, ref .. others:sub(1, (SHARERS - 1) * REF))
-  end
+  end)
 end
 
 local function keep_first(key, count)
@@ -126,10 +132,9 @@ function steps.splice(ref, tag, position, new_marks)
   end
   local kept, replaced = marks:sub(1, position * MARK), marks:sub(position * MARK + 1)
   if replaced ~= '' then
-    for at = 1, #replaced, MARK do
-      local mark = replaced:sub(at, at + MARK - 1)
-      if not kept:find(mark, 1, true) then unlink(ref, tag, mark) end
-    end
+    local stays = {}
+    for at = 1, #kept, MARK do stays[kept:sub(at, at + MARK - 1)] = true end
+    unlink(ref, tag, replaced, stays)
     keep_first(user .. 't:' .. ref, position)
     keep_first(user .. 'v:' .. ref, position)
     local progress = call('HGET', key, 'progress')

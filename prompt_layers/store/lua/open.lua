@@ -6,12 +6,17 @@
 local call = redis.call
 local user, tag, ref, now, variant, recent = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4]), ARGV[5], tonumber(ARGV[6])
 local MARK, HALF, REF = 20, 10, 16
+-- Redis serves nobody else meanwhile, so the search ends after this many steps, with the best match so far.
+-- A step is one occurrence of an exchange, or the reading of fifty turns' marks.
+local steps_left = 30000
 
 -- How well a conversation fits a probe, or 0. Taking one that goes on differently replaces its tail, which
 -- is right for an edit and ruinous for a stranger; so that needs a probe that is not strict, and no sign against.
 local function fit(marks, exchange, before, after, strict)
   local best, at = 0, marks:find(exchange, 1, true)
+  steps_left = steps_left - 1 - #marks / (50 * MARK)
   while at do
+    steps_left = steps_left - 1
     if at % MARK == HALF + 1 then
       local ends = at + HALF > #marks
       local agrees = before == '' or at < MARK or marks:sub(at - HALF - MARK, at - MARK - 1) == before
@@ -37,6 +42,7 @@ local function recognise()
         local time = #refs > REF and tonumber(call('ZSCORE', user .. 'listed:' .. tag, each)) or 0
         if score > best_fit or time > best_time then best, best_fit, best_time = each, score, time end
       end
+      if steps_left < 0 then return best or '' end
     end
     if best then return best end
   end
