@@ -100,6 +100,8 @@ services:
       OPENAI_API_BASE_URL: http://proxy:8400/v1
       OPENAI_API_KEY: ${OPEN_WEBUI_KEY:-${MEMSTRATA_API_KEY:-}}
       ENABLE_FORWARD_USER_INFO_HEADERS: "true"
+      # Marks its requests for titles and tags, even if an admin rewords their prompts.
+      OPENAI_API_CONFIGS: '{"0": {"headers": {"X-OpenWebUI-Task": "{{TASK}}"}}}'
       # Its own memory would double ours, and its direct line to Ollama would bypass the proxy.
       ENABLE_MEMORIES: "false"
       ENABLE_OLLAMA_API: "false"

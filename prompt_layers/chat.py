@@ -67,6 +67,8 @@ class ChatRequest:
     """
     resends_all: bool = False
     """The client is known to send its whole history, so a lone message under a known id is an edit."""
+    abridged: bool = False
+    """The client has put a summary in the place of older turns, which must then stay in the store."""
     teaches: bool = True
     """False for role play."""
 

@@ -123,6 +123,7 @@ class Call(ABC):
             tools_text=dumps(schemas).decode() if schemas else "",
             resumes_at=resumes_at,
             resends_all=controls.resends_all,
+            abridged=controls.conversation_id is not None and self._is_abridged(markers),
             teaches=mode != "on" or not self._is_role_play(markers),
         )
 
@@ -135,13 +136,19 @@ class Call(ABC):
     def _mode(self, controls: Controls, markers: Markers) -> Mode:
         last = self.items[-1] if self.items else Item("", "", None)
         asked = last.text if last.role in ("user", *INSTRUCTION_ROLES) else ""
-        if last.words is not None and last.words is not last.text and "chat_history>" not in asked:
+        if last.words is not None and last.words is not last.text and not markers.opens_housekeeping(asked):
             asked = last.words  # a wrapped document may quote anything
         if markers.is_housekeeping(self.instructions) or markers.is_housekeeping(asked):
             return "off"
         # LangChain and Instructor get structured output by forcing one function.
         forced = tool_name(as_object(self.body.get("tool_choice")))
         return controls.mode or ("read" if forced or self.reply_format.get("type") in JSON_FORMATS else "on")
+
+    def _is_abridged(self, markers: Markers) -> bool:
+        summaries = markers.summaries
+        return any(map(self.instructions.__contains__, summaries)) or any(
+            item.text.startswith(summaries) for item in self.items if item.words is None and item.role != "tool"
+        )
 
     def _is_role_play(self, markers: Markers) -> bool:
         near_an_end = self.items if len(self.items) <= 12 else self.items[:3] + self.items[-9:]

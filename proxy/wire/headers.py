@@ -20,6 +20,8 @@ _MODES: tuple[Mode, ...] = ("on", "read", "off")
 _RECALLS: tuple[RecallMode, ...] = ("tools", "inline", "off")
 # Open WebUI and Codex, whose headers these are, send the whole history each time.
 _CLIENTS_CONVERSATION = ("x-openwebui-chat-id", "thread-id", "session-id", "session_id")
+# Open WebUI's temporary chats, and its channels, where others read the reply.
+_WITHOUT_MEMORY = ("temporary:", "local:", "channel:")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +40,7 @@ def by_name(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
 def read_controls(headers: Mapping[str, str]) -> Controls:
     mode = _one_of(headers, "X-Memory-Mode", _MODES)
     chat_id = _value(headers, "x-openwebui-chat-id") or ""
-    if _value(headers, "x-openwebui-task") or chat_id.startswith(("temporary:", "local:")):
+    if _value(headers, "x-openwebui-task") or chat_id.startswith(_WITHOUT_MEMORY):
         mode = "off"
     own = _value(headers, "x-memory-conversation")
     conversation = own or next(filter(None, (_value(headers, name) for name in _CLIENTS_CONVERSATION)), None)

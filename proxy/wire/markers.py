@@ -47,6 +47,7 @@ class _File(_Strict):
     user_tags: tuple[_Phrase, ...] = ()
     tool_results: tuple[_Opening, ...] = ()
     tool_answers: tuple[_Phrase, ...] = ()
+    summaries: tuple[_Phrase, ...] = ()
     asides: tuple[_Span, ...] = ()
 
 
@@ -81,6 +82,8 @@ class Markers:
 
     def __init__(self, files: Sequence[_File]) -> None:
         self.is_housekeeping = _Rules(rule for file in files for rule in file.housekeeping).match
+        self.opens_housekeeping = _Rules(rule for file in files for rule in file.housekeeping if rule.starts).match
+        self.summaries = tuple(phrase for file in files for phrase in file.summaries)
         self.is_role_play = _Rules(rule for file in files for rule in file.role_play).match
         self._is_tool_result = _Rules(rule for file in files for rule in file.tool_results).match
         self._result_starts = tuple(rule.starts for file in files for rule in file.tool_results)
@@ -92,7 +95,7 @@ class Markers:
 
     def user_words(self, text: str) -> str | None:
         """None if the user had no part in it."""
-        if text.startswith(self._result_starts) and self._is_tool_result(text[:1000].partition("\n")[0]):
+        if text.startswith(self._result_starts) and self._is_tool_result(text[:1000].partition("\n")[0] + "\n"):
             return self._tagged(text) if text.startswith(self._tool_answers) else None
         if "<" not in text and not (self._untagged and any(map(text.__contains__, self._untagged))):
             return text

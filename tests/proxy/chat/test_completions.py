@@ -168,6 +168,25 @@ def test_housekeeping_goes_bare_and_leaves_no_trace(user, upstream):
     assert not transcripts(user)
 
 
+@pytest.mark.parametrize(
+    "summary",
+    [
+        [("system", "Be brief.\n[CONVERSATION SUMMARY]\nThey spoke of bees.")],
+        [("user", "Bees?"), ("user", "Another language model started to solve this problem and wrote: bees.")],
+    ],
+    ids=["Open WebUI", "Codex"],
+)
+def test_a_client_that_summarises_its_history_loses_no_stored_turn(user, summary):
+    def ask(*messages):
+        body = {"model": "test-model", "messages": [{"role": role, "content": text} for role, text in messages]}
+        assert user.product.http.post(PATH, json=body, headers=user.headers | {"thread-id": "7"}).is_success
+
+    ask(("user", "Bees?"))
+    ask(*summary, ("user", "Wasps?"))
+    ask(*summary, ("user", "Wasps?"), ("assistant", "Noted."), ("user", "Ants?"))
+    assert transcripts(user) == [["Bees?", "Noted.", "Wasps?", "Noted.", "Ants?", "Noted."]]
+
+
 def test_each_upstream_gets_its_own_key_and_name(user, upstream):
     user.chat("Hi", model="other/big")
     assert (upstream.last.path, upstream.last.body["model"]) == ("/other/v1/chat/completions", "big")

@@ -20,9 +20,12 @@ def test_the_conversation_is_the_first_that_is_really_named(headers, conversatio
 
 @pytest.mark.parametrize(
     "headers",
-    [{"x-openwebui-chat-id": "temporary:1"}, {"x-openwebui-chat-id": "local:1"}, {"x-openwebui-task": "tags"}],
+    [
+        *({"x-openwebui-chat-id": f"{kind}:1"} for kind in ("temporary", "local", "channel")),
+        {"x-openwebui-task": "tags"},
+    ],
 )
-def test_open_webuis_temporary_chats_and_tasks_beat_a_fixed_mode(headers):
+def test_open_webuis_temporary_chats_channels_and_tasks_beat_a_fixed_mode(headers):
     assert read_controls(headers | {"x-memory-mode": "ON"}).mode == "off"
 
 
