@@ -8,11 +8,10 @@ from typing import Any, Generic, Literal, Self, TypeVar
 from pydantic import BaseModel, Field
 
 from prompt_layers import records
-from prompt_layers.chat import LayerName, LeftOut, ToolUse
+from prompt_layers.chat import LayerName, LeftOut
 from prompt_layers.operations import conversations, debug, deletion, search, users
 from prompt_layers.operations.core import Page
 from prompt_layers.records import Confidence, FactKind, FactStatus, Origin, Role, Source
-from prompt_layers.trail import Trail
 
 T = TypeVar("T")
 Record = TypeVar("Record")
@@ -36,7 +35,7 @@ class Error(BaseModel):
 class List(BaseModel, Generic[T]):
     object: Literal["list"] = "list"
     data: list[T]
-    has_more: bool = Field(False, description="If so, send the last item's `id` as `after`.")
+    has_more: bool = Field(default=False, description="If so, send the last item's `id` as `after`.")
 
     @classmethod
     def of(cls, page: Page[Record], view: Callable[[Record], T]) -> Self:
@@ -164,7 +163,7 @@ class Hit(BaseModel):
 
     @classmethod
     def of(cls, hit: search.Hit) -> Self:
-        return cls(**asdict(hit) | {"created_at": moment(hit.created_at)})
+        return cls.model_validate(asdict(hit) | {"created_at": moment(hit.created_at)})
 
 
 class Counts(BaseModel):
@@ -283,37 +282,3 @@ class Prompt(Explanation):
     """It repeats the client's own text, which may hold half an emoji: write it with `wire.codec.dumps`."""
 
     request: dict[str, Any] = Field(description="The body that would go upstream.")
-
-
-class Request(BaseModel):
-    id: str
-    created_at: datetime
-    conversation_id: str
-    model: str
-    message: str
-    tool_calls: list[ToolUse]
-    timings: dict[str, float] = Field(description="Milliseconds, by name.")
-    prompt_tokens: int | None = Field(description="As the upstream reported them, like `cached_tokens`.")
-    cached_tokens: int | None
-
-    @classmethod
-    def recorded(cls, trail: Trail) -> "Request":
-        return Request(
-            id=trail.id,
-            created_at=moment(trail.created_at),
-            conversation_id=trail.conversation_id,
-            model=trail.model,
-            message=trail.message,
-            tool_calls=list(trail.tool_uses),
-            timings=dict(trail.timings),
-            prompt_tokens=trail.prompt_tokens,
-            cached_tokens=trail.cached_tokens,
-        )
-
-
-class ExplainedRequest(Explanation, Request):
-    prefix_reused: float | None = Field(description="The share that also began the conversation's previous request.")
-
-    @classmethod
-    def past(cls, past: debug.PastRequest) -> Self:
-        return cls.of(past.explanation, prefix_reused=past.prefix_reused, **dict(cls.recorded(past.trail)))

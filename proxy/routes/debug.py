@@ -1,10 +1,14 @@
 """What a request would be given, and what recent ones were."""
 
-from typing import Annotated, Any
+from datetime import datetime
+from typing import Annotated, Any, Self
 
 from fastapi import Body, Request, Response
+from pydantic import BaseModel, Field
 
+from prompt_layers.chat import ToolUse
 from prompt_layers.operations import debug
+from prompt_layers.trail import Trail
 from proxy import views
 from proxy.routes.guarded import After, Asker, Limit, WithCore, WithServices, errors, guarded_router, written
 from proxy.turn import preview
@@ -12,6 +16,40 @@ from proxy.turn import preview
 router = guarded_router("/debug", "Debug")
 
 _CHAT = {"model": "gpt-4o", "messages": [{"role": "user", "content": "What should I cook tonight?"}]}
+
+
+class Record(BaseModel):
+    id: str
+    created_at: datetime
+    conversation_id: str
+    model: str
+    message: str
+    tool_calls: list[ToolUse]
+    timings: dict[str, float] = Field(description="Milliseconds, by name.")
+    prompt_tokens: int | None = Field(description="As the upstream reported them, like `cached_tokens`.")
+    cached_tokens: int | None
+
+    @classmethod
+    def recorded(cls, trail: Trail) -> "Record":
+        return Record(
+            id=trail.id,
+            created_at=views.moment(trail.created_at),
+            conversation_id=trail.conversation_id,
+            model=trail.model,
+            message=trail.message,
+            tool_calls=list(trail.tool_uses),
+            timings=dict(trail.timings),
+            prompt_tokens=trail.prompt_tokens,
+            cached_tokens=trail.cached_tokens,
+        )
+
+
+class ExplainedRecord(views.Explanation, Record):
+    prefix_reused: float | None = Field(description="The share that also began the conversation's previous request.")
+
+    @classmethod
+    def past(cls, past: debug.PastRequest) -> Self:
+        return cls.of(past.explanation, prefix_reused=past.prefix_reused, **dict(cls.recorded(past.trail)))
 
 
 @router.post("/prompt", response_model=views.Prompt, responses=errors(404))
@@ -24,15 +62,13 @@ async def explain_prompt(
 
 
 @router.get("/requests")
-async def list_requests(
-    core: WithCore, caller: Asker, limit: Limit = 100, after: After = None
-) -> views.List[views.Request]:
+async def list_requests(core: WithCore, caller: Asker, limit: Limit = 100, after: After = None) -> views.List[Record]:
     """This user's and scope's recent requests in mode `on`, newest first."""
     page = await debug.list_requests(core, caller, limit=limit, after=after)
-    return views.List[views.Request].of(page, views.Request.recorded)
+    return views.List[Record].of(page, Record.recorded)
 
 
 @router.get("/requests/{request_id}", responses=errors(404))
-async def get_request(core: WithCore, caller: Asker, request_id: str) -> views.ExplainedRequest:
+async def get_request(core: WithCore, caller: Asker, request_id: str) -> ExplainedRecord:
     """The id is the response header `X-Memory-Request`."""
-    return views.ExplainedRequest.past(await debug.get_request(core, caller, request_id))
+    return ExplainedRecord.past(await debug.get_request(core, caller, request_id))

@@ -1,5 +1,6 @@
 """The routes under /v1/memory. Their docstrings are the OpenAPI descriptions."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from dataclasses import asdict
 from typing import Literal
@@ -12,6 +13,7 @@ from prompt_layers.operations import conversations, facts, forgetting, insights,
 from prompt_layers.operations.conversations import Posted, PostedMessage
 from prompt_layers.operations.core import Core
 from prompt_layers.operations.search import search
+from prompt_layers.records import Message
 from proxy import views
 from proxy.identity import bearer_of, identify_app
 from proxy.routes import bodies
@@ -111,17 +113,17 @@ async def store_conversation(core: WithCore, caller: Asker, body: bodies.PastCon
         if each.role in ("user", "assistant")
     ]
     stored = await conversations.put_conversation(core, caller, Posted(messages, body.id, body.title, body.created_at))
-    held = []
+    held: list[Message] = []
     if stored.status != "deleted":
         _, held = await conversations.get_conversation(core, caller, stored.conversation.id)
-    return views.StoredConversation.of(
-        stored.conversation, status=stored.status, messages=[views.Message.of(each) for each in held]
-    )
+    shown = await asyncio.to_thread(lambda: [views.Message.of(each) for each in held])
+    return views.StoredConversation.of(stored.conversation, status=stored.status, messages=shown)
 
 
 @router.get("/conversations/{conversation_id:path}", responses=errors(404))
 async def get_conversation(core: WithCore, caller: Asker, conversation_id: str) -> views.Transcript:
-    return views.Transcript.holding(*await conversations.get_conversation(core, caller, conversation_id))
+    conversation, messages = await conversations.get_conversation(core, caller, conversation_id)
+    return await asyncio.to_thread(views.Transcript.holding, conversation, messages)
 
 
 @router.delete("/conversations/{conversation_id:path}", responses=errors(404))

@@ -81,7 +81,7 @@ function importer(form) {
   const progress = (doing, done, total) => {
     if (total) bar.value = done / total;
     else bar.removeAttribute("value");
-    step.textContent = `${doing}${total ? `: ${Math.floor((100 * done) / total)}%` : "…"} Keep this page open.`;
+    step.textContent = `${doing}${total ? `: ${Math.floor((100 * done) / total)}%.` : "…"} Keep this page open.`;
   };
   const finish = (lines, good) => {
     removeEventListener("beforeunload", warn);

@@ -1,13 +1,16 @@
 """Every deletion of the web page. The first request shows what would go; only a confirmed one deletes."""
 
+from collections.abc import Awaitable, Callable
+
 from starlette.responses import Response
 
 from prompt_layers.errors import Invalid
 from prompt_layers.operations import forgetting
+from prompt_layers.operations.deletion import Report
 from proxy.routes.web.visit import Visit
 from proxy.sessions import LINK_KEY_ID
 
-_DELETIONS = {
+_DELETIONS: dict[str, tuple[Callable[..., Awaitable[Report]], str]] = {
     "fact": (forgetting.delete_fact, "/memory"),
     "topic": (forgetting.forget, "/memory"),
     "insight": (forgetting.delete_insight, "/insights"),

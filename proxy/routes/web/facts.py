@@ -47,7 +47,7 @@ def _group(fact: Fact, now: float) -> str:
 def _with_history(everything: Sequence[Fact]) -> tuple[list[Fact], dict[str, list[Fact]]]:
     """The facts that nothing in sight has replaced, and the earlier versions of each; newest first."""
     by_id = {fact.id: fact for fact in everything}
-    current, history = [], defaultdict[str, list[Fact]](list)
+    current, history = list[Fact](), defaultdict[str, list[Fact]](list)
     for fact in sorted(everything, key=lambda fact: -fact.confirmed_at):
         last, seen = fact, {fact.id}
         # An imported history may run in a circle.

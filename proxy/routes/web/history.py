@@ -21,7 +21,7 @@ _HITS = 20
 _MESSAGES = 200
 _REFRESH_SECONDS = 20
 _DAY = 86_400
-_TICKS = 5
+_TICKS = 4
 
 
 @dataclass(frozen=True, slots=True)

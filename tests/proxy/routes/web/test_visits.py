@@ -148,6 +148,11 @@ def test_odd_addresses_and_forms_get_a_page(keyed, user):
         assert answer.status_code == status and 'role="alert"' in answer.text, content[:40]
 
 
+def test_asking_for_insights_says_when_no_worker_is_there_to_make_them(keyed, user):
+    store(user, "Hello")
+    assert "No worker is running" in keyed.visitor(link_of(user)).post("/insights", follow_redirects=True).text
+
+
 def test_a_long_conversation_opens_at_the_message_that_was_asked_for(keyed, user):
     stored = store(user, *(f"Line {number}." for number in range(450)))
     wanted = {"id": stored["id"], "message": stored["messages"][250]["id"]}
