@@ -30,6 +30,8 @@ def upstream():
 @pytest.fixture
 def product(tmp_path, upstream):
     with Product(tmp_path, upstream_url=upstream.url) as made:
+        # A connection that was kept would die with the proxy that a test kills.
+        made.http.headers["Connection"] = "close"
         yield made
 
 
