@@ -1,6 +1,7 @@
 """The default index: each user's messages as arrays in this process, brought up to date before every search."""
 
 import asyncio
+import contextlib
 import weakref
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
@@ -115,7 +116,9 @@ class LocalIndex:
                         replaced.add((ref, stretch.start))
                         stretches.append(stretch)
             if stretches:
-                async with self._building:
+                # A new message does not queue behind another user's whole history.
+                small = sum(len(each.turns) for each in stretches) <= 2 * BLOCK_TURNS
+                async with contextlib.nullcontext() if small else self._building:
                     fresh.append(Part.whole(await asyncio.to_thread(build, stretches, reader)))
 
         suspects = view.known.keys() - known.keys() | before.keys()

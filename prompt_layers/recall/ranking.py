@@ -152,7 +152,9 @@ class Scan:
         elif self._query.literal:
             related, rough = self._literal(), self._sum
         else:
-            related = (self._meaning >= _RELATED_MEANING) | (share >= _RELATED_WORDS) | (self._identifiers > 0)
+            # Beside a close match, a faint likeness is noise.
+            faint = max(_RELATED_MEANING, float(self._meaning.max()) / 2)
+            related = (self._meaning >= faint) | (share >= _RELATED_WORDS) | (self._identifiers > 0)
             clear = (self._meaning >= _NEIGHBOUR_MEANING) | (share >= _NEIGHBOUR_WORDS)
             rough = self._meaning + self._sum / 12
             own, joined = rough * clear, self._stretch[1:] == self._stretch[:-1]

@@ -45,7 +45,7 @@ async def test_an_answer_is_found_through_its_question_and_nothing_is_padded_in(
 
 async def test_time_applies_before_ranking(gardener, clock):
     assert await gardener.found("rose for a cold winter", limit=1, since=clock() - 7 * DAY) == [PRUNING[0]]
-    assert await gardener.found("Rust lifetimes", until=clock() - 7 * DAY) == []
+    assert set(await gardener.found("prune a rose", until=clock() - 7 * DAY)) == set(ROSE)
 
 
 async def test_a_time_in_the_query_narrows_it_unless_nothing_of_that_time_matches(gardener):

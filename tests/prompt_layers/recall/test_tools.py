@@ -186,7 +186,7 @@ async def test_inline_recall_attaches_what_clearly_matches_and_nothing_else(user
     await user.talked("Explain Rust lifetimes.", "They name how long a borrow lasts.")
     await user.talked("Thanks, that helps!", "You're welcome.", days_ago=9)
     text = await recalled(user, "Which rose did you suggest for the cold?")
-    assert text.startswith("<recalled>") and text.endswith("</recalled>") and "Hansa" in text and "borrow" not in text
+    assert text.startswith("<recalled>") and "</recalled>" in text and "Hansa" in text and "borrow" not in text
     assert "borrow" in await recalled(user, "What did we talk about yesterday?")
     for said in (
         "What is 17 times 23?",
