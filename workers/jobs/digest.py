@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from prompt_layers.memory.ledger import Ledger
 from prompt_layers.records import Fact, Summary, Turn
-from prompt_layers.store.tasks import Task
+from prompt_layers.store.tasks import BATCH_SECONDS, Task
 from prompt_layers.store.user import UserStore
 from workers.bench import Bench
 from workers.jobs import extract
@@ -22,11 +22,11 @@ _CHARACTERS = 100_000
 
 
 async def run(bench: Bench, user: UserStore, *, hurried: bool) -> bool:
-    step = functools.partial(_digest, bench, user)
+    step = functools.partial(_digest, bench, user, hurried)
     return await work_through(bench, Task(user.keys.uid, "digest"), step, hurried=hurried)
 
 
-async def _digest(bench: Bench, user: UserStore, ref: str) -> bool:
+async def _digest(bench: Bench, user: UserStore, hurried: bool, ref: str) -> bool:
     account, now = await user.account(), bench.core.clock()
     change = user.change(account)
     if (conversation := await user.conversation(ref)) is None:
@@ -68,7 +68,8 @@ async def _digest(bench: Bench, user: UserStore, ref: str) -> bool:
     if not more:
         change.settle(ref, conversation.revision)
         if bench.recall.index_name is not None:
-            change.hand_over(ref, "index", now)
+            # Whoever is in a hurry goes on to the index job at once, and no worker need be woken for it.
+            change.hand_over(ref, "index", now + (BATCH_SECONDS if hurried else 0))
         if bench.model and progress.modelled < conversation.turns:
             change.hand_over(ref, "model", max(now, min(conversation.updated_at, now) + PAUSE_SECONDS))
     await change.commit()

@@ -30,8 +30,12 @@ class Phrase:
     score: float
     after: str
     """The word that most often stands before it, such as "my" or "a"."""
-    nominal: bool
-    """It is mostly used as a noun phrase."""
+    fit: float
+    """How much it looks like a whole noun phrase, on average: 1 after an article, with no verb in it."""
+
+    @property
+    def nominal(self) -> bool:
+        return self.fit >= 0.65
 
 
 def key_phrases(texts: Sequence[str], rarity: Callable[[str], float] = lambda stem: 1.0) -> list[Phrase]:
@@ -49,8 +53,8 @@ def key_phrases(texts: Sequence[str], rarity: Callable[[str], float] = lambda st
     for stems, fits in fitness.items():
         score = sum(fits.values()) * _LENGTH_BONUS[min(len(stems), _MOST_WORDS)] * max(map(rarity, stems))
         score *= max(map(substance, stems))
-        after, nominal = befores[stems].most_common(1)[0][0], sum(fits.values()) >= 0.65 * len(fits)
-        phrases.append(Phrase(_usual(spellings[stems]), stems, len(fits), score, after, nominal))
+        after, fit = befores[stems].most_common(1)[0][0], sum(fits.values()) / len(fits)
+        phrases.append(Phrase(_usual(spellings[stems]), stems, len(fits), score, after, fit))
     chosen: list[Phrase] = []
     taken: set[str] = set()
     for phrase in sorted(phrases, key=lambda phrase: -phrase.score):

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from prompt_layers import words
 from prompt_layers.memory import conflicts, intent, privacy
 from prompt_layers.records import Snippet, Summary, Turn
-from workers.text.phrases import key_phrases
+from workers.text.phrases import Phrase, key_phrases
 from workers.text.sentences import Sentence, telling_sentences, weigh
-from workers.text.vocabulary import unspaced, width
+from workers.text.vocabulary import substance, unspaced, width
 
 SNIPPETS = 3
 SNIPPET_WIDTH = 120
@@ -91,6 +91,8 @@ def _screen(ranked: Iterable[_Candidate], allow_sensitive: bool) -> list[_Candid
             if text != each.snippet.text:
                 # What is left of it has to earn its place anew.
                 left = weigh(text)
+                if not left.worth or not left.subjects <= each.sentence.subjects:
+                    continue  # Nothing is left, or words that are not the user's, which must not be quoted as theirs.
                 each = replace(each, sentence=replace(left, worth=0.8 * min(left.worth, each.sentence.worth)))
             key = each.snippet.key or conflicts.derive_key(text)
             kept.append(replace(each, snippet=replace(each.snippet, text=fit(text, SNIPPET_WIDTH), key=key)))
@@ -132,10 +134,19 @@ def _title(chosen: Sequence[_Candidate], screened: Sequence[_Candidate]) -> str:
     if opening and (width(opening.snippet.text) <= TITLE_WIDTH or unspaced(opening.snippet.text)):
         return opening.snippet.text
     shown = {stem for each in lasting for stem in each.sentence.subjects}
-    texts = [each.snippet.text.removesuffix("…") for each in (*lasting, *screened) if each.snippet.key is None]
-    phrases = key_phrases(texts, lambda stem: float(stem in shown))[:3]
-    names = [phrase.text for phrase in phrases if phrase.score >= 0.5 * phrases[0].score > 0]
-    while len(names) > 1 and width(", ".join(names)) > 0.7 * TITLE_WIDTH:
-        names.pop()
-    title = ", ".join(names) or lasting[0].snippet.text
+    texts = [each.snippet.text.removesuffix("…") for each in screened if each.snippet.key is None]
+    names = [phrase.text for phrase in key_phrases(texts) if shown.issuperset(phrase.stems) and _fit_for_title(phrase)]
+    if not names or (len(names) == 1 and names[0].islower() and " " not in names[0]):
+        return lasting[0].snippet.text
+    joiner = " and " if "".join(names[:2]).isascii() else ", "
+    title = joiner.join(names[:2] if width(joiner.join(names[:2])) <= 0.8 * TITLE_WIDTH else names[:1])
     return title[:1].upper() + title[1:]
+
+
+def _fit_for_title(phrase: Phrase) -> bool:
+    """A clean noun phrase; of one word only if that recurs or is a name."""
+    if len(phrase.stems) > 1:
+        return phrase.fit >= 0.8
+    if phrase.text.endswith("ing"):
+        return False
+    return phrase.fit >= 1.2 or (phrase.texts > 1 and phrase.fit >= 0.8 and substance(phrase.stems[0]) > 0.75)

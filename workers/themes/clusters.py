@@ -28,6 +28,8 @@ class Thresholds:
     """A message joins a theme if it is as close as this share of the theme's cohesion."""
     merge: float = 0.6
     """Two groups are one theme if they are as close to each other as this share of their cohesion."""
+    name: float = 0.5
+    """Neighbours have the same name if a word stands in this share of the messages of each."""
 
 
 @dataclass(frozen=True, slots=True)

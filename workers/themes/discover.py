@@ -87,7 +87,7 @@ def _distinct(
     for cluster in clusters:
         size, centre = len(cluster.rows), vectors[list(cluster.rows)].mean(axis=0)
         uses = Counter(stem for row in cluster.rows for stem in notes[row].subjects)
-        usual = {stem for stem, count in uses.items() if count >= size / 2}
+        usual = {stem for stem, count in uses.items() if count >= limits.name * size}
         if not any(
             centre @ other_centre >= limits.cohesion and (usual & its or size <= min(6, len(other.rows) / 2))
             for other, other_centre, its in kept

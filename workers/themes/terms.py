@@ -8,7 +8,7 @@ import numpy as np
 
 from workers.themes.clusters import Thresholds, Vectors
 
-TERM_THRESHOLDS = Thresholds(cohesion=0.1, chance=1.1, member=0.1, tight=0.3, join=0.5, merge=0.4)
+TERM_THRESHOLDS = Thresholds(cohesion=0.1, chance=1.1, member=0.1, tight=0.7, join=0.3, merge=0.5, name=0.7)
 BLEND_THRESHOLDS = Thresholds(cohesion=0.15, chance=0.6, member=0.14, tight=0.4, join=0.6, merge=0.5)
 _MOST_TERMS = 2_000
 

@@ -73,8 +73,6 @@ def _in_a_sentence(phrase: Phrase) -> str:
     text = phrase.text
     if phrase.after in ("my", "our"):
         return f"their {text}"
-    if phrase.after == "the":
-        return f"the {text}"
     if phrase.after not in ("a", "an", "this") or not text.split()[-1].islower() or text.endswith(("s", "ing", "f")):
         return text
     return re.sub(r"(?<=[^aeiou])y$", "ie", text) + ("es" if text.endswith(("x", "ch", "sh")) else "s")

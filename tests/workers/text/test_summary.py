@@ -66,6 +66,10 @@ def test_a_message_that_asks_not_to_be_remembered_stays_out():
     assert summarise(None, turns("Don't remember this. Which florists deliver roses in Bergen?")) == Summary("")
 
 
+def test_words_that_the_privacy_rules_put_in_are_not_quoted_as_the_users():
+    assert summarise(None, turns("I have diabetes, what can I eat for breakfast?")).snippets == ()
+
+
 def test_private_matters_stay_in_for_a_user_who_allows_them():
     assert "diabetes" in shown(summarise(None, turns("I was diagnosed with diabetes."), allow_sensitive=True))
 

@@ -8,6 +8,8 @@ from workers.themes.discover import discover
 from workers.themes.notes import take_notes
 from workers.themes.wording import describe
 
+TIMES = ("winter", "spring", "summer", "autumn")
+
 
 def themes(texts, today=None):
     """One conversation a day."""
@@ -49,6 +51,12 @@ def test_small_talk_and_instructions_make_no_theme_however_often_said(said):
 
 def test_private_matters_make_no_theme_in_the_users_own_words():
     assert not any("diagnosed" in text for text in sentences(["I was diagnosed with diabetes."] * 6) if text)
+
+
+def test_subjects_that_are_asked_about_in_the_same_words_stay_apart():
+    subjects = ("sourdough starter", "Postgres index", "tax return")
+    texts = [f"{ask} my {each} in {time}?" for each in subjects for ask in ("Improve", "Check") for time in TIMES]
+    assert sorted(theme.phrases[0].text for theme in themes(texts)) == sorted(subjects)
 
 
 def test_a_theme_is_open_ended_only_while_it_goes_on():
