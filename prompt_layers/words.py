@@ -12,7 +12,6 @@ _JOINER = re.compile(r"[.@/:+_-]")
 _CYRILLIC = re.compile("[а-я]")
 _SENTENCE_END = re.compile(r"(?<=[.!?…])\s+|(?<=[。！？；])|\n+")
 _ABBREVIATION = re.compile(r"(?:\b(?:mr|mrs|ms|dr|prof|st|vs|e\.g|i\.e|approx|ул|им|т\.е|г)|\b(?-i:[A-HJ-Z]))\.$", re.I)
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class _Stemmers(threading.local):
@@ -81,4 +80,10 @@ def shorten(text: str, limit: int) -> str:
 
 def storable(text: str) -> str:
     """Half an emoji is legal in JSON, but cannot be written as UTF-8."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    try:
+        if not text.isascii():
+            text.encode()
+    except UnicodeEncodeError:
+        # Each half becomes three bad bytes. A regular expression would hold the interpreter five times as long.
+        return text.encode(errors="surrogatepass").decode(errors="replace").replace("\ufffd" * 3, "\ufffd")
+    return text

@@ -36,6 +36,8 @@ def configure(level: str, role: str, *, plain: bool = False) -> None:
     logging.basicConfig(level=max(logging.WARNING, _number(level)), handlers=[handler], force=True)
     for name in _OURS:
         logging.getLogger(name).setLevel(_number(level))
+    # Its errors reach us as exceptions, and are logged with their consequence.
+    logging.getLogger("redis").setLevel(logging.CRITICAL)
     # At the source rather than in our handler, since LiteLLM and RQ add handlers of their own.
     logging.setLogRecordFactory(_Record)
     # A warning may quote the value that caused it.

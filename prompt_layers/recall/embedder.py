@@ -35,6 +35,7 @@ _UNRELATED = (
     "Write a polite note to my landlord.",
     "Which planet has the most moons?",
 )
+_TEXT_REFUSED = (400, 413, 422)
 _NOT_LATIN = re.compile(r"[^\W\d_a-zA-Z\u00c0-\u024f]")
 
 
@@ -190,6 +191,10 @@ class ServerEmbedder(Embedder):
                 rows = np.array([each.embedding for each in ordered], np.float32)
             # Neither message is passed on: a server may repeat the text in it.
             except openai.APIStatusError as error:
+                if error.status_code in _TEXT_REFUSED and self.ready and len(texts[0]) + len(texts) > 2:
+                    # Most likely a text is too long for it. Left so, it would hold up all of its user's indexing.
+                    halves = (texts[: len(texts) // 2], texts[len(texts) // 2 :])
+                    return np.vstack([*map(ask, halves)]) if halves[0] else ask([texts[0][: len(texts[0]) // 2]])
                 raise EmbedderUnavailable(f"The embeddings server answered {error.status_code}") from None
             except openai.OpenAIError:
                 raise EmbedderUnavailable("The embeddings server cannot be reached") from None

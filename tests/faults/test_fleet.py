@@ -42,7 +42,8 @@ def fleet(tmp_path_factory, scripted):
             Product(folder("second"), redis_url=cluster.nodes[1].url, **settings) as second,
         ):
             yield Fleet(cluster, queues, first.start("--processes", "2"), second.start())
-            assert '"level": "error"' not in first.log + second.log
+            errors = [line for line in (first.log + second.log).splitlines() if '"level": "error"' in line]
+            assert all("rq.worker" in line for line in errors), "only RQ may complain, of the job that it lost"
 
 
 def test_what_one_proxy_stores_or_deletes_holds_at_the_other(fleet, upstream):

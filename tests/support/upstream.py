@@ -50,7 +50,7 @@ class ScriptedUpstream:
         self.pages: dict[str, object] = {
             "/v1/models": {"object": "list", "data": [{"id": "test-model", "object": "model", "owned_by": "tests"}]},
         }
-        """JSON, or a function of the Received that gives it, by path. None makes a path answer 404."""
+        """JSON, or a function of the Received that gives it or a response, by path. None makes a path answer 404."""
         self.chats: list[Received] = []
         self.received: list[Received] = []
         """Every request, chats included."""
@@ -95,7 +95,8 @@ class ScriptedUpstream:
         self.received.append(received)
         shape = next((shape for ending, shape in SHAPES.items() if request.path.endswith(ending)), None)
         if (page := self.pages.get(request.path)) is not None:
-            return web.json_response(page(received) if callable(page) else page)
+            answer = page(received) if callable(page) else page
+            return answer if isinstance(answer, web.Response) else web.json_response(answer)
         if shape is None or request.path in self.pages:
             return web.json_response({"error": {"message": f"No route {request.path}"}}, status=404)
 
