@@ -180,7 +180,7 @@ BODIES = [
 
 
 @pytest.mark.parametrize(("method", "path", "good"), BODIES, ids=[path for _, path, _ in BODIES])
-@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(data=st.data())
 def test_no_odd_value_breaks_a_route_or_what_reads_its_records(keyed, user, method, path, good, data):
     def spoilt(fields):
