@@ -42,10 +42,10 @@ class Change:
         if self._revises:
             self.step("HINCRBY", self._keys.account, "revision", 1)
         guards = [value for guard in self._guards for value in (str(len(guard) - 1), *guard)]
-        async with self._connection.session(chat=chat and not self._bulky) as redis:
-            done = await _SCRIPT(
-                redis, self._keys.account, [self._keys.bucket.prefix, self._keys.uid, *guards, *self._steps]
-            )
+        arguments = [self._keys.bucket.prefix, self._keys.uid, *guards, *self._steps]
+        chat = chat and not self._bulky
+        async with self._connection.session(chat=chat) as redis:
+            done = await _SCRIPT(self._connection.express if chat else redis, self._keys.account, arguments)
         if not done:
             raise Stale("This user's memory is being changed by others. Try again.")
 

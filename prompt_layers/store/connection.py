@@ -14,6 +14,7 @@ from redis.exceptions import ReadOnlyError, RedisClusterException, RedisError, R
 
 from prompt_layers.errors import NewerFormat, StoreUnavailable
 from prompt_layers.store import keys
+from prompt_layers.store.line import Line
 from prompt_layers.store.patience import LONGEST_SECONDS, Patience, Pulse
 
 FORMAT = 1
@@ -31,6 +32,7 @@ class Connection:
     def __init__(self, url: str) -> None:
         self._url = url
         self.redis: Any = None
+        self._line: Line | None = None
         self.is_cluster = False
         self.secret = ""
         self.had_keys: bool | None = None
@@ -39,6 +41,11 @@ class Connection:
         self._check: asyncio.Task[None] | None = None
         self._fault: StoreUnavailable | None = None
         self._pulse = Pulse()
+
+    @property
+    def express(self) -> Any:
+        """The quickest client for a chat turn's scripts. Only for use inside `session`."""
+        return self._line or self.redis
 
     @contextlib.asynccontextmanager
     async def session(self, *, chat: bool = False, asks: bool = True) -> AsyncIterator[Any]:
@@ -66,7 +73,7 @@ class Connection:
         except ResponseError as error:
             if isinstance(error, ReadOnlyError) and not self.is_cluster:
                 # After a failover the address leads to the new master, but open connections stay with the old one.
-                await self.redis.connection_pool.disconnect(inuse_connections=False)
+                await self._hang_up()
             # Full or read-only: reads still work, so the next request should try.
             raise _unavailable(error) from None
         except (RedisError, RedisClusterException, OSError) as error:
@@ -76,6 +83,8 @@ class Connection:
 
     async def ready(self, *, chat: bool = False) -> None:
         """Raises unless the store can be used. Afterwards the header is known, and recent."""
+        if not self._fault and self.secret and time.monotonic() - self._checked_at <= _RECHECK_SECONDS:
+            return
         async with self.session(chat=chat, asks=False):
             if self._check and time.monotonic() - self._checked_at > 2 * _RECHECK_SECONDS:
                 await asyncio.shield(self._check)
@@ -84,10 +93,17 @@ class Connection:
         if self._check:
             self._check.cancel()
             await asyncio.wait([self._check])
+        if self._line:
+            self._line.hang_up()
         if self.redis is not None:
             with contextlib.suppress(RedisError, OSError):
                 async with asyncio.timeout(_SUSPECT_SECONDS):
                     await self.redis.aclose()
+
+    async def _hang_up(self) -> None:
+        if self._line:
+            self._line.hang_up()
+        await self.redis.connection_pool.disconnect(inuse_connections=False)
 
     def _recheck(self) -> asyncio.Task[None]:
         if self._check is None or self._check.done():
@@ -117,7 +133,7 @@ class Connection:
         except (RedisError, OSError):
             # After a restart of Redis each pooled connection would fail one request.
             if not self.is_cluster:
-                await self.redis.connection_pool.disconnect(inuse_connections=False)
+                await self._hang_up()
             header = await self.redis.hgetall(keys.STORE)
         if b"format" not in header or b"secret" not in header:
             await self.redis.hsetnx(keys.STORE, "format", FORMAT)
@@ -144,7 +160,7 @@ class Connection:
             await single.aclose()
             self.redis = RedisCluster.from_url(self._url, max_connections=2**16, **options)
         else:
-            self.redis = single
+            self.redis, self._line = single, Line.to(self._url)
 
 
 def _unavailable(error: Exception) -> StoreUnavailable:

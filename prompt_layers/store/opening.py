@@ -39,8 +39,8 @@ async def read_opening(
     arguments.append(user.config.recent_items)
     for probe in () if ref else probes:
         arguments += (probe.exchange, probe.before, probe.after, int(probe.strict))
-    async with user.connection.session(chat=True) as redis:
-        account, found, head, marks, name, layers = await _SCRIPT(redis, user.keys.account, arguments)
+    async with user.connection.session(chat=True):
+        account, found, head, marks, name, layers = await _SCRIPT(user.connection.express, user.keys.account, arguments)
     return Opening(
         codec.account(user.owner, codec.pairs(account), user.config),
         codec.conversation(found.decode(), (head, None, None, None)),

@@ -1,0 +1,108 @@
+"""One pipelined connection to a single Redis, for the two scripts of a chat turn.
+
+redis-py packs each argument in Python and takes a connection from a pool for each call, which cost more than all of
+Redis's own work on a turn. Here hiredis packs and parses, and concurrent turns share a system call.
+"""
+
+import asyncio
+import contextlib
+from collections import deque
+from typing import Any, Self, cast
+
+import hiredis
+from redis.asyncio.connection import DefaultParser, parse_url
+from redis.exceptions import ConnectionError as Disconnected
+from redis.exceptions import RedisError
+
+from prompt_layers.store.script import Argument
+
+_PLAIN_OPTIONS = {"host", "port", "path", "db", "username", "password"}
+
+
+class _Socket(asyncio.Protocol):
+    """Redis answers in the order in which it was asked."""
+
+    def __init__(self) -> None:
+        self._reader = hiredis.Reader(protocolError=Disconnected, replyError=DefaultParser.parse_error)
+        self._waiting: deque[asyncio.Future[Any]] = deque()
+        self.usable = True
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self.usable = False
+        while self._waiting:
+            if not (answer := self._waiting.popleft()).done():
+                answer.set_exception(Disconnected("The connection was closed."))
+
+    def data_received(self, data: bytes) -> None:
+        self._reader.feed(data)
+        while (reply := self._reader.gets()) is not False:
+            # A server that has too many clients says so unasked, and hangs up.
+            if self._waiting and not (answer := self._waiting.popleft()).done():
+                (answer.set_exception if isinstance(reply, RedisError) else answer.set_result)(reply)
+        if not self.usable:
+            self.retire()
+
+    async def ask(self, *command: Argument) -> Any:
+        if self._transport.is_closing():
+            raise Disconnected("The connection was closed.")
+        self._transport.write(hiredis.pack_command(command))
+        self._waiting.append(answer := asyncio.get_running_loop().create_future())
+        try:
+            return await answer
+        except asyncio.CancelledError:
+            # Its server may be gone without a word, and then every later question would wait behind this one.
+            self.retire()
+            raise
+
+    def retire(self) -> None:
+        """Takes no more questions, and closes once nobody waits for an answer."""
+        self.usable = False
+        if all(answer.done() for answer in self._waiting):
+            self._transport.abort()
+
+
+class Line:
+    """Connects on first use, and again after a loss. It never repeats a command, and raises redis-py's errors."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self._options = options
+        self._socket: _Socket | None = None
+        self._connecting = asyncio.Lock()
+
+    @classmethod
+    def to(cls, url: str) -> Self | None:
+        """None for a URL that asks for TLS, or for anything else that only redis-py knows."""
+        options = dict(parse_url(url))
+        if url.startswith("unix:"):
+            del options["connection_class"]
+        return cls(options) if options.keys() <= _PLAIN_OPTIONS else None
+
+    async def execute_command(self, *command: Argument) -> Any:
+        socket = self._socket
+        if socket is None or not socket.usable:
+            async with self._connecting:
+                if (socket := self._socket) is None or not socket.usable:
+                    socket = self._socket = await self._connect()
+        return await socket.ask(*command)
+
+    def hang_up(self) -> None:
+        if self._socket:
+            self._socket.retire()
+
+    async def _connect(self) -> _Socket:
+        loop, option = asyncio.get_running_loop(), self._options.get
+        if path := option("path"):
+            _, socket = await loop.create_unix_connection(_Socket, path)
+        else:
+            _, socket = await loop.create_connection(_Socket, option("host", "localhost"), option("port", 6379))
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(socket.retire)
+            if option("username") or option("password"):
+                await socket.ask("AUTH", option("username") or "default", option("password", ""))
+            if option("db"):
+                await socket.ask("SELECT", self._options["db"])
+            on_failure.pop_all()
+        return socket
