@@ -14,6 +14,7 @@ from prompt_layers.chat import Item
 
 HALF = 10
 MARK = 2 * HALF
+_FEW_BYTES = 20
 
 
 class Exchange(NamedTuple):
@@ -76,6 +77,17 @@ class Marker:
     def opened(self, mark: str) -> str:
         return self.mark_of(mark[:HALF], ())
 
+    def graves(self, mark: str, said: str) -> list[str]:
+        """The hashes by which a deleted turn is known again.
+
+        Clients alter replies, so the user's words suffice, unless they are as few as "go on".
+        """
+        return [
+            mark[HALF:],
+            self.opened(mark)[HALF:],
+            *([mark[:HALF]] if len(said[:99].encode(errors="replace")) > _FEW_BYTES else ()),
+        ]
+
 
 def probes(marker: Marker, history: Sequence[Exchange], marks: Sequence[str], *, continues: bool) -> list[Probe]:
     """`history` ends with the current turn, which is looked for only if it has begun already."""
@@ -97,26 +109,32 @@ def align(marker: Marker, stored: str, marks: Sequence[str], *, continues: bool,
 
     `whole` says that `marks` begin where the client's history does.
     """
-    last = len(marks) - 1
+    last, best = len(marks) - 1, None
     for at in range(last if continues else last - 1, -1, -1):
         before = marks[at - 1][:HALF] if at else ""
         for mark in (marks[at], marker.opened(marks[at])):
-            position = _find(stored, mark, before, at if whole else None)
-            if position is not None:
-                kept = mark == marks[at] and at < last
-                return Alignment(position + kept, at + kept)
-    return None
+            position, sure = _find(stored, mark, before, at if whole else None)
+            if position is None:
+                continue
+            kept = mark == marks[at] and at < last
+            # A doubtful match may be a turn that we missed, and that only repeats an earlier one. So the search
+            # goes on, and the match that keeps the most stored turns wins.
+            if best is None or position + kept > best.position:
+                best = Alignment(position + kept, at + kept)
+            if sure or (position + 1) * MARK == len(stored):
+                return best
+    return best
 
 
-def _find(stored: str, mark: str, before: str, expected: int | None) -> int | None:
-    """The same exchange may stand several times ("go on", "Done."), so its place and its neighbour decide."""
+def _find(stored: str, mark: str, before: str, expected: int | None) -> tuple[int | None, bool]:
+    """The same exchange may stand several times ("go on", "Done."). Its place or its neighbour makes a match sure."""
     if expected is not None and stored.startswith(mark, expected * MARK):
-        return expected
+        return expected, True
     fallback, at = None, stored.rfind(mark)
     while at >= 0:
         if at % MARK == 0:
             if not before or (at and stored.startswith(before, at - MARK)):
-                return at // MARK
+                return at // MARK, True
             fallback = at // MARK if fallback is None else fallback
         at = stored.rfind(mark, 0, at + MARK - 1)
-    return fallback
+    return fallback, False

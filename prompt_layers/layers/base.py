@@ -32,9 +32,13 @@ class Context:
     templates: Templates
 
     def too_sensitive(self, text: str) -> bool:
-        """Text is screened when it is stored. This catches what was stored before `allow_sensitive` went off."""
-        lax_before = self.account.was_lax and not self.account.switches.allow_sensitive
-        return lax_before and screen_passage(text, allow_sensitive=False) != text
+        return too_sensitive(text, self.account)
+
+
+def too_sensitive(text: str, account: Account) -> bool:
+    """Text is screened when it is stored. This catches what was stored before `allow_sensitive` went off."""
+    lax_before = account.was_lax and not account.switches.allow_sensitive
+    return lax_before and screen_passage(text, allow_sensitive=False) != text
 
 
 @dataclass(frozen=True, slots=True)

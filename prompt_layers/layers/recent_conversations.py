@@ -20,14 +20,12 @@ class Entry:
 
 def entry(conversation: Conversation, outdated: Outdated, hidden: Callable[[str], bool] = lambda text: False) -> Entry:
     """A conversation's summary as a model may see it: without what no longer holds."""
-    summary, at = conversation.summary, conversation.updated_at
+    summary, at = outdated.heading(conversation).summary, conversation.updated_at
     if summary is None:
         return Entry(conversation.id, at, "", ())
-    covered = [each for each in summary.snippets if outdated.covers(each.text, each.said_at, conversation.id, each.key)]
-    snippets = tuple(each.text for each in summary.snippets if each not in covered and not hidden(each.text))
+    snippets = tuple(each.text for each in summary.snippets if not hidden(each.text))
     title, stem = summary.title, fold(summary.title).rstrip("….?!")
-    repeats = any(stem in fold(text) for text in (*snippets[:1], *(each.text for each in covered)))
-    if repeats or title in snippets or hidden(title) or outdated.covers(title, conversation.created_at, conversation.id):
+    if any(stem in fold(text) for text in snippets[:1]) or title in snippets or hidden(title):
         title = ""
     return Entry(conversation.id, at, title, snippets)
 

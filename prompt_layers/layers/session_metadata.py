@@ -5,13 +5,13 @@ The figures are frozen with the other layers. Device and language are never kept
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime, tzinfo
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from datetime import datetime
 
 from prompt_layers.chat import Client
 from prompt_layers.records import Account, Usage
 from prompt_layers.templating import Templates
 from prompt_layers.words import shorten, storable
+from prompt_layers.zones import zone_of
 
 _DAY = 86_400
 _MODELS_SHOWN = 4
@@ -51,7 +51,7 @@ class Figures:
 
 
 def figures(account: Account, usage: Usage, now: float, timezone: str | None) -> Figures:
-    local = datetime.fromtimestamp(now, _zone(timezone))
+    local = datetime.fromtimestamp(now, zone_of(timezone))
     today = f"{_WEEKDAYS[local.weekday()]}, {local.date().isoformat()}"
     if account.created_at is None or not account.switches.chat_history:
         return Figures(today)
@@ -67,7 +67,7 @@ def figures(account: Account, usage: Usage, now: float, timezone: str | None) ->
 
 def render(templates: Templates, frozen: Figures, client: Client) -> str:
     language = _LANGUAGE.match(client.accept_language)
-    return templates.render(
+    return templates.render_often(
         "layers/session_metadata",
         figures=frozen,
         device=_device(client.user_agent[:400]),
@@ -75,13 +75,6 @@ def render(templates: Templates, frozen: Figures, client: Client) -> str:
         timezone=client.timezone,
         plan=client.plan and shorten(storable(client.plan), 60),
     )
-
-
-def _zone(name: str | None) -> tzinfo:
-    try:
-        return ZoneInfo(name) if name else UTC
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        return UTC
 
 
 def _device(agent: str) -> str | None:

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from prompt_layers.chat import LeftOut
-from prompt_layers.layers.base import Context, Layer, Offer
+from prompt_layers.layers.base import Context, Layer, Offer, too_sensitive
 from prompt_layers.memory.traces import content_terms
-from prompt_layers.records import RANK, Fact
+from prompt_layers.records import RANK, Account, Fact
 
 _STALE_SECONDS = 90 * 86_400
 _OPENING_CHARS = 2_000
@@ -46,16 +46,20 @@ def _subject(fact: Fact) -> str:
 
 
 def _reason(fact: Fact, standing: Fact | None, context: Context) -> str | None:
-    switches = context.account.switches
     if (status := fact.status(context.now)) != "active":
         return status
-    if not switches.saved_memory:
-        return "saved memory is switched off"
-    if fact.source == "inferred" and not switches.infer:
-        return "inference is switched off"
     if standing and standing.scope != fact.scope:
         return f"overridden in this scope by {standing.id}"
-    if fact.source != "system" and context.too_sensitive(fact.text):
+    return switched_off(fact, context.account)
+
+
+def switched_off(fact: Fact, account: Account) -> str | None:
+    """Why the user's switches keep it from a model, if they do."""
+    if not account.switches.saved_memory:
+        return "saved memory is switched off"
+    if fact.source == "inferred" and not account.switches.infer:
+        return "inference is switched off"
+    if fact.source != "system" and too_sensitive(fact.text, account):
         return "sensitive, which is no longer allowed"
     return None
 

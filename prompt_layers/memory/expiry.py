@@ -4,11 +4,11 @@ import re
 from calendar import monthrange
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from datetime import date, datetime, time, timedelta
 
 from prompt_layers.memory.language import Calendar, DateEntry, Language, Languages, language_of, plain
 from prompt_layers.memory.speech import without_quotations
+from prompt_layers.zones import zone_of
 
 _DAYS = {"day": 1, "week": 7, "fortnight": 14}
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
@@ -32,7 +32,7 @@ def resolve_dates(text: str, said_at: float, timezone: str | None, languages: La
     language = language_of(plain(text), languages)
     if not language.date_cue.search(plain(text)):
         return Dated(text, None)
-    view, zone = plain(without_quotations(text)), _zone(timezone)
+    view, zone = plain(without_quotations(text)), zone_of(timezone)
     try:
         today = datetime.fromtimestamp(said_at, zone).date()
     except (OverflowError, OSError, ValueError):
@@ -46,13 +46,6 @@ def resolve_dates(text: str, said_at: float, timezone: str | None, languages: La
                 text = text[: match.start()] + words + text[match.end() :]
             ends += [end] if end else []
     return Dated(text, datetime.combine(max(ends), time(23, 59, 59), zone).timestamp() if ends else None)
-
-
-def _zone(name: str | None) -> tzinfo:
-    try:
-        return ZoneInfo(name) if name else UTC
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        return UTC
 
 
 def _mentions(text: str, view: str, language: Language) -> list[tuple[DateEntry, re.Match[str]]]:

@@ -8,6 +8,7 @@ from prompt_layers.limits import MESSAGE_CHARS
 from prompt_layers.memory.clauses import Clause, Start, as_sentence, past_opener, split, starts, trim
 from prompt_layers.memory.language import Language, Languages, RuleName, cued, language_of, plain
 from prompt_layers.memory.speech import Sentence, earnest_sentences
+from prompt_layers.memory.traces import keys_named
 from prompt_layers.records import FactKind
 
 MOST_INSTRUCTIONS = 10
@@ -134,6 +135,9 @@ class _Reading:
             return command.start.pause == 0 or command.marked("ahead")
         body, asks = trim(self._past_lead(whole) if command.verb != "intent.forget" else whole, language)
         body = body.unquoted()
+        # Chinese words "forget where I live" as a question, but for the question mark.
+        if asks and command.verb == "intent.forget" and self.sentence.view[-1] not in "?？":
+            asks = not keys_named(body.text, self.languages)
         if not _WORD.search(body.view) or (asks and not command.marked("polite")):
             return False
         if command.marked("alone") and (len(self.said) > 1 or command.start.pause):

@@ -102,6 +102,7 @@ class Ledger:
 
         Raises `FactRefused` if the user has no room for another fact.
         """
+        new = _no_later_than(new, self.now)
         if new.status(self.now) == "expired":
             return Saved(self.file(new))
         rivals = [fact for fact in self.active(new.scope) if fact.id != new.id]
@@ -147,7 +148,8 @@ class Ledger:
     def withdraw(self, scope: str, conversation_id: str, message_ids: set[str] | None = None) -> list[Fact]:
         """Takes away the origins in these messages (None: the whole conversation). Returns the facts left with none.
 
-        Those are still in the ledger: whether they go too depends on why the messages went.
+        Those are still in the ledger, with their first origin less its quote: whether they go too depends on why
+        the messages went.
         """
         orphans = []
         for fact in list(self.facts.values()):
@@ -158,7 +160,7 @@ class Ledger:
                 or (message_ids is not None and origin.message_id not in message_ids)
             )
             if len(kept) < len(fact.origins):
-                fact = self.put(replace(fact, origins=kept))
+                fact = self.put(replace(fact, origins=kept or (replace(fact.origins[0], quote=None),)))
                 if not kept:
                     orphans.append(fact)
         return orphans
@@ -214,6 +216,11 @@ class Ledger:
             past = [fact for fact in self.facts.values() if fact.status(self.now) != "active"]
             for fact in sorted(past, key=lambda fact: fact.superseded_at or fact.expires_at or 0)[: -limits.PAST_FACTS]:
                 self.remove(fact.id)
+
+
+def _no_later_than(fact: Fact, now: float) -> Fact:
+    """A message dated in the future would outdo every correction until then. A system's times are its own."""
+    return replace(fact, confirmed_at=now) if fact.confirmed_at > now and fact.source != "system" else fact
 
 
 def _superseded(old: Fact, by: Fact, now: float) -> Fact:

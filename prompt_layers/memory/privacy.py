@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from prompt_layers.memory.masking import mask
 from prompt_layers.memory.sensitive import clauses
 from prompt_layers.memory.sensitive.addresses import NO_CITY, keep_only_cities
-from prompt_layers.memory.sensitive.languages import language_of
+from prompt_layers.memory.sensitive.languages import LANGUAGES, language_of
 from prompt_layers.memory.sensitive.spans import PLACEHOLDER
 from prompt_layers.memory.sensitive.topics import find_topics
 from prompt_layers.words import sentences
@@ -58,6 +58,11 @@ def screen_passage(text: str, *, allow_sensitive: bool) -> str | None:
         return masked
     kept, topics = _strip(keep_only_cities(masked), placeholders=False, topics=True)
     return kept if kept or not topics else _interest(text, topics)
+
+
+def is_interest(text: str) -> bool:
+    """It is what a sensitive statement was reduced to."""
+    return any(text == each for language in LANGUAGES for name, each in language.entries.items() if "interest" in name)
 
 
 def _strip(text: str, *, placeholders: bool, topics: bool) -> tuple[str, list[str]]:

@@ -1,15 +1,16 @@
-"""What a deletion reaches. Pure: operations/forgetting.py reads the records and writes the result."""
+"""What a deletion reaches. Pure: operations/deletion.py reads the records and writes the result."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from prompt_layers.memory import traces
+from prompt_layers.memory import intent, privacy, traces
 from prompt_layers.memory.ledger import Ledger
 from prompt_layers.memory.tombstones import without
 from prompt_layers.records import Conversation, Fact, Insight, Summary, Trace, Turn
 
 Lost = Mapping[tuple[str, str], set[str] | None]
 """By scope and conversation id, the messages that go; None for all."""
+_TARGETS = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +79,25 @@ def sweep_turns(hunt: Hunt, conversation: Conversation, turns: Sequence[Turn]) -
     return changed
 
 
+def heed_forgetting(turns: Sequence[Turn]) -> list[Turn]:
+    """For history that we did not see when it was said: a "forget" in it goes, with what it named before it."""
+    targets: list[str] = []
+    wanted: list[Trace] = []
+    kept = []
+    for turn in reversed(turns):
+        wishes = [wish for each in turn.messages if each.role == "user" for wish in intent.detect(each.text)]
+        stated = [Fact("", wish.text) for wish in wishes if isinstance(wish, intent.Remember)]
+        if forgotten := [wish.target for wish in wishes if isinstance(wish, intent.Forget)]:
+            for target in forgotten[: _TARGETS - len(targets)]:
+                targets.append(target)
+                wanted += traces.topic_traces(target)
+            turn = Turn(())
+        elif stated and any(traces.aim(target, stated) for target in targets):
+            turn = Turn(())
+        kept.append(_without(turn, wanted) if wanted else turn)
+    return kept[::-1]
+
+
 def _without(turn: Turn, wanted: Sequence[Trace]) -> Turn:
     return without(turn, lambda text: traces.holds(wanted, text))
 
@@ -108,7 +128,8 @@ def sweep_facts(hunt: Hunt, ledger: Ledger, lost: Lost) -> list[Fact]:
     doomed = {fact_id: ledger.facts[fact_id] for fact_id in hunt.facts if fact_id in ledger.facts}
     for (scope, conversation_id), message_ids in lost.items():
         orphans = ledger.withdraw(scope, conversation_id, message_ids)
-        doomed |= {fact.id: fact for fact in orphans if fact.source == "inferred"}
+        # A mere interest holds none of the words that are hunted, but it stands for them.
+        doomed |= {f.id: f for f in orphans if f.source == "inferred" or (hunt.scents and privacy.is_interest(f.text))}
     for fact in list(ledger.facts.values()):
         if not (wanted := hunt.traces_in(fact.scope)) or fact.id in doomed:
             continue

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+from prompt_layers import limits
 from prompt_layers.history import Marker
 from prompt_layers.records import Tombstone, Trace, Turn
 from prompt_layers.words import sentences, terms
@@ -40,9 +41,14 @@ class Graveyard:
 
 def without(turn: Turn, names_it: Callable[[str], bool]) -> Turn:
     """If the user named the thing, the whole turn is about it. If only a reply did, those sentences go."""
+
+    def holds_it(text: str) -> bool:
+        """A long text has most common words somewhere, so there they must stand in one sentence."""
+        return names_it(text) and (len(text) <= limits.FACT_CHARS or any(map(names_it, sentences(text))))
+
     messages = []
     for message in turn.messages:
-        if not names_it(message.text):
+        if not holds_it(message.text):
             messages.append(message)
         elif message.role == "user":
             return Turn(())
@@ -50,6 +56,6 @@ def without(turn: Turn, names_it: Callable[[str], bool]) -> Turn:
             text = message.text
             for sentence in filter(names_it, sentences(text)):
                 text = text.replace(sentence, "")
-            if text.strip() and not names_it(text):
+            if text.strip() and not holds_it(text):
                 messages.append(replace(message, text=text.strip()))
     return replace(turn, messages=tuple(messages))

@@ -48,9 +48,27 @@ def traces(text: str, keep: Sequence[str] = (), languages: Languages | None = No
 
 def topic_traces(text: str, languages: Languages | None = None) -> tuple[Trace, ...]:
     """Here even a common word stands alone if it is all that was named, as in "forget my dog"."""
-    language = language_of(plain(text), languages)
-    vague = any(rule.about.fullmatch(normalised(text, language)) for rule in language.keys)
-    return _traces(text, (), languages, topic=not vague)
+    return _traces(text, (), languages, topic=not keys_named(text, languages))
+
+
+def keys_named(target: str, languages: Languages | None = None) -> set[str]:
+    """Of a target that names a thing but not its value, as "where I live" does."""
+    language = language_of(plain(target), languages)
+    view = normalised(target, language)
+    return {rule.key for rule in language.keys if rule.about.fullmatch(view)}
+
+
+def singles_out(target: str, fact: Fact, languages: Languages | None = None) -> bool:
+    """The target restates this fact or names its key, and so does not mean all that shares a word with it.
+
+    Unless it gives a name: then the name is the thing.
+    """
+    wanted, stated = parse(target, languages), parse(fact.text, languages)
+    if wanted.core and wanted.core == stated.core:
+        return not (stated.key or "").endswith("name")
+    return stated.key is not None and (
+        stated.key in keys_named(target, languages) or set(terms(stated.key.replace("_", " "))) <= set(terms(target))
+    )
 
 
 def holds(traces: Sequence[Trace], text: str) -> bool:
@@ -82,7 +100,7 @@ def aim(target: str, facts: Sequence[Fact], languages: Languages | None = None) 
     target = target[:QUERY_CHARS]
     language = language_of(plain(target), languages)
     view = normalised(target, language)
-    if keys := {rule.key for rule in language.keys if rule.about.fullmatch(view)}:
+    if keys := keys_named(target, languages):
         cues = [rule.cue for each in languages or builtin() for rule in each.keys if rule.key in keys]
         cued = [fact for fact in facts if fact.key in keys or any(cue.search(plain(fact.text)) for cue in cues)]
         return tuple(fact for fact in cued if fact.key in keys or parse(fact.text, languages).key in keys)

@@ -9,13 +9,14 @@ from prompt_layers import limits
 from prompt_layers.caller import Caller, check_id
 from prompt_layers.errors import Forbidden, Invalid, NotFound, TooLarge
 from prompt_layers.history import HALF, MARK, Exchange, Marker
-from prompt_layers.memory import intent, masking
+from prompt_layers.memory import masking
+from prompt_layers.memory.outdated import Outdated
+from prompt_layers.memory.sweep import heed_forgetting
 from prompt_layers.memory.tombstones import Graveyard
 from prompt_layers.operations.core import Core, Page, check_limit, retrying
 from prompt_layers.records import Account, Conversation, Message, Role, Turn
 from prompt_layers.store.keys import conversation_ref, digest
 from prompt_layers.store.search import Window, read_windows
-from prompt_layers.store.user import UserStore
 from prompt_layers.words import shorten, storable
 
 _LATEST_TIME = 253_402_000_000
@@ -77,7 +78,7 @@ async def list_conversations(
     except NotFound:
         raise Invalid("after names nothing in this list.") from None
     found = await core.store.user(caller.owner).listed(caller.scopes, limit + 1, after=last)
-    return Page(found[:limit], len(found) > limit)
+    return Page(await _as_they_hold(core, caller, found[:limit]), len(found) > limit)
 
 
 async def find_conversation(core: Core, caller: Caller, conversation_id: str) -> Conversation:
@@ -90,7 +91,15 @@ async def find_conversation(core: Core, caller: Caller, conversation_id: str) ->
 async def get_conversation(core: Core, caller: Caller, conversation_id: str) -> tuple[Conversation, list[Message]]:
     conversation = await find_conversation(core, caller, conversation_id)
     turns = await core.store.user(caller.owner).turns(conversation.ref)
+    [conversation] = await _as_they_hold(core, caller, [conversation])
     return conversation, [message for turn in turns for message in turn.messages]
+
+
+async def _as_they_hold(core: Core, caller: Caller, listed: Sequence[Conversation]) -> list[Conversation]:
+    """Without the titles and snippets that state a superseded or expired fact."""
+    facts = await core.store.user(caller.owner).facts()
+    outdated = Outdated((fact for fact in facts if fact.scope in caller.scopes), core.clock())
+    return await asyncio.to_thread(lambda: list(map(outdated.heading, listed)))
 
 
 def for_storage(text: str) -> str:
@@ -104,11 +113,6 @@ def masked(turn: Turn, before: str = "") -> Turn:
         each if each.text == text else replace(each, text=text) for each, text in zip(turn.messages, texts, strict=True)
     )
     return replace(turn, messages=tuple(messages))
-
-
-def asks_to_forget(turn: Turn) -> bool:
-    said = (message.text for message in turn.messages if message.role == "user")
-    return any(isinstance(wish, intent.Forget) for text in said for wish in intent.detect(text))
 
 
 def message_id(ref: str, position: int, part: int, mark: str) -> str:
@@ -151,16 +155,19 @@ async def put_conversation(
         if start == len(marks):
             return Stored(conversation, "unchanged")
 
-        buried = await _buried(user, account, marker, ref, marks[start:])
+        graves = [name for at in range(start, len(marks)) for name in marker.graves(marks[at], groups[at][0].text)]
+        buried = await user.buried([ref, *graves]) if account.generation else {}
 
         def prepare() -> list[Turn]:
             turns = []
-            for at in range(start, len(groups)):
-                turn = _turn(groups[at], ref, at, marks[at], began, account)
+            given = [_turn(groups[at], ref, at, marks[at], began, account) for at in range(start, len(groups))]
+            for at, turn in enumerate(heed_forgetting(given), start):
                 # In a conversation that was deleted, a turn that comes without a time of its own is an old one.
-                said_at = turn.messages[0].created_at if groups[at][0].created_at or ref not in buried else 0
-                deleted_at = max(buried.get(mark[HALF:], -1) for mark in (marks[at], marker.opened(marks[at])))
-                if deleted_at >= said_at or asks_to_forget(turn):
+                said_at = groups[at][0].created_at or (0 if ref in buried else began)
+                names = marker.graves(marks[at], groups[at][0].text)
+                # An export has lost the raw text that marks are made of.
+                deleted_at = max(buried.get(name, -1) for name in (*names, *([ref] if restoring else ())))
+                if deleted_at >= (said_at if times or posted.created_at is not None else 0):
                     turns.append(Turn(()))
                 else:
                     turns.append(graveyard.clean(masked(turn, groups[at - 1][-1].text if at else ""), said_at))
@@ -218,14 +225,6 @@ def _shared_turns(marker: Marker, stored: str, marks: Sequence[str]) -> int:
         if held != mark and not (held and mark == marker.opened(held)):
             return at
     return len(marks)
-
-
-async def _buried(
-    user: UserStore, account: Account, marker: Marker, ref: str, marks: Sequence[str]
-) -> dict[str, float]:
-    if not account.generation:
-        return {}
-    return await user.buried([ref, *(each[HALF:] for mark in marks for each in (mark, marker.opened(mark)))])
 
 
 def _turn(group: Sequence[PostedMessage], ref: str, position: int, mark: str, began: float, account: Account) -> Turn:

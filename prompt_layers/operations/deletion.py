@@ -89,7 +89,7 @@ class Deletion:
         new = [
             tombstone
             for scent in self._hunt.scents
-            for tombstone in tombstones.engrave(marker, scent.traces, scent.scopes[0] if scent.scopes else "", now)
+            for tombstone in tombstones.engrave(marker, scent.traces, min(scent.scopes or [""]), now)
         ]
         change = self._user.change(account)
         change.deletes()
@@ -148,9 +148,9 @@ class Deletion:
         if not finding.turns and (title, summary) == (conversation.title, conversation.summary):
             return False
         change.rewrite(replace(conversation, title=title), finding.turns, bury=True)
-        if summary != conversation.summary:
-            change.set_summary(conversation, summary)
-            change.set_progress(conversation, replace(conversation.progress, summarised=conversation.archived))
+        # Even if it needs no change: a job may have summarised the doomed turns since it was read.
+        change.set_summary(conversation, summary)
+        change.set_progress(conversation, replace(conversation.progress, summarised=conversation.archived))
         return True
 
     async def _find(self) -> list[Conversation]:

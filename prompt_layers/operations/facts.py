@@ -32,10 +32,10 @@ UNSET = Unset.UNSET
 async def list_facts(
     core: Core, caller: Caller, *, everything: bool = False, limit: int = 100, after: str | None = None
 ) -> Page[Fact]:
-    """Oldest first. `everything` adds superseded and expired ones."""
+    """The scope's own first, and then the oldest. `everything` adds superseded and expired ones."""
     ledger = await read_ledger(core, caller)
     facts = ledger.facts.values() if everything else ledger.active()
-    return page_of([fact for fact in facts if fact.scope in caller.scopes], limit, after)
+    return page_of([fact for scope in caller.scopes for fact in facts if fact.scope == scope], limit, after)
 
 
 async def get_fact(core: Core, caller: Caller, fact_id: str) -> Fact:
@@ -131,7 +131,13 @@ async def add_fact(
 
 
 async def edit_fact(
-    core: Core, caller: Caller, fact_id: str, *, text: str | None = None, expires_at: float | Unset | None = UNSET
+    core: Core,
+    caller: Caller,
+    fact_id: str,
+    *,
+    text: str | None = None,
+    expires_at: float | Unset | None = UNSET,
+    timezone: str | None = None,
 ) -> Fact:
     """The fact keeps its id. Its old wording stays in the history, which takes it out of the other layers."""
 
@@ -142,7 +148,7 @@ async def edit_fact(
         source: Source = "user" if old.source == "inferred" else old.source
         new = replace(old, source=source, confirmed_at=ledger.now)
         if text is not None and text.strip() != old.text:
-            drafted = _redraft(old, text, source, caller, account, ledger.now).fact
+            drafted = _redraft(new, text, caller, account, timezone).fact
             new = replace(
                 drafted, id=old.id, created_at=old.created_at, expires_at=drafted.expires_at or old.expires_at
             )
@@ -165,17 +171,18 @@ async def confirm_fact(core: Core, caller: Caller, fact_id: str) -> Fact:
     return await edit_fact(core, caller, fact_id)
 
 
-def _redraft(old: Fact, text: str, source: Source, caller: Caller, account: Account, now: float) -> Draft:
+def _redraft(old: Fact, text: str, caller: Caller, account: Account, timezone: str | None) -> Draft:
     given_key = old.key if old.source == "system" or old.key != conflicts.derive_key(old.text) else None
     return draft(
         text,
-        source=source,
+        source=old.source,
         scope=old.scope,
         origin=Origin(key=caller.key_id),
-        said_at=now,
+        said_at=old.confirmed_at,
         allow_sensitive=account.switches.allow_sensitive,
         kind=old.kind,
         key=given_key,
+        timezone=timezone,
     )
 
 
@@ -255,6 +262,9 @@ async def _sync(core: Core, caller: Caller, record: SyncRecord) -> bool:
             return True
         if record.text is not None:
             if not account.switches.saved_memory:
+                # The new value is not gathered, and the old one must not be trusted once memory is on again.
+                change.put_facts(replace(f, expires_at=ledger.now) for f in held if f.text != record.text.strip())
+                await change.commit()
                 return False
             new = draft(
                 record.text,

@@ -12,7 +12,7 @@ from prompt_layers.memory.sweep import Hunt, Scent, hunt_for
 from prompt_layers.operations.conversations import find_conversation
 from prompt_layers.operations.core import Core, retrying
 from prompt_layers.operations.deletion import Deletion, Report, deleted
-from prompt_layers.records import Conversation, Fact, Origin, Owner
+from prompt_layers.records import Conversation, Fact, Owner
 from prompt_layers.words import storable
 
 
@@ -83,8 +83,13 @@ async def forget(core: Core, caller: Caller, text: str, *, dry_run: bool = False
     ledger = await read_ledger(core, caller)
     topic = () if only_facts else traces.topic_traces(text)
     visible = [fact for fact in ledger.facts.values() if fact.scope in caller.scopes]
-    named = {fact.id for fact in traces.aim(text, visible)}
-    about = [fact for fact in visible if fact.id in named or traces.holds(topic, fact.text)]
+    about = list(traces.aim(text, visible))
+    if exact := [fact for fact in about if traces.singles_out(text, fact)]:
+        # Others may hold the target's words too: "I live in Lyon" is in "My sister lives in Lyon".
+        others = [f for f in visible if f not in exact and f.source != "inferred" and f.status(ledger.now) == "active"]
+        about = [fact for fact in about if fact not in others]
+        topic = tuple(trace for trace in topic if not any(traces.holds([trace], fact.text) for fact in others))
+    about += [fact for fact in visible if traces.holds(topic, fact.text) and fact not in about]
     if not about and not topic and not only_facts:
         raise Invalid("The text names nothing in particular to forget.")
     kept = [f for f in about if not caller.may_change(f.scope) or (f.source == "system" and not caller.trusted)]
@@ -145,9 +150,6 @@ async def expire_conversations(core: Core, owner: Owner, conversations: Sequence
     ledger = Ledger(await user.facts(), core.clock())
     lost: sweep.Lost = {(each.scope, each.id): None for each in conversations}
     sweep.sweep_facts(Hunt(), ledger, lost)
-    for fact in ledger.changed:
-        if not fact.origins:
-            ledger.put(replace(fact, origins=(Origin(),)))
     insights = sweep.sweep_insights(Hunt(), await user.insights(), lost)
     change.deletes()
     change.expect_unchanged()

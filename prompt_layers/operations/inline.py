@@ -9,10 +9,10 @@ from prompt_layers.operations.excerpts import exchanges_of, render_exchanges
 from prompt_layers.operations.search import Finding, find
 from prompt_layers.operations.turns import OpenTurn
 from prompt_layers.recall.language import language
-from prompt_layers.recall.periods import zone_of
 from prompt_layers.recall.query import Match, Query, parse_query, topic_terms
 from prompt_layers.recall.service import Recall
 from prompt_layers.words import fold
+from prompt_layers.zones import zone_of
 
 EXCHANGES = 3
 TOKENS = 600

@@ -70,6 +70,9 @@ async def place(
         return Placement(opening, conversation, conversation.turns, (), ())
     if found is None and request.abridged and conversation.turns:
         found, going_on = Alignment(conversation.turns, len(marks) - 1), False
+    if found is None and going_on and opening.account.erased:
+        # The turn began before the erasure.
+        return Placement(opening, conversation, conversation.turns, (), ())
     if found is None:
         # Under a known id, a history that shares nothing is added rather than put in the place of what is there.
         restarts = request.resends_all or opening.marks.startswith(marks[0][:HALF])

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from prompt_layers.chat import ChatRequest, Outcome
 from prompt_layers.history import HALF, Exchange, Marker
+from prompt_layers.memory.sweep import heed_forgetting
 from prompt_layers.memory.tombstones import Graveyard
-from prompt_layers.operations.conversations import THREAD_CHARS, asks_to_forget, for_storage, masked, message_id
+from prompt_layers.operations.conversations import THREAD_CHARS, for_storage, masked, message_id
 from prompt_layers.operations.placing import Placement
 from prompt_layers.records import Message, Tombstone, Turn
 from prompt_layers.store.user import UserStore
@@ -49,11 +50,16 @@ async def prepare(
         current = await _stored_exchange(user, placement)
     replies = (*current.replies, outcome.text) if outcome.text.strip() else current.replies
     marks = [*placement.marks[:-1], marker.mark_of(placement.marks[-1][:HALF], replies if outcome.finished else ())]
-    resent = placement.marks[:-1] if moment.anew else placement.marks
+    resent = earlier if moment.anew else [*earlier, current]
+    graves = [marker.graves(mark, each.said or "") for mark, each in zip(placement.marks, resent, strict=False)]
+    if placement.begun:
+        # Its words are in the store, so they were said anew; only a deletion of this very turn counts.
+        graves[-1] = marker.graves(placement.marks[-1], "")
     buried = {}
-    if resent and account.generation:
-        names = [each[HALF:] for mark in resent for each in (mark, marker.opened(mark))]
-        buried = await user.buried(names, chat=True)
+    if graves and account.generation:
+        buried = await user.buried([name for names in graves for name in names], chat=True)
+    # A copy of another conversation would teach its facts again, as if they were newer than their corrections.
+    copied = await user.held(conversation.scope, [mark[HALF:] for mark in marks[:-1]]) if earlier else []
     blank = Turn(
         (), request.teaches and account.switches.saved_memory, False, account.switches.infer, request.client.timezone
     )
@@ -73,13 +79,15 @@ async def prepare(
             )
             obeyed = latest and (moment.anew or placement.begun)
             turn = replace(blank, messages=tuple(each for each in messages if each.text), obeyed=obeyed)
-            known = placement.marks[at]
-            if latest and moment.anew:
-                gone = moment.forgets
-            else:
-                gone = known[HALF:] in buried or marker.opened(known)[HALF:] in buried or asks_to_forget(turn)
-            turns.append(Turn(()) if gone else masked(turn, before))
+            turns.append(masked(turn if latest or not copied[at] else replace(turn, teaches=False), before))
             before = messages[1].text
+        if resent:
+            turns = heed_forgetting(turns)
+        for at, names in enumerate(graves):
+            if any(name in buried for name in names):
+                turns[at] = Turn(())
+        if moment.forgets:
+            turns[-1] = Turn(())
 
         named = graveyard.named_in(for_storage(current.said or "")) if moment.anew and turns[-1].messages else []
         lifted = [each for each in named if each in moment.tombstones]

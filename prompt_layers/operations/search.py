@@ -157,5 +157,5 @@ def _confirmed(
 
 
 def shown_title(conversation: Conversation, outdated: Outdated) -> str | None:
-    titles = (conversation.title, conversation.summary and conversation.summary.title)
-    return next((t for t in titles if t and not outdated.covers(t, conversation.created_at, conversation.id)), None)
+    current = outdated.heading(conversation)
+    return current.title or (current.summary and current.summary.title) or None

@@ -1,6 +1,7 @@
 """The tools that a model is offered: conversation_search, recent_chats and memory_user_edits."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, tzinfo
 from typing import Any, Literal, TypeVar
@@ -11,6 +12,7 @@ from prompt_layers import limits
 from prompt_layers.caller import Caller, Mode
 from prompt_layers.errors import Forbidden, Invalid, MemstrataError, StoreUnavailable
 from prompt_layers.layers.recent_conversations import entry
+from prompt_layers.layers.user_memory import switched_off
 from prompt_layers.memory import privacy, traces
 from prompt_layers.memory.outdated import Outdated
 from prompt_layers.operations import facts, instructions, tool_edits
@@ -19,13 +21,13 @@ from prompt_layers.operations.excerpts import exchanges_of, fitted, render_excha
 from prompt_layers.operations.inline import inline_recall as inline_recall
 from prompt_layers.operations.search import find
 from prompt_layers.operations.turns import OpenTurn
-from prompt_layers.recall.periods import zone_of
 from prompt_layers.recall.service import Recall
-from prompt_layers.records import Conversation, Fact, Snippet, Summary, Switches
+from prompt_layers.records import Account, Conversation, Fact, Snippet, Summary, Switches
 from prompt_layers.store.keys import conversation_ref
 from prompt_layers.store.search import Window, read_windows
 from prompt_layers.templating import as_data
 from prompt_layers.words import shorten, storable
+from prompt_layers.zones import zone_of
 
 NAMES = ("conversation_search", "recent_chats", "memory_user_edits")
 RESULT_TOKENS = 1_500
@@ -222,11 +224,12 @@ class _Call:
 
     async def edit(self, asked: _Edit) -> str:
         core, caller, turn = self.core, self.caller, self.turn
-        if not (await core.store.user(caller.owner).account()).switches.saved_memory:
+        account = await core.store.user(caller.owner).account()
+        if not account.switches.saved_memory:
             raise Forbidden("The user has switched saved memory off.")
         active = (await facts.list_facts(core, caller, limit=limits.ACTIVE_FACTS)).items
         if asked.command == "view":
-            return await asyncio.to_thread(self._render_facts, list(active), asked.text)
+            return await asyncio.to_thread(self._render_facts, active, account, asked.text)
         if turn and not (turn.records and turn.request.teaches):
             raise Forbidden("Nothing was changed: memory is read-only in this chat.")
         if asked.command != "remove" and not 0 < len(asked.text.strip()) <= limits.FACT_CHARS:
@@ -251,14 +254,15 @@ class _Call:
             notice = await tool_edits.remove(core, caller, old, turn)
         return instructions.tell(core, [notice])
 
-    def _render_facts(self, active: list[Fact], about: str) -> str:
+    def _render_facts(self, active: Sequence[Fact], account: Account, about: str) -> str:
+        usable = [fact for fact in active if not switched_off(fact, account)]
         wanted = traces.content_terms(about[: limits.QUERY_CHARS])
 
         def order(fact: Fact) -> tuple[int, bool, float]:
             shared = len(wanted & traces.content_terms(fact.text)) if wanted else 0
             return -shared, fact.source == "inferred", -fact.confirmed_at
 
-        return self._fitted("recall/facts", "facts", sorted(active, key=order))
+        return self._fitted("recall/facts", "facts", sorted(usable, key=order))
 
 
 def _moments(since: str | None, until: str | None, zone: tzinfo) -> tuple[float | None, float | None]:

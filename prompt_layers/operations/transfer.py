@@ -223,7 +223,8 @@ async def restore_profile(core: Core, caller: Caller, document: Mapping[str, obj
         change.dismiss(profile.dismissed)
         for insight in (_converted(each, Insight) for each in profile.insights[:100]):
             text = _screened(insight.text, account, Graveyard(marker, account.tombstones, insight.scope))
-            if text and dismissed.isdisjoint(insight.sources):
+            refs = list({conversation_ref(insight.scope, source.conversation_id) for source in insight.sources})
+            if text and dismissed.isdisjoint(insight.sources) and not (refs and await user.buried(refs)):
                 change.put_insights([replace(insight, text=text)])
         await change.commit()
 

@@ -3,10 +3,10 @@
 import math
 import re
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from datetime import date, datetime, time, timedelta, tzinfo
 
 from prompt_layers.recall.language import UNITS, TimePhrase, TimeWords, Unit, language
+from prompt_layers.zones import zone_of
 
 DAY = 86_400
 YEARS_TRIED = 10
@@ -55,13 +55,6 @@ def find_time(text: str, now: float, timezone: str | None = None) -> NamedTime |
         head, periods = _bounded(text[: match.start()], names, periods)
         return NamedTime(tuple(periods), match.group(), f"{head} {text[match.end() :]}".strip(), relative)
     return None
-
-
-def zone_of(name: str | None) -> tzinfo:
-    try:
-        return ZoneInfo(name) if name else UTC
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        return UTC
 
 
 def _readings(phrase: TimePhrase, said: dict[str, int], today: date) -> list[Days]:

@@ -57,6 +57,13 @@ class UserStore:
             found = await redis.hmget(self.keys.named("buried"), names)
         return {name: float(at) for name, at in zip(names, found, strict=True) if at}
 
+    async def held(self, scope: str, exchanges: Sequence[str]) -> list[bool]:
+        """For each of these exchange hashes, whether a conversation of the scope has it. For a chat turn."""
+        tag = keys.scope_tag(scope)
+        async with self.connection.session(chat=True) as redis:
+            found = await redis.hmget(self.keys.named("exchanges"), [each + tag for each in exchanges])
+        return list(map(bool, found))
+
     async def all_buried(self) -> dict[str, float]:
         async with self.connection.session() as redis:
             return {name.decode(): float(at) for name, at in (await redis.hgetall(self.keys.named("buried"))).items()}

@@ -61,10 +61,12 @@ async def get_fact(core: WithCore, caller: Asker, fact_id: str) -> views.Fact:
 
 
 @router.patch("/facts/{fact_id}", responses=errors(404, 409, 422))
-async def edit_fact(core: WithCore, caller: Asker, fact_id: str, body: bodies.FactEdit) -> views.Fact:
+async def edit_fact(request: Request, core: WithCore, caller: Asker, fact_id: str, body: bodies.FactEdit) -> views.Fact:
     """The fact keeps its id. Its old wording stays in the history, and leaves the prompt's other layers."""
     expires_at = body.expires_at if "expires_at" in body.model_fields_set else facts.UNSET
-    fact = await facts.edit_fact(core, caller, fact_id, text=body.text, expires_at=expires_at)
+    fact = await facts.edit_fact(
+        core, caller, fact_id, text=body.text, expires_at=expires_at, timezone=_timezone(request)
+    )
     return views.Fact.of(fact, core.clock())
 
 

@@ -94,7 +94,10 @@ def write(change: Change, ledger: Ledger, before: Sequence[Fact]) -> None:
 
 
 def drop_edited(ledger: Ledger, conversation: Conversation, survivors: Survivors) -> None:
-    """A fact goes with the last message that stated it, and what it had displaced holds again."""
+    """A guess goes with the last message that bore it out, and what it had displaced holds again.
+
+    What the user asked to have remembered stays: they were told that it was saved.
+    """
     gone = {
         origin.message_id
         for fact in ledger.facts.values()
@@ -105,7 +108,7 @@ def drop_edited(ledger: Ledger, conversation: Conversation, survivors: Survivors
         if not survivors.hold(origin.message_id, fact.created_at)
     }
     for orphan in ledger.withdraw(conversation.scope, conversation.id, gone):
-        if orphan.source == "system":
+        if orphan.source != "inferred":
             continue
         ledger.remove(orphan.id)
         for earlier in [fact for fact in ledger.facts.values() if fact.superseded_by == orphan.id]:

@@ -183,7 +183,7 @@ function steps.bury(ref, now, position)
   local marks = call('HGET', user .. 'c:' .. ref, 'marks') or ''
   if position then marks = marks:sub(position * MARK + 1, (position + 1) * MARK) end
   for at = 1, #marks, MARK do
-    call('HSET', user .. 'buried', marks:sub(at + HALF, at + MARK - 1), now)
+    call('HSET', user .. 'buried', marks:sub(at, at + HALF - 1), now, marks:sub(at + HALF, at + MARK - 1), now)
   end
 end
 

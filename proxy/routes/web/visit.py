@@ -3,9 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, tzinfo
+from datetime import tzinfo
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
-from zoneinfo import ZoneInfo
 
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
@@ -14,6 +13,7 @@ from prompt_layers.caller import DEFAULT_APP, DEFAULT_USER, Caller
 from prompt_layers.errors import Forbidden, Invalid, MemstrataError, TooLarge, Unauthorized
 from prompt_layers.operations.core import Core
 from prompt_layers.store.keys import digest
+from prompt_layers.zones import zone_of
 from proxy import sessions
 from proxy.identity import Access, authenticate, bearer_of, caller_for, header
 from proxy.routes.web.rendering import Renderer
@@ -68,10 +68,7 @@ class Visit:
 
     @property
     def zone(self) -> tzinfo:
-        try:
-            return ZoneInfo(unquote(self.request.cookies.get("memstrata-zone", "UTC"))[:64])
-        except (KeyError, ValueError, OSError):
-            return UTC
+        return zone_of(unquote(self.request.cookies.get("memstrata-zone", ""))[:64])
 
     def query(self, name: str) -> str | None:
         return self.request.query_params.get(name) or None

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from prompt_layers.chat import Outcome
-from prompt_layers.operations import facts, tools
+from prompt_layers.operations import facts, settings, tools
 from prompt_layers.records import Switches
 from tests.support.recall import Searcher
 
@@ -104,6 +104,15 @@ async def test_recent_chats_come_in_either_order_without_the_current_one(writer)
 async def test_bad_arguments_are_answered(writer, name, arguments, cause):
     result = await tools.run_tool(writer.recall, writer.caller, name, arguments, None)
     assert result.startswith("Error: ") and cause in result
+
+
+async def test_view_shows_nothing_that_the_users_switches_keep_from_the_model(writer):
+    await settings.change_settings(writer.core, writer.caller, {"allow_sensitive": True})
+    for text, source in (("I have diabetes.", "user"), ("I like jazz.", "inferred"), ("I play the oboe.", "user")):
+        await facts.add_fact(writer.core, writer.caller, text, source=source)
+    await settings.change_settings(writer.core, writer.caller, {"allow_sensitive": False, "infer": False})
+    shown = await edit(writer, "What do you know?", "view")
+    assert [word in shown for word in ("diabetes", "jazz", "oboe")] == [False, False, True]
 
 
 async def test_a_fact_is_saved_with_the_users_words_as_its_origin(writer):
