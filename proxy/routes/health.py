@@ -12,6 +12,7 @@ from prompt_layers.errors import Forbidden, NewerFormat, StoreUnavailable
 from prompt_layers.operations.core import Core
 from prompt_layers.store.calendar import Calendar
 from proxy.identity import authenticate
+from proxy.routes.guarded import errors
 from proxy.services import Services
 from workers import control
 
@@ -56,7 +57,7 @@ async def health(request: Request) -> Health:
     return Health(status="ok" if parts.worker == "ok" else "degraded", version=VERSION, parts=parts)
 
 
-@router.get("/metrics", response_class=Response)
+@router.get("/metrics", responses=errors(401, 403, 503))
 async def metrics(request: Request) -> Response:
     """In Prometheus's text format."""
     if (await authenticate(request)).authority != "admin":

@@ -32,7 +32,7 @@ VALUES = [
     *(None, True, False, 0, -1, 1, 2, 0.5, -1e308, 1e308, 2**31, 2**63, 10**40, -(10**400)),
     *([], {}, [None], [[]], [{}], ["a"], [1], {"": None}, {"type": []}, {"\ud83d": 1}, {"text": {}}, {"name": {}}),
     json.loads("[" * 300 + "]" * 300),
-    json.loads('{"a":' * 300 + "1" + "}" * 300),
+    json.loads('{"a":' * 700 + "1" + "}" * 700),
 ]
 HEADERS = [
     *(f"X-Memory-{name}" for name in ("User", "App", "Scope", "Mode", "Recall", "Conversation", "Timezone", "Plan")),
