@@ -6,19 +6,21 @@ from collections.abc import Sequence
 
 from prompt_layers.chat import LeftOut
 from prompt_layers.layers.base import Context, Layer, Offer, too_sensitive
+from prompt_layers.memory import conflicts
 from prompt_layers.memory.traces import content_terms
 from prompt_layers.records import RANK, Account, Fact
 
 _STALE_SECONDS = 90 * 86_400
 _OPENING_CHARS = 2_000
+_COMPARED = 30
+"""So many of a scope's newest facts are compared with the unscoped ones by wording; the rest by key alone."""
 
 
 def offer(context: Context) -> Offer:
     visible = [fact for fact in context.material.facts if fact.scope in context.scopes]
     active = [fact for fact in visible if fact.status(context.now) == "active"]
-    # Of facts about one thing in the request's scope and outside it, the higher rank stands, and then the scope's own.
-    standing = {_subject(fact): fact for fact in sorted(active, key=lambda fact: (RANK[fact.source], bool(fact.scope)))}
-    reasons = {fact.id: _reason(fact, standing.get(_subject(fact)), context) for fact in visible}
+    overridden = _overridden(active)
+    reasons = {fact.id: _reason(fact, overridden.get(fact.id), context) for fact in visible}
     ranked = _ranked([fact for fact in active if not reasons[fact.id]], context)
     stale = {fact.id for fact in ranked if _is_stale(fact, context.now)}
 
@@ -41,6 +43,19 @@ def offer(context: Context) -> Offer:
     return Offer([fact.id for fact in ranked], render, left_out, why_last)
 
 
+def _overridden(active: Sequence[Fact]) -> dict[str, Fact]:
+    """Of facts about one thing in the request's scope and outside it, the higher rank stands, and then the scope's own.
+
+    Gives the one that stands, by the id of the other.
+    """
+    own, unscoped = [fact for fact in active if fact.scope], [fact for fact in active if not fact.scope]
+    by_subject = {_subject(fact): fact for fact in unscoped}
+    pairs = [(fact, by_subject[_subject(fact)]) for fact in own if _subject(fact) in by_subject]
+    pairs += [(fact, other) for fact in own[-_COMPARED:] for other in conflicts.contradicted(fact, unscoped)]
+    ordered = (pair if RANK[pair[0].source] >= RANK[pair[1].source] else pair[::-1] for pair in pairs)
+    return {loser.id: winner for winner, loser in ordered}
+
+
 def _subject(fact: Fact) -> str:
     return fact.key or fact.text.casefold()
 
@@ -48,8 +63,10 @@ def _subject(fact: Fact) -> str:
 def _reason(fact: Fact, standing: Fact | None, context: Context) -> str | None:
     if (status := fact.status(context.now)) != "active":
         return status
-    if standing and standing.scope != fact.scope:
+    if standing:
         return f"overridden in this scope by {standing.id}"
+    if fact.source == "inferred" and "@" in fact.text and context.outdated.covers(fact.text, fact.confirmed_at):
+        return "names an address that has been superseded"
     return switched_off(fact, context.account)
 
 

@@ -87,6 +87,12 @@ def resolve(
     return Supersede(tuple(fact for fact in rivals + same if fact not in outranking))
 
 
+def contradicted(new: Fact, existing: Sequence[Fact], languages: Languages | None = None) -> list[Fact]:
+    claim = parse(new.text, languages)
+    near = _prefilter(new, claim, languages)
+    return [fact for fact in existing if near(fact) and _relate_facts(new, claim, fact, languages) == "contradicts"]
+
+
 def _refusal(new: Fact, rivals: Sequence[Fact], *, replace: bool) -> Refuse | None:
     if higher := [fact for fact in rivals if RANK[fact.source] > RANK[new.source]]:
         return Refuse(max(higher, key=lambda fact: RANK[fact.source]), "rank")

@@ -41,7 +41,7 @@ class Hunt:
 
 
 def hunt_for(ledger: Ledger, doomed: Iterable[Fact], *, gently: bool = False) -> Hunt:
-    """For these facts and their earlier versions. `gently` spares the user's other words on what was only guessed."""
+    """For these facts and their earlier versions. `gently` spares the user's other words on those, and on guesses."""
     doomed = list(doomed)
     named = {fact.id for fact in doomed}
     ids = ledger.versions(named)
@@ -51,7 +51,7 @@ def hunt_for(ledger: Ledger, doomed: Iterable[Fact], *, gently: bool = False) ->
         Scent(
             traces.traces(fact.text, keep=[each.text for each in staying if each.scope in (fact.scope, "")]),
             (fact.scope,) if fact.scope else None,
-            fact.created_at if gently and fact.source == "inferred" else None,
+            fact.created_at if gently and (fact.source == "inferred" or fact.id not in named) else None,
         )
         for fact in facts
     )

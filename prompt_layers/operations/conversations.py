@@ -23,6 +23,8 @@ _LATEST_TIME = 253_402_000_000
 """The end of the year 9999."""
 THREAD_CHARS = 20_000
 """More text than this is masked in a thread."""
+TOLD_TURNS = 3
+_TOLD_CHARS = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,9 +108,13 @@ def for_storage(text: str) -> str:
     return storable(text[: limits.MESSAGE_CHARS]).strip()
 
 
-def masked(turn: Turn, before: str = "") -> Turn:
-    """`before` is the reply that the turn answers, which may have asked for a secret."""
-    _, *texts = masking.mask_all([before[-300:], *(message.text for message in turn.messages)])
+def masked(turn: Turn, before: str, told: Sequence[str]) -> Turn:
+    """`before` is the reply that the turn answers, which may have asked for a secret.
+
+    `told` are the user's last messages before it, whose secrets the turn may repeat without their label.
+    """
+    context = ("\n".join([each[:_TOLD_CHARS] for each in told]), before[-300:])
+    _, _, *texts = masking.mask_all([*context, *(message.text for message in turn.messages)])
     messages = (
         each if each.text == text else replace(each, text=text) for each, text in zip(turn.messages, texts, strict=True)
     )
@@ -170,7 +176,8 @@ async def put_conversation(
                 if deleted_at >= (said_at if times or posted.created_at is not None else 0):
                     turns.append(Turn(()))
                 else:
-                    turns.append(graveyard.clean(masked(turn, groups[at - 1][-1].text if at else ""), said_at))
+                    told = [group[0].text for group in groups[max(at - TOLD_TURNS, 0) : at]]
+                    turns.append(graveyard.clean(masked(turn, groups[at - 1][-1].text if at else "", told), said_at))
             return turns
 
         turns = await asyncio.to_thread(prepare) if large else prepare()

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from prompt_layers.chat import ChatRequest, Outcome
-from prompt_layers.history import HALF, Exchange, Marker
+from prompt_layers.history import HALF, Exchange, Marker, exchanges
 from prompt_layers.memory.sweep import heed_forgetting
 from prompt_layers.memory.tombstones import Graveyard
-from prompt_layers.operations.conversations import THREAD_CHARS, for_storage, masked, message_id
+from prompt_layers.operations.conversations import THREAD_CHARS, TOLD_TURNS, for_storage, masked, message_id
 from prompt_layers.operations.placing import Placement
 from prompt_layers.records import Message, Tombstone, Turn
 from prompt_layers.store.user import UserStore
@@ -69,6 +69,8 @@ async def prepare(
         # History has no times. It is at least as old as this turn, and must not pass for newer than it is.
         long_ago = conversation.updated_at if conversation.revision else moment.started - 1
         turns, before = [], placement.before
+        known = exchanges(request.items, len(placement.exchanges) + TOLD_TURNS)[0][: -len(placement.exchanges)]
+        told = [each.said or "" for each in known]
         for at, exchange in enumerate((*earlier, Exchange(current.said, replies))):
             position, latest = placement.position + at, at == len(earlier)
             said_id = moment.message_id if latest else message_id(conversation.ref, position, 0, marks[at])
@@ -79,8 +81,8 @@ async def prepare(
             )
             obeyed = latest and (moment.anew or placement.begun)
             turn = replace(blank, messages=tuple(each for each in messages if each.text), obeyed=obeyed)
-            turns.append(masked(turn if latest or not copied[at] else replace(turn, teaches=False), before))
-            before = messages[1].text
+            turns.append(masked(turn if latest or not copied[at] else replace(turn, teaches=False), before, told))
+            before, told = messages[1].text, [*told, messages[0].text][-TOLD_TURNS:]
         if resent:
             turns = heed_forgetting(turns)
         for at, names in enumerate(graves):

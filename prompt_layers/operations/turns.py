@@ -223,7 +223,8 @@ class OpenTurn:
             return
 
         def kept(text: str) -> str:
-            text = masking.mask(storable(text[:_TRAIL_CHARS])) if text else ""
+            # A tool's arguments may repeat a secret of the message without its label.
+            text = masking.mask_all([self.said[:_TRAIL_CHARS], storable(text[:_TRAIL_CHARS])])[1] if text else ""
             return "[forgotten]" if made.graveyard.named_in(text) else text
 
         items, latest = self.request.items, assemble.latest_start(self.request.items)

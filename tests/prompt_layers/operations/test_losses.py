@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from prompt_layers.chat import Outcome
+from prompt_layers.chat import Outcome, ToolUse
 from prompt_layers.operations import conversations, deletion, facts, forgetting, settings, transfer
 from prompt_layers.operations.facts import SyncRecord
 from prompt_layers.records import Citation, Insight
@@ -204,10 +204,11 @@ async def test_a_listed_title_does_not_state_a_superseded_fact(person):
 async def test_a_trusted_address_hides_another_one_however_that_was_worded(person):
     await person.say("Our accounts team is at old@acme.example, invoices should go there.")
     await person.say("Draft an email to bob@acme.example about the picnic.")
+    await person.add("Reads old@acme.example daily because of the invoices.", source="inferred")
     await person.quote_all()
     await sync(person, "invoice_email", "new@acme.example")
-    recent = await person.layer("recent_conversations")
-    assert "old@" not in recent and "bob@" in recent
+    memory = (await person.prompt()).memory
+    assert "old@" not in memory and "bob@" in memory
 
 
 async def test_a_record_that_changed_while_memory_was_off_is_not_trusted_afterwards(person):
@@ -231,3 +232,38 @@ async def test_a_correction_resolves_dates_in_the_users_zone(person):
         person.core, person.caller, fact.id, text="I am away until tomorrow.", timezone="Pacific/Kiritimati"
     )
     assert "2026-03-06" in edited.text
+
+
+@pytest.mark.parametrize("way", ["say", "post"])
+async def test_a_secret_that_a_later_reply_repeats_is_masked(person, way):
+    history = ["My password is hunter2xyz", "Noted.", "Is it strong?", "No.", "What was it?"]
+    if way == "say":
+        await person.say(*history[:3], reply="No.")
+        await person.say(*history, reply="You chose hunter2xyz earlier.")
+    else:
+        await person.post(*history, "You chose hunter2xyz earlier.")
+    assert (await person.transcripts())[0][-1] == "You chose [password] earlier."
+
+
+async def test_a_secret_that_a_tool_call_repeats_is_masked_in_the_debug_record(person):
+    turn = await person.open("My password is hunter2xyz")
+    await turn.record(Outcome("Noted.", True, tool_uses=(ToolUse("conversation_search", '["hunter2xyz"]', "", 1),)))
+    held = await person.raw()
+    assert "conversation_search" in held and "hunter2xyz" not in held
+
+
+async def test_a_scope_that_denies_an_unscoped_fact_is_shown_only_its_own(person):
+    trip = person.having(scope="trip")
+    await person.add("I am vegetarian.")
+    await trip.add("I am not vegetarian.")
+    assert "I am vegetarian" not in await trip.layer("user_memory")
+    assert "I am vegetarian" in await person.layer("user_memory")
+
+
+async def test_deleting_a_conversation_spares_other_talk_of_a_value_that_it_replaced(person):
+    await person.say("Remember that I live in Lyon.")
+    await person.say("Good bakeries in Lyon?")
+    moved = await person.say("Remember that I live in Porto.")
+    await forgetting.delete_conversation(person.core, person.caller, moved.conversation_id)
+    assert await person.facts(everything=True) == []
+    assert await person.transcripts() == [["Good bakeries in Lyon?", "Noted."]]
