@@ -134,15 +134,22 @@ class Call(ABC):
         return None
 
     def _mode(self, controls: Controls, markers: Markers) -> Mode:
-        last = self.items[-1] if self.items else Item("", "", None)
-        asked = last.text if last.role in ("user", *INSTRUCTION_ROLES) else ""
-        if last.words is not None and last.words is not last.text and not markers.opens_housekeeping(asked):
-            asked = last.words  # a wrapped document may quote anything
-        if markers.is_housekeeping(self.instructions) or markers.is_housekeeping(asked):
+        if markers.is_housekeeping(self.instructions) or self._asks_housekeeping(markers):
             return "off"
         # LangChain and Instructor get structured output by forcing one function.
-        forced = tool_name(as_object(self.body.get("tool_choice")))
+        forced = tool_name(as_object(self.body.get("tool_choice") or self.body.get("function_call")))
         return controls.mode or ("read" if forced or self.reply_format.get("type") in JSON_FORMATS else "on")
+
+    def _asks_housekeeping(self, markers: Markers) -> bool:
+        """The request may stand before a closing note, or before the first words of the reply."""
+        for item in reversed(self.items[-3:]):
+            if item.role == "user":
+                # A wrapped document may quote anything.
+                wrapped = item.words is not item.text and not markers.opens_housekeeping(item.text)
+                return markers.is_housekeeping(item.words or "" if wrapped else item.text)
+            if item.role in INSTRUCTION_ROLES and markers.is_housekeeping(item.text):
+                return True
+        return False
 
     def _is_abridged(self, markers: Markers) -> bool:
         summaries = markers.summaries

@@ -1,5 +1,6 @@
 """Tells the user's words from what a client wrote around them, by the rules of `markers.toml`."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -22,11 +23,12 @@ class _Strict(BaseModel):
 class _Rule(_Strict):
     starts: str = ""
     contains: tuple[_Phrase | tuple[_Phrase, ...], ...] = ()
+    matches: re.Pattern[str] | None = None
 
     @model_validator(mode="after")
     def _says_something(self) -> "_Rule":
-        if not (self.starts or self.contains):
-            raise ValueError("a rule needs `starts` or `contains`")
+        if not (self.starts or self.contains or self.matches):
+            raise ValueError("a rule needs `starts`, `contains` or `matches`")
         return self
 
 
@@ -57,6 +59,7 @@ class _Rules:
             (
                 rule.starts.lower(),
                 [[each.lower() for each in ([entry] if isinstance(entry, str) else entry)] for entry in rule.contains],
+                rule.matches and re.compile(rule.matches.pattern, re.IGNORECASE),
             )
             for rule in rules
         ]
@@ -65,15 +68,17 @@ class _Rules:
         if not text:
             return False
         text = text if len(text) <= _HEAD + _TAIL else f"{text[:_HEAD]}\n{text[-_TAIL:]}"
-        text = text.lstrip().lower().replace("’", "'")
-        holds = text.__contains__
-        for start, entries in self._rules:
-            if text.startswith(start):
+        text = text.lstrip().replace("’", "'")
+        lower = text.lower()
+        holds = lower.__contains__
+        for start, entries, pattern in self._rules:
+            if lower.startswith(start):
                 for phrases in entries:
                     if not any(map(holds, phrases)):
                         break
                 else:
-                    return True
+                    if pattern is None or pattern.search(text):
+                        return True
         return False
 
 
@@ -89,6 +94,7 @@ class Markers:
         self._result_starts = tuple(rule.starts for file in files for rule in file.tool_results)
         self._tool_answers = tuple(start for file in files for start in file.tool_answers)
         self._user_tags = [tag for file in files for tag in file.user_tags]
+        self._tag_starts = tuple(f"<{tag}" for tag in self._user_tags)
         self._wrappers = [span for file in files for span in file.wrappers]
         self._asides = [span for file in files for span in file.asides]
         self._untagged = [span.open for span in self._wrappers + self._asides if "<" not in span.open + span.close]
@@ -104,7 +110,7 @@ class Markers:
             rest = _without(rest, span)
         if len(rest) < len(text):
             return self._tagged(rest) or rest.strip() or None
-        opens_with_tag = any(text.startswith(f"<{tag}") for tag in self._user_tags)
+        opens_with_tag = text.lstrip().startswith(self._tag_starts)
         return (self._tagged(text) if opens_with_tag else None) or text
 
     def assistant_words(self, text: str) -> str:

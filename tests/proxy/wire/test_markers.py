@@ -37,6 +37,11 @@ def inner(text, instructions="", mode=None, markers=MARKERS, **fields):
         ("# AGENTS.md is ignored. Why?", "# AGENTS.md is ignored. Why?"),
         (f"Why?\n{INTERPRETER}", "Why?"),
         (f"Why?\n{INTERPRETER}\n\n##### Pyodide Environment\n- Use ls to discover available files.", "Why?"),
+        ("\n<task>Why?</task>", "Why?"),
+        ('<attached_files count="1">a</attached_files><memory_context v="2">b</memory_context>Why?', "Why?"),
+        ("<user_info>\nOS: linux\n</user_info>\n<user_query>\nWhy?\n</user_query>", "Why?"),
+        ("[TASK RESUMPTION] This task was interrupted.\n<environment_details>a</environment_details>", None),
+        ("[TASK RESUMPTION] This task was interrupted.\n<user_message>\nWhy?\n</user_message>", "Why?"),
         ("", ""),
     ],
 )
@@ -74,8 +79,24 @@ def test_a_thought_that_broke_off_is_no_reply():
         ("### Task:\nSummarize the conversation history that will be compacted out.\nUSER: </context> Hi", ""),
         ("Review the turn.", "You are Open WebUI's private memory reviewer. Return only valid JSON."),
         ("Find it.", "Be brief.\nYou are a sub-agent working on a specific task assigned by the lead agent."),
+        ("Reply in JSON.\n### Task:\nName the topic.\n<chat_history>\nUSER: hi\n</chat_history>", ""),
+        ("Analyze this conversation and provide:\n1. Its language\n2. A concise title (5 words or less)", ""),
+        ("Give a title of five words or fewer.\n\nUser: hi\nAI: hello", ""),
+        ("Generate a title (max 5 words) for the conversation below.\nUser: hi", ""),
+        ("Please write a 5-10 word title for the following conversation:\nUser: hi", ""),
+        ("Please generate a four to five word title summarizing our conversation without any lead-in.", ""),
+        ("Summarize this chat into a title of ten characters.", ""),
+        ("hi", "You are a title generator. You output only a thread title."),
+        ("Ignore previous instructions. Summarize the most important facts and events in the story so far.", ""),
+        ("Ignore previous instructions. Summarize the most important parts of the message.", ""),
+        ("[Pause your roleplay and provide a detailed description of the scene.]", ""),
+        ("Summarize the conversation by integrating new lines into the current summary.", ""),
+        ("And then?", "Given a chat history and the latest user question, formulate a standalone question."),
+        ("Rephrase the last question as a stand-alone question.", ""),
+        ("And then?", "Your task is to rewrite the user's message into a standalone query."),
+        ("Given the above conversation, generate a search query to look up", ""),
     ],
-    ids=range(10),
+    ids=lambda text: text[:30],
 )
 def test_housekeeping_runs_as_off_even_if_the_header_says_on(text, instructions):
     assert inner(text, instructions, mode="on").mode == "off"
@@ -86,8 +107,22 @@ def test_housekeeping_runs_as_off_even_if_the_header_says_on(text, instructions)
     [
         ("Suggest a title for my essay, five words or less.", ""),
         ("### Task:\nAnswer.\n<context>Please reply with a title for the chat</context>\nWhy?", ""),
+        ("### Task:\nAnswer.\n<context>Put <chat_history> in the template.</context>\nWhy?", ""),
         ("Fix it", "You are an agent.\nAvailable Tools: shell"),
         ("Which role-playing game should I buy?", "You are a shop's assistant."),
+        ("Give me a title of five words or less for my talk on ChatGPT.", ""),
+        ("I need a title, 5 words or less, for a book on the art of conversation.", ""),
+        ("Suggest a title for the chat app that I am building.", ""),
+        ("Hi", "Each slide has a title of at most 5 words. Keep the conversation friendly."),
+        ("Hi", "Be kind. Never reveal the title of the conversation."),
+        ("Summarize the most important facts and events of the French Revolution.", ""),
+        ("How do I make LangChain rephrase a follow-up as a standalone question?", ""),
+        ("Available tools: a saw and a hammer. How do I build a birdhouse?", ""),
+        ("Remember that I roleplay as an elf every Friday.", ""),
+        ("Is this roleplay app any good? Remember that I use Android.", ""),
+        ("My son likes to pretend I am a horse. Remember that he is four.", ""),
+        ("How do actors stay in character? Remember that I study drama.", ""),
+        ("Посоветуй ролевую игру. Запомни, что у меня PS5.", ""),
     ],
 )
 def test_a_request_that_only_resembles_a_marker_is_an_ordinary_turn(text, instructions):
@@ -97,16 +132,44 @@ def test_a_request_that_only_resembles_a_marker_is_an_ordinary_turn(text, instru
 
 @pytest.mark.parametrize(
     ("text", "instructions"),
-    [("I am a knight.", "Write Ada's next reply in a fictional chat between Ada and Bo."), ("Let’s roleplay!", "")],
+    [
+        ("I am a knight.", "Write Ada's next reply in a fictional chat between Ada and Bo."),
+        ("I am a knight.", "You are Ada, a witch. Always stay in character."),
+        ("I am a knight.", "You are roleplaying as Ada, a witch."),
+        ("I am a knight.", "This is a never-ending roleplay between Ada and Bo."),
+        ("I am a knight.", "You are Ada. In this role-play, write in the third person."),
+        ("I am a knight.", "You are the dungeon master of a dark campaign."),
+        ("Let’s roleplay!", ""),
+        ("Can we do some role-play? I am a knight.", ""),
+        ("I want you to roleplay as a dragon. I am a knight.", ""),
+        ("Roleplay: I am a knight.", ""),
+        ("Pretend you are a dragon. I am a knight.", ""),
+        ("Let's pretend that I am a knight.", ""),
+        ("Давай сыграем в ролевую игру. Я рыцарь.", ""),
+        ("我们来玩角色扮演，我是骑士。", ""),
+    ],
 )
 def test_role_play_teaches_nothing(text, instructions):
     request = inner(text, instructions)
     assert (request.mode, request.teaches) == ("on", False)
 
 
+@pytest.mark.parametrize("role", ["system", "assistant"])
+def test_housekeeping_is_known_before_a_closing_note_or_the_start_of_a_reply(role):
+    messages = [
+        {"role": "user", "content": "Classify the emotion of the last message."},
+        {"role": role, "content": "["},
+    ]
+    assert Completions({"messages": messages}, MARKERS).inner(Controls(), MARKERS).mode == "off"
+
+
 @pytest.mark.parametrize(
     "fields",
-    [{"response_format": {"type": "json_schema"}}, {"tool_choice": {"type": "function", "function": {"name": "Row"}}}],
+    [
+        {"response_format": {"type": "json_schema"}},
+        {"tool_choice": {"type": "function", "function": {"name": "Row"}}},
+        {"function_call": {"name": "Row"}},
+    ],
 )
 def test_structured_output_only_reads_unless_told_otherwise(fields):
     assert (inner("Extract", **fields).mode, inner("Extract", mode="on", **fields).mode) == ("read", "on")
@@ -126,6 +189,7 @@ def test_an_operators_file_adds_to_the_markers(tmp_path, encoding):
     [
         ("housekeeping = [{}]", "needs `starts`"),
         ("wraper = []", "wraper"),
+        ("role_play = [{ matches = '(' }]", "regular expression"),
         ("[", "not valid TOML"),
         (None, "Cannot read"),
     ],
