@@ -14,6 +14,8 @@ FactStatus = Literal["active", "superseded", "expired"]
 Confidence = Literal["high", "medium", "low"]
 
 RANK: dict[Source, int] = {"inferred": 0, "user": 1, "system": 2}
+KEY_PREFIX = "msk-"
+"""Of the secret of each `AccessKey`."""
 
 Trace = frozenset[str]
 """Terms that together betray a thing: a text that holds all of them is about it."""

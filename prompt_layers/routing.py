@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from prompt_layers.config import Config, ModelRow
 from prompt_layers.errors import BadConfig, Invalid, NotFound
+from prompt_layers.records import KEY_PREFIX
 
 ECHO = "memstrata-echo"
 OPENAI_URL = "https://api.openai.com/v1"
@@ -136,7 +137,8 @@ def _usual_key(config: Config, url: str, environ: Mapping[str, str]) -> str | No
     variable = _USUAL_KEY.get(urlsplit(url).hostname or "")
     key = environ.get(variable, "").strip() if variable else ""
     # A shell that is set up as a client of this proxy has our own key in OPENAI_API_KEY.
-    return key if key and not (config.api_key and key == config.api_key.get_secret_value()) else None
+    ours = key.startswith(KEY_PREFIX) or (config.api_key and key == config.api_key.get_secret_value())
+    return None if ours else key or None
 
 
 def _match(pattern: str, model: str) -> str | None:

@@ -12,10 +12,11 @@ from prompt_layers.caller import DEFAULT_APP, DEFAULT_USER, Authority, Caller
 from prompt_layers.errors import Forbidden, Invalid, StoreUnavailable, Unauthorized
 from prompt_layers.operations import keys
 from prompt_layers.operations.core import Core
-from prompt_layers.records import AccessKey, Owner
+from prompt_layers.records import KEY_PREFIX, AccessKey, Owner
 from prompt_layers.store.keys import digest
+from proxy.wire.headers import by_name
 
-_FORWARDED = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
+_FORWARDED = ("forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,14 +84,14 @@ class Gate:
     async def check(self, secret: str) -> Access:
         if self.keys.is_admin(secret):
             return ADMIN
-        if secret.startswith(keys.PREFIX) and (key := await self.keys.check(keys.hashed(secret))):
+        if secret.startswith(KEY_PREFIX) and (key := await self.keys.check(keys.hashed(secret))):
             return Access.of(key)
         raise Unauthorized("This key is not known." if secret else "A key is needed: send it as a bearer token.")
 
     async def admit(self, headers: Mapping[str, str]) -> Access:
         secret = bearer_of(headers)
         # A key of ours is always checked: it may have been made a moment ago, and it must never go upstream.
-        if secret.startswith(keys.PREFIX) or not await self.is_open():
+        if secret.startswith(KEY_PREFIX) or not await self.is_open():
             return await self.check(secret)
         require_local(headers)
         return OPEN
@@ -153,19 +154,14 @@ def _field(body: Mapping[str, object], name: str) -> str | None:
     raise Invalid(f"`{name}` must be a string.")
 
 
-def _headers(request: HTTPConnection) -> dict[str, str]:
-    """Starlette's own mapping searches the whole list at each look-up."""
-    return {name.decode("latin-1"): value.decode("latin-1") for name, value in reversed(request.scope["headers"])}
-
-
 async def authenticate(request: HTTPConnection) -> Access:
     gate: Gate = request.app.state.services.gate
-    return await gate.admit(_headers(request))
+    return await gate.admit(by_name(request.scope["headers"]))
 
 
 async def identify_chat(request: HTTPConnection, body: Mapping[str, object]) -> Identity:
     gate: Gate = request.app.state.services.gate
-    headers = _headers(request)
+    headers = by_name(request.scope["headers"])
     access = await gate.admit(headers)
     caller = _named(headers, access, body)
     bearer = (bearer_of(headers) or None) if access is OPEN else None
@@ -181,7 +177,7 @@ async def identify(request: HTTPConnection, body: Mapping[str, object] | None = 
 
 async def identify_app(request: HTTPConnection) -> Caller:
     """For a route that acts on many users of an app, and so needs to name none."""
-    access, headers = await authenticate(request), _headers(request)
+    access, headers = await authenticate(request), by_name(request.scope["headers"])
     caller = caller_for(
         access, access.user or DEFAULT_USER, header(headers, "x-memory-app"), header(headers, "x-memory-scope")
     )

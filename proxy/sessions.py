@@ -6,6 +6,7 @@ from starlette.requests import Request
 
 from prompt_layers.operations import keys, passes
 from prompt_layers.operations.core import Core
+from prompt_layers.records import KEY_PREFIX
 from proxy.identity import ADMIN, Access
 from proxy.services import Services
 
@@ -22,7 +23,7 @@ class Admitted:
 async def issuer_of(core: Core, secret: str) -> str:
     """For a key that has been checked, or for any bearer token in open mode."""
     await core.store.ready()
-    is_stored = secret.startswith(keys.PREFIX) and not keys.KeyChecker(core).is_admin(secret)
+    is_stored = secret.startswith(KEY_PREFIX) and not keys.KeyChecker(core).is_admin(secret)
     return keys.hashed(secret) if is_stored else passes.admin_issuer(core)
 
 

@@ -9,9 +9,8 @@ from hashlib import sha256
 from prompt_layers.caller import DEFAULT_APP, check_id
 from prompt_layers.errors import Invalid, NotFound, StoreUnavailable
 from prompt_layers.operations.core import Core
-from prompt_layers.records import AccessKey
+from prompt_layers.records import KEY_PREFIX, AccessKey
 
-PREFIX = "msk-"
 _FRESH_SECONDS = 5
 _OUTAGE_SECONDS = 15 * 60
 
@@ -27,7 +26,7 @@ async def create_key(core: Core, *, user: str | None, app: str | None, scope: st
     for what, value in (("user", user), ("app", app), ("scope", scope)):
         if value is not None:
             check_id(what, value)
-    secret = PREFIX + secrets.token_urlsafe(32)
+    secret = KEY_PREFIX + secrets.token_urlsafe(32)
     key = AccessKey(f"key_{hashed(secret)[:12]}", app or DEFAULT_APP, user, scope or "", core.clock())
     await core.store.put_key(hashed(secret), key)
     return secret, key

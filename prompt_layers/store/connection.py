@@ -23,6 +23,8 @@ CHAT_SECONDS = 0.75
 PATIENT_SECONDS = LONGEST_SECONDS
 _SUSPECT_SECONDS = 2.0
 _RECHECK_SECONDS = 1.0
+HEADER_SECONDS = 2 * _RECHECK_SECONDS
+"""The longest that a process goes by an old copy of the store's header."""
 _CONNECTIONS = 64
 
 
@@ -86,7 +88,7 @@ class Connection:
         if not self._fault and self.secret and time.monotonic() - self._checked_at <= _RECHECK_SECONDS:
             return
         async with self.session(chat=chat, asks=False):
-            if self._check and time.monotonic() - self._checked_at > 2 * _RECHECK_SECONDS:
+            if self._check and time.monotonic() - self._checked_at > HEADER_SECONDS:
                 await asyncio.shield(self._check)
 
     async def close(self) -> None:

@@ -1,5 +1,6 @@
 """`memstrata keys`."""
 
+import asyncio
 import sys
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +12,7 @@ from proxy.cli.options import Json, with_core
 from proxy.cli.output import day, note, print_json, print_list, say, table
 
 if TYPE_CHECKING:
+    from prompt_layers.operations.core import Core
     from prompt_layers.records import AccessKey
 
 
@@ -24,8 +26,16 @@ def create(
     if user is None and app is None:
         raise Invalid("A key needs --user or --app. The admin key is the setting MEMSTRATA_API_KEY.")
     from prompt_layers.operations.keys import create_key
+    from prompt_layers.store.connection import HEADER_SECONDS
 
-    secret, key = with_core(lambda core: create_key(core, user=user, app=app, scope=scope))
+    async def make(core: "Core") -> tuple[str, "AccessKey"]:
+        was_open = not (core.store.had_keys or core.config.api_key)
+        made = await create_key(core, user=user, app=app, scope=scope)
+        if was_open:
+            await asyncio.sleep(HEADER_SECONDS)  # so that no running proxy is still open when the command returns
+        return made
+
+    secret, key = with_core(make)
     if as_json:
         print_json(_view(key) | {"key": secret})
     else:

@@ -1,6 +1,6 @@
 """What a request's headers ask of memory, and the headers that tell what was done."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TypeVar
@@ -33,8 +33,9 @@ class Controls:
     client: Client = field(default_factory=Client)
 
 
-def by_name(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
-    return {name.decode("latin-1"): value.decode("latin-1") for name, value in raw}
+def by_name(raw: RawHeaders) -> dict[str, str]:
+    """Starlette's own mapping searches the whole list at each look-up. As there, the first of a name counts."""
+    return {name.decode("latin-1"): value.decode("latin-1") for name, value in reversed(raw)}
 
 
 def read_controls(headers: Mapping[str, str]) -> Controls:

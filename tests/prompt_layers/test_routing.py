@@ -27,6 +27,10 @@ def test_the_admin_key_is_not_taken_for_openais():
     assert route_for(Config(api_key="for-openai"), "gpt-x", KEYS).key is None
 
 
+def test_a_users_key_in_a_clients_shell_is_not_taken_for_openais():
+    assert route_for(Config(), "gpt-x", {"OPENAI_API_KEY": "msk-made-by-keys-create"}).key is None
+
+
 def test_the_upstream_key_never_goes_to_a_provider_that_a_client_names():
     route = route_for(Config(upstream_key="general"), "anthropic/claude", KEYS)
     assert route == Route("anthropic/claude", provider="anthropic", key="for-anthropic")

@@ -29,11 +29,14 @@ def own_store(tmp_path):
         {"host": "["},
         {"origin": "https://elsewhere.example"},
         {"origin": "null"},
+        {"origin": "http://127.0.0.1:3000"},
         {"x-forwarded-for": "203.0.113.9"},
+        {"x-forwarded-proto": "https"},
+        {"via": "1.1 Caddy"},
     ],
 )
 async def test_open_mode_refuses_what_comes_from_elsewhere(core, foreign):
-    assert await Gate(core).admit(LOCAL | {"origin": "http://localhost:3000"}) is OPEN
+    assert await Gate(core).admit(LOCAL | {"origin": "http://127.0.0.1:8400"}) is OPEN
     with pytest.raises(Forbidden):
         await Gate(core).admit(LOCAL | foreign)
 
