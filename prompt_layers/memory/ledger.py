@@ -205,7 +205,8 @@ class Ledger:
         active = self.active()
         if len(active) < limits.ACTIVE_FACTS:
             return
-        guesses = [fact for fact in active if fact.source == "inferred"]
+        # A key that is bound to a scope may change nothing outside it.
+        guesses = [fact for fact in active if fact.source == "inferred" and new.scope in ("", fact.scope)]
         stalest = min(guesses, key=lambda fact: fact.confirmed_at, default=None)
         if stalest is None or (new.source == "inferred" and stalest.confirmed_at >= new.confirmed_at):
             raise FactRefused(f"A user may have {limits.ACTIVE_FACTS} active facts at most. Delete some first.")

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from prompt_layers import limits
 from prompt_layers.chat import Outcome, ToolUse
+from prompt_layers.errors import FactRefused
 from prompt_layers.operations import conversations, deletion, facts, forgetting, settings, transfer
 from prompt_layers.operations.facts import SyncRecord
 from prompt_layers.records import Citation, Insight
@@ -267,3 +269,11 @@ async def test_deleting_a_conversation_spares_other_talk_of_a_value_that_it_repl
     await forgetting.delete_conversation(person.core, person.caller, moved.conversation_id)
     assert await person.facts(everything=True) == []
     assert await person.transcripts() == [["Good bakeries in Lyon?", "Noted."]]
+
+
+async def test_a_scope_makes_no_room_for_itself_at_the_cost_of_another(person, monkeypatch):
+    monkeypatch.setattr(limits, "ACTIVE_FACTS", 1)
+    await person.add("I like jazz.", source="inferred")
+    with pytest.raises(FactRefused):
+        await person.having(scope="board", confined=True).add("I chair the board.")
+    assert await person.facts() == ["I like jazz."]
