@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures
 import contextlib
+import itertools
 import logging
 import os
 import secrets
@@ -73,13 +74,15 @@ class Worker:
         self._closing = False
 
     async def serve(self) -> None:
-        while True:
+        for attempt in itertools.count():
             try:
                 await self._check_store()
                 break
             except NewerFormat:
                 raise
-            except StoreUnavailable:
+            except StoreUnavailable as error:
+                if not attempt:
+                    log.warning("The worker is waiting for Redis: %s", error)
                 await asyncio.sleep(1)
         self._queues.start([lane for lane in LANES if lane.name != "model" or self._bench.model])
         log.info("The worker is ready")

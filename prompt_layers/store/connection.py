@@ -26,6 +26,8 @@ _RECHECK_SECONDS = 1.0
 HEADER_SECONDS = 2 * _RECHECK_SECONDS
 """The longest that a process goes by an old copy of the store's header."""
 _CONNECTIONS = 64
+_NODE_SECONDS = 4.0
+"""After this long, a cluster's silent node is passed over."""
 
 
 class Connection:
@@ -41,6 +43,7 @@ class Connection:
         """None until the store has been reached."""
         self._checked_at = -_RECHECK_SECONDS
         self._check: asyncio.Task[None] | None = None
+        self._remapping: asyncio.Task[None] | None = None
         self._fault: StoreUnavailable | None = None
         self._pulse = Pulse()
 
@@ -81,6 +84,8 @@ class Connection:
         except (RedisError, RedisClusterException, OSError) as error:
             self._fault = self._fault if isinstance(self._fault, NewerFormat) else _unavailable(error)
             self._recheck()
+            if self.is_cluster and (self._remapping is None or self._remapping.done()):
+                self._remapping = asyncio.create_task(self._remap())
             raise _unavailable(error) from None
 
     async def ready(self, *, chat: bool = False) -> None:
@@ -92,9 +97,9 @@ class Connection:
                 await asyncio.shield(self._check)
 
     async def close(self) -> None:
-        if self._check:
-            self._check.cancel()
-            await asyncio.wait([self._check])
+        for task in filter(None, (self._check, self._remapping)):
+            task.cancel()
+            await asyncio.wait([task])
         if self._line:
             self._line.hang_up()
         if self.redis is not None:
@@ -111,6 +116,12 @@ class Connection:
         if self._check is None or self._check.done():
             self._check = asyncio.create_task(self._read_header())
         return self._check
+
+    async def _remap(self) -> None:
+        """redis-py looks for a failover only after an error of its own, and a wait that we cut short is none."""
+        with contextlib.suppress(RedisError, RedisClusterException, OSError):
+            await self.redis.nodes_manager.initialize()
+        await asyncio.sleep(_RECHECK_SECONDS)
 
     async def _read_header(self) -> None:
         try:
@@ -160,6 +171,7 @@ class Connection:
             raise
         if self.is_cluster:
             await single.aclose()
+            options |= {"socket_timeout": _NODE_SECONDS, "socket_connect_timeout": _NODE_SECONDS}
             self.redis = RedisCluster.from_url(self._url, max_connections=2**16, **options)
         else:
             self.redis, self._line = single, Line.to(self._url)
