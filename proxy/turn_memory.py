@@ -11,6 +11,7 @@ from prompt_layers.caller import Caller
 from prompt_layers.chat import Outcome, Prompt, ToolUse
 from prompt_layers.errors import Forbidden, Invalid, MemstrataError
 from prompt_layers.operations import tools
+from prompt_layers.operations.inline import inline_recall
 from prompt_layers.operations.turns import OpenTurn, open_turn
 from prompt_layers.records import Switches
 from prompt_layers.routing import ECHO
@@ -82,7 +83,7 @@ class TurnMemory:
         self.tools = []
         turn, caller = self._turn, self._incoming.caller
         with _Attempt("The turn goes on without recall"):
-            if turn and caller and (recalled := await tools.inline_recall(self._services.recall, caller, turn)):
+            if turn and caller and (recalled := await inline_recall(self._services.recall, caller, turn)):
                 self.prompt = await turn.reassemble(self._incoming.request, attachment=recalled)
 
     async def run_tool(self, call: ToolCall) -> str:

@@ -73,10 +73,10 @@ def _overlap(first: str, second: str) -> bool:
     return bool(second) and (first in second or second in first)
 
 
-def was_obeyed(said: str, quote: str) -> bool:
+def was_obeyed(said: str, quote: str, *, or_forget: bool = False) -> bool:
     """The rules saw a "remember" there. Their verdict stands, and a paraphrase would only be saved beside it."""
-    remembered = (wish for wish in intent.detect(said) if isinstance(wish, intent.Remember))
-    return any(_plain(quote) in _plain(wish.quote) for wish in remembered)
+    wishes = (wish for wish in intent.detect(said) if or_forget or isinstance(wish, intent.Remember))
+    return any(_plain(quote) in _plain(wish.quote) for wish in wishes)
 
 
 async def add(core: Core, caller: Caller, text: str, quote: str, turn: OpenTurn | None) -> Notice:

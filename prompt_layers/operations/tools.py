@@ -10,7 +10,7 @@ import msgspec
 
 from prompt_layers import limits
 from prompt_layers.caller import Caller, Mode
-from prompt_layers.errors import Forbidden, Invalid, MemstrataError, StoreUnavailable
+from prompt_layers.errors import Forbidden, Invalid, MemstrataError, NotFound, StoreUnavailable
 from prompt_layers.layers.recent_conversations import entry
 from prompt_layers.layers.user_memory import switched_off
 from prompt_layers.memory import privacy, traces
@@ -18,7 +18,6 @@ from prompt_layers.memory.outdated import Outdated
 from prompt_layers.operations import facts, instructions, tool_edits
 from prompt_layers.operations.core import Core
 from prompt_layers.operations.excerpts import exchanges_of, fitted, render_exchanges
-from prompt_layers.operations.inline import inline_recall as inline_recall
 from prompt_layers.operations.search import find
 from prompt_layers.operations.turns import OpenTurn
 from prompt_layers.recall.service import Recall
@@ -34,6 +33,7 @@ RESULT_TOKENS = 1_500
 """At most, and at most an eighth of the model's window."""
 
 _ARGUMENT_CHARS = 20_000
+_DEALT_WITH = "That request has been dealt with already, as memory_notice in the user's message says."
 _Arguments = TypeVar("_Arguments")
 
 
@@ -240,15 +240,22 @@ class _Call:
             if turn:
                 await asyncio.to_thread(tool_edits.check_claim, turn.said, quote, asked.text)
                 if await asyncio.to_thread(tool_edits.was_obeyed, turn.said, quote):
-                    return "That request has been dealt with already, as memory_notice in the user's message says."
-            notice = await tool_edits.add(core, caller, asked.text, quote, turn)
-        elif asked.command == "replace":
-            old = tool_edits.pick(active, asked.id, None)
+                    return _DEALT_WITH
+            return instructions.tell(core, [await tool_edits.add(core, caller, asked.text, quote, turn)])
+
+        try:
+            named = asked.text if asked.command == "remove" else None
+            old = await asyncio.to_thread(tool_edits.pick, active, asked.id, named)
+        except NotFound:
+            # The rules came first. Told that nothing was changed, the model would say so to the user.
+            if turn and await asyncio.to_thread(tool_edits.was_obeyed, turn.said, quote, or_forget=True):
+                return _DEALT_WITH
+            raise
+        if asked.command == "replace":
             if turn:
                 await asyncio.to_thread(tool_edits.check_replacement, turn.said, quote, asked.text, old)
             notice = await tool_edits.reword(core, caller, old, asked.text, quote, turn)
         else:
-            old = await asyncio.to_thread(tool_edits.pick, active, asked.id, asked.text)
             if turn:
                 await asyncio.to_thread(tool_edits.check_removal, turn.said, quote, old)
             notice = await tool_edits.remove(core, caller, old, turn)

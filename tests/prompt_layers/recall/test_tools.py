@@ -5,7 +5,7 @@ import json
 import pytest
 
 from prompt_layers.chat import Outcome
-from prompt_layers.operations import facts, settings, tools
+from prompt_layers.operations import facts, inline, settings, tools
 from prompt_layers.records import Switches
 from tests.support.recall import Searcher
 
@@ -26,7 +26,7 @@ async def edit(user, said, command, mode="on", **arguments):
 
 
 async def recalled(user, said, **options):
-    return await tools.inline_recall(user.recall, user.caller, await user.open(said, **options))
+    return await inline.inline_recall(user.recall, user.caller, await user.open(said, **options))
 
 
 def test_the_tools_follow_the_users_switches_and_cost_few_tokens(tokens):
@@ -142,6 +142,14 @@ async def test_nothing_is_saved_that_the_user_did_not_say_or_may_not(writer, sai
 async def test_a_remember_that_the_rules_obeyed_is_not_saved_twice(writer):
     await edit(writer, "Remember that I keep bees in my garden.", "add", text="I keep bees", quote="I keep bees")
     assert len(await writer.facts()) == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "said"), [("remove", "Forget that I live in Bergen."), ("replace", "Remember that I live in Oslo.")]
+)
+async def test_a_change_that_the_rules_made_first_is_not_called_a_failure(writer, command, said):
+    fact = await facts.add_fact(writer.recall.core, writer.caller, "I live in Bergen.")
+    assert "dealt with already" in await edit(writer, said, command, id=fact.id, text="I live in Oslo.", quote=said)
 
 
 async def test_a_replacement_must_be_about_the_fact(writer):
