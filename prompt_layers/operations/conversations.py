@@ -153,7 +153,8 @@ async def put_conversation(
         if not account.switches.chat_history and not restoring:
             raise Forbidden("Chat history is switched off for this user, so no conversation is kept.")
         graveyard = Graveyard(marker, account.tombstones, caller.scope)
-        title = masking.mask(shorten(storable(posted.title or ""), limits.TITLE_CHARS)) or None
+        title = shorten(storable(posted.title or ""), limits.TITLE_CHARS) or None
+        title = title and privacy.screen_passage(title, allow_sensitive=account.switches.allow_sensitive)
         title = None if title and graveyard.named_in(title, began) else title
         known = await user.conversation(ref)
         conversation = known or Conversation(ref, name, caller.scope, began, began, title)

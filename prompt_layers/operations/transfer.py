@@ -11,7 +11,7 @@ from prompt_layers import limits
 from prompt_layers.caller import Caller, check_id
 from prompt_layers.errors import FactRefused, Forbidden, Invalid
 from prompt_layers.history import Marker
-from prompt_layers.memory import masking, privacy
+from prompt_layers.memory import privacy
 from prompt_layers.memory.ledger import Ledger, Saved, draft
 from prompt_layers.memory.tombstones import Graveyard
 from prompt_layers.operations.conversations import Posted, PostedMessage, Stored, put_conversation
@@ -301,9 +301,7 @@ async def _restore_archived(core: Core, caller: Caller, given: _Conversation, me
         for each in source.snippets
         if (text := _screened(each.text, account, graveyard))
     ]
-    title = (
-        masking.mask(given.title[: limits.TITLE_CHARS]) if given.title and not graveyard.named_in(given.title) else None
-    )
+    title = _screened((given.title or "")[: limits.TITLE_CHARS], account, graveyard)
     change = user.change(account)
     stored = change.splice(replace(blank, title=title), 0, [Turn(())], marker.mark_of(marker.hash(ref), ()))
     await change.commit()

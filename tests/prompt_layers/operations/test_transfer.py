@@ -102,3 +102,9 @@ async def test_conversations_of_one_moment_are_paged_without_loss(person, clock)
         )
         seen += [each.id for each in page.items]
     assert sorted(seen) == [f"c{number}" for number in range(7)] and set(seen[5:]) == {"c5", "c6"}
+
+
+async def test_a_given_title_is_screened_like_any_other(person):
+    await person.post("How are doses timed?", title="My diabetes treatment")
+    await person.post("Which rose?", title="Roses for the north")
+    assert "diabetes" not in await person.raw() and "Roses for the north" in await person.raw()
