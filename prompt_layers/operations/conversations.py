@@ -9,7 +9,7 @@ from prompt_layers import limits
 from prompt_layers.caller import Caller, check_id
 from prompt_layers.errors import Forbidden, Invalid, NotFound, TooLarge
 from prompt_layers.history import HALF, MARK, Exchange, Marker
-from prompt_layers.memory import masking
+from prompt_layers.memory import masking, privacy
 from prompt_layers.memory.outdated import Outdated
 from prompt_layers.memory.sweep import heed_forgetting
 from prompt_layers.memory.tombstones import Graveyard

@@ -29,6 +29,7 @@ def own_store(tmp_path):
         {"host": "["},
         {"origin": "https://elsewhere.example"},
         {"origin": "null"},
+        {"origin": "http://localhost:3000"},
         {"origin": "http://127.0.0.1:3000"},
         {"x-forwarded-for": "203.0.113.9"},
         {"x-forwarded-proto": "https"},
