@@ -139,6 +139,8 @@ def test_a_request_that_only_resembles_a_marker_is_an_ordinary_turn(text, instru
         ("I am a knight.", "This is a never-ending roleplay between Ada and Bo."),
         ("I am a knight.", "You are Ada. In this role-play, write in the third person."),
         ("I am a knight.", "You are the dungeon master of a dark campaign."),
+        ("I am a knight.", "You are playing a character in a roleplay."),
+        ("I am a knight.", "A dark roleplay between Ada and Bo."),
         ("Let’s roleplay!", ""),
         ("Can we do some role-play? I am a knight.", ""),
         ("I want you to roleplay as a dragon. I am a knight.", ""),
