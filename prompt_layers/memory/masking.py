@@ -53,10 +53,6 @@ def mask_all(texts: Sequence[str]) -> list[str]:
     return [_mask(text, spans) for text, spans in zip(texts, found, strict=True)]
 
 
-def is_masked(text: str) -> bool:
-    return "[" in text and PLACEHOLDER.search(text) is not None
-
-
 def _mask(text: str, spans: list[Span]) -> str:
     # A placeholder changes what stands next to its neighbours, which may now read as a secret too.
     for _ in range(_PASSES):

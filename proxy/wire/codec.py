@@ -90,10 +90,6 @@ async def read_bytes(request: Request) -> bytes:
     return b"".join(pieces)
 
 
-async def read_object(request: Request) -> Json:
-    return await parse_object(await read_bytes(request))
-
-
 async def parse_object(data: bytes) -> Json:
     # A parser holds the interpreter for as long as it runs, even in a thread, so its work is bounded beforehand.
     if len(data) > limits.BODY_VALUES and await asyncio.to_thread(_values, data) > limits.BODY_VALUES:

@@ -239,7 +239,7 @@ end
 
 -- Copies of text that are not worth searching: every deletion drops them whole.
 function steps.drop_copies()
-  call('UNLINK', user .. 'layers', user .. 'layer_ages', user .. 'debug', user .. 'response_texts')
+  call('UNLINK', user .. 'layers', user .. 'layer_ages', user .. 'debug')
 end
 
 function steps.erase()

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from prompt_layers.memory.masking import is_masked, mask, mask_all
+from prompt_layers.memory.masking import mask, mask_all
 from prompt_layers.memory.sensitive.spans import PLACEHOLDER
 
 LINES = Path(__file__).with_name("masking_cases.txt").read_text(encoding="utf-8").splitlines()
@@ -22,7 +22,6 @@ def plain(case):
 def test_secrets_are_masked_and_nothing_else(case):
     masked = mask(plain(case))
     assert PLACEHOLDER.sub("█", masked) == SECRET.sub("█", case)
-    assert is_masked(masked) == ("⟦" in case)
     assert mask(masked) == masked
 
 
