@@ -1,9 +1,10 @@
 """Request + frozen layers + budget -> prompt. Pure."""
 
-from bisect import bisect_left
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from operator import attrgetter
 
 from prompt_layers.chat import ChatRequest, Item, LayerName, LeftOut, Prompt
 from prompt_layers.config import Config
@@ -11,8 +12,6 @@ from prompt_layers.tokens import Tokens, size
 
 MESSAGE_TOKENS = 4
 """What a chat template adds around each message."""
-_STEP = 0.4
-"""The share of the room that one cut frees. The larger, the longer the prefix holds; over half breaks the contract."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,12 +42,15 @@ def room_for_prompt(request: ChatRequest, budget: Budget) -> int | None:
     return budget.window - min(request.reply_tokens or min(budget.window // 8, 4096), budget.window * 3 // 4)
 
 
-def surely_fits(request: ChatRequest, room: int, extra: Sequence[str]) -> bool:
-    """Without counting a token."""
-    total = sum([size(text) + tokens for _, text, _, tokens in request.items]) + MESSAGE_TOKENS * (
-        len(request.items) + 1
-    )
-    return total + sum(map(size, (request.instructions, request.tools_text, *extra))) <= room
+def room_in_doubt(request: ChatRequest, budget: Budget, extra: Sequence[str]) -> int | None:
+    """The room for the prompt, or None if its size in bytes shows that it fits, with no token counted."""
+    if (room := room_for_prompt(request, budget)) is None:
+        return None
+    items = request.items
+    texts = [request.instructions, request.tools_text, *extra, *map(attrgetter("text"), items)]
+    total = sum(map(len if all(map(str.isascii, texts)) else size, texts))
+    total += sum(map(attrgetter("extra_tokens"), items)) + MESSAGE_TOKENS * (len(items) + 1)
+    return room if total > room else None
 
 
 def assemble(
@@ -57,12 +59,12 @@ def assemble(
     layers: Sequence[tuple[LayerName, str]],
     left_out: Sequence[LeftOut],
     attachment: str,
-    budget: Budget,
+    room: int | None,
     tokens: Tokens,
 ) -> Prompt:
+    """With a `room` of None nothing is cut."""
     layers, left_out, dropped = list(layers), list(left_out), 0
-    room = room_for_prompt(request, budget)
-    if room is not None and not surely_fits(request, room, (system, attachment, *(text for _, text in layers))):
+    if room is not None:
         sizes = [tokens.count(item.text) + item.extra_tokens + MESSAGE_TOKENS for item in request.items]
         latest = latest_start(request.items)
         room -= sum(map(tokens.count, (system, request.instructions, request.tools_text))) + MESSAGE_TOKENS
@@ -84,23 +86,14 @@ def assemble(
 def _cut(items: Sequence[Item], sizes: Sequence[int], room: int, spare: int) -> int:
     """How many of the earlier messages go, for the rest to fit in `spare`.
 
-    Cuts fall at fixed multiples of a step, measured from the conversation's start. So every turn finds the same
-    cut without any being stored, until the room is full again.
+    Each cut lies as many whole turns past the one before as fit in half of the room, which is the most that leaves
+    the other half filled. They are counted from the conversation's start, so every turn finds the same cut without
+    any being stored, until the room is full again.
     """
     before = [0, *accumulate(sizes)]
-    excess = before[-1] - spare
-    if excess <= 0:
-        return 0
     starts = [at for at, item in enumerate(items) if starts_turn(item)]
-    step = max(int(room * _STEP), 1)
-
-    def first_start_past(amount: int) -> int:
-        return starts[min(bisect_left(starts, amount, key=before.__getitem__), len(starts) - 1)]
-
-    least = first_start_past(excess)
-    # A cut that already stands may lie well past its multiple, where a long turn straddled that.
-    stepped = first_start_past(excess // step * step)
-    if stepped < least:
-        stepped = first_start_past((excess // step + 1) * step)
-    filled = room - spare + before[-1] - before[stepped]
-    return stepped if 2 * filled >= room else least
+    cut = 0
+    while before[-1] - before[cut] > spare:
+        farthest = bisect_right(starts, before[cut] + room // 2, key=before.__getitem__) - 1
+        cut = starts[max(farthest, bisect_right(starts, cut))]
+    return cut

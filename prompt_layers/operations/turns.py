@@ -160,10 +160,11 @@ class OpenTurn:
             metadata = session_metadata.render(core.templates, frozen.figures, request.client)
             layers[:0] = [("session_metadata", tagged("session_metadata", metadata))] if metadata else []
         attached = "\n\n".join(filter(None, (self._notice, attachment)))
-        budget = self._setting.budget
-        arguments = (request, core.config.system_prompt, layers, frozen.left_out, attached, budget, core.tokens)
-        texts = [request.instructions, request.tools_text, *[item.text for item in request.items]]
-        if not core.tokens.is_quick(texts if budget.window else ()):
+        system = core.config.system_prompt
+        room = assemble.room_in_doubt(request, self._setting.budget, (system, attached, *dict(layers).values()))
+        arguments = (request, system, layers, frozen.left_out, attached, room, core.tokens)
+        counted = () if room is None else (request.instructions, request.tools_text, *[i.text for i in request.items])
+        if not core.tokens.is_quick(counted):
             self.prompt = await asyncio.to_thread(assemble.assemble, *arguments)
         else:
             self.prompt = assemble.assemble(*arguments)

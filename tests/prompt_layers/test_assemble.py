@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from prompt_layers.assemble import MESSAGE_TOKENS, Budget, assemble, latest_start, room_for_prompt
+from prompt_layers.assemble import MESSAGE_TOKENS, Budget, assemble, latest_start, room_for_prompt, room_in_doubt
 from prompt_layers.chat import ChatRequest, Item
 from prompt_layers.config import Config
 from tests.support.chat import TOOL_CALL, TOOL_RESULT, request
@@ -15,7 +15,8 @@ LAYERS = [
 
 
 def build(tokens, chat, window, layers=LAYERS):
-    return assemble(chat, "", layers, (), "", Budget(window, 500), tokens)
+    room = room_in_doubt(chat, Budget(window, 500), [text for _, text in layers])
+    return assemble(chat, "", layers, (), "", room, tokens)
 
 
 def turn(words, tool_rounds=0):
