@@ -40,9 +40,11 @@ async def _models(request: Request) -> Response:
     return Response(dumps(found), media_type="application/json")
 
 
+TURNS = {f"/v1{path}": _Turn(path) for path in (CHAT, RESPONSES)}
+
 router = APIRouter()
-for _path in (CHAT, RESPONSES):
-    router.add_route(f"/v1{_path}", _Turn(_path), ["POST"], include_in_schema=False)  # type: ignore[arg-type]
+for _path, _turn in TURNS.items():
+    router.add_route(_path, _turn, ["POST"], include_in_schema=False)  # type: ignore[arg-type]
 for _path in ("/v1/models", "/v1/models/{name:path}"):
     router.add_route(_path, _models, ["GET"], include_in_schema=False)
 for _path, _endpoint, _methods in passing.ROUTES:

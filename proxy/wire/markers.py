@@ -63,6 +63,8 @@ class _Rules:
             )
             for rule in rules
         ]
+        self._starts = tuple(start for start, _, _ in self._rules if start)
+        self._without_start = [rule for rule in self._rules if not rule[0]]
 
     def match(self, text: str) -> bool:
         if not text:
@@ -71,7 +73,7 @@ class _Rules:
         text = text.lstrip().replace("’", "'")
         lower = text.lower()
         holds = lower.__contains__
-        for start, entries, pattern in self._rules:
+        for start, entries, pattern in self._rules if lower.startswith(self._starts) else self._without_start:
             if lower.startswith(start):
                 for phrases in entries:
                     if not any(map(holds, phrases)):
