@@ -57,7 +57,9 @@ async def health(request: Request) -> Health:
     return Health(status="ok" if parts.worker == "ok" else "degraded", version=VERSION, parts=parts)
 
 
-@router.get("/metrics", responses=errors(401, 403, 503))
+@router.get(
+    "/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}, **errors(401, 403, 503)}
+)
 async def metrics(request: Request) -> Response:
     """In Prometheus's text format."""
     if (await authenticate(request)).authority != "admin":

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.product import Product
+from tests.support.product import Product, wait_for
 from tests.support.servers import redis_server
 from tests.support.upstream import ScriptedUpstream
 
@@ -34,7 +34,9 @@ def product(tmp_path_factory, scripted, server):
     folder = tmp_path_factory.mktemp("faults")
     (folder / "memstrata.toml").write_text(MODELS)
     with Product(folder, upstream_url=scripted.url, redis_url=server.url, api_key=ADMIN) as made:
-        yield made.start()
+        made.start()
+        wait_for(lambda: made.http.get("/health").json()["status"] == "ok")
+        yield made
 
 
 @pytest.fixture
