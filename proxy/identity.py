@@ -1,7 +1,6 @@
 """Who is asking: the key, or open mode, and then the user, app and scope."""
 
 import contextlib
-import ipaddress
 from collections.abc import Mapping
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -14,6 +13,7 @@ from prompt_layers.operations import keys
 from prompt_layers.operations.core import Core
 from prompt_layers.records import KEY_PREFIX, AccessKey, Owner
 from prompt_layers.store.keys import digest
+from proxy.loopback import is_loopback
 from proxy.wire.headers import by_name
 
 _FORWARDED = ("forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
@@ -45,15 +45,6 @@ class Identity:
     app: str
     bearer: str | None
     """The client's own token, where it may go upstream."""
-
-
-def is_loopback(host: str | None) -> bool:
-    if host in ("localhost", "127.0.0.1"):
-        return True
-    try:
-        return ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
 
 
 class Gate:

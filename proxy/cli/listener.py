@@ -1,7 +1,6 @@
 """The socket that `serve` listens on. The supervisor holds it, so requests wait while a proxy restarts."""
 
 import errno
-import ipaddress
 import socket
 import time
 
@@ -28,13 +27,6 @@ def listen(host: str, port: int) -> socket.socket:
             if time.monotonic() > deadline:
                 raise BadConfig(f"Port {port} is already in use. Stop what uses it, or pass another --port.") from None
             time.sleep(0.05)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def origin(host: str, port: int) -> str:

@@ -5,7 +5,7 @@ import logging
 from prompt_layers.config import Config
 from prompt_layers.errors import BadConfig, NewerFormat, StoreUnavailable
 from prompt_layers.operations.core import Core
-from proxy.cli.listener import is_loopback
+from proxy.loopback import is_loopback
 
 log = logging.getLogger(__name__)
 

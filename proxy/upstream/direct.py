@@ -15,7 +15,7 @@ from yarl import URL
 
 from prompt_layers.config import Config
 from prompt_layers.routing import Route
-from proxy.identity import is_loopback
+from proxy.loopback import is_loopback
 from proxy.upstream.reply import Stream, UpstreamError, Whole, broken, stalled
 
 # A connection that the server had closed while it was idle fails at once. A later failure may have been billed.

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from prompt_layers.config import Config
 from prompt_layers.errors import BadConfig, MemstrataError
 from prompt_layers.routing import ECHO, Route, route_for
-from proxy.identity import is_loopback
+from proxy.loopback import is_loopback
 from proxy.upstream import survey
 from proxy.upstream.bridged import as_response
 from proxy.upstream.catalogue import Catalogue
