@@ -1,7 +1,7 @@
 """One pipelined connection to a single Redis, for the two scripts of a chat turn.
 
-redis-py packs each argument in Python and takes a connection from a pool for each call, which cost more than all of
-Redis's own work on a turn. Here hiredis packs and parses, and concurrent turns share a system call.
+redis-py packs each argument in Python and takes a connection from a pool for each call.
+Here hiredis packs and parses, and concurrent turns share a system call.
 """
 
 import asyncio
@@ -48,7 +48,7 @@ class _Socket(asyncio.Protocol):
     async def ask(self, *command: Argument) -> Any:
         if self._transport.is_closing():
             raise Disconnected("The connection was closed.")
-        self._transport.write(hiredis.pack_command(command))
+        self._transport.write(hiredis.pack_command(command))  # type: ignore[arg-type]  # its stub allows one value
         self._waiting.append(answer := asyncio.get_running_loop().create_future())
         try:
             return await answer

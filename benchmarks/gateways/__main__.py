@@ -1,0 +1,109 @@
+"""Memstrata with memory, beside gateways without: `python -m benchmarks.gateways [--plot docs/performance.svg]`.
+
+Needs Linux, uv and npm. The rivals are installed outside the checkout. Portkey listens on every interface, so the
+run itself takes place in a network namespace that has only loopback.
+"""
+
+import argparse
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import platformdirs
+import uvloop
+
+from benchmarks.gateways import report, rivals
+from benchmarks.rig.client import Target
+from benchmarks.rig.measure import Case, Contender, measure
+from benchmarks.rig.servers import cpu_seconds, memstrata, mock_upstream
+from benchmarks.rig.talk import Talk
+from prompt_layers.config import Config
+from prompt_layers.recall.embedder import make_embedder
+
+USERS = 4
+BACKLOG = 200
+"""Conversations of 20 messages that wait for the worker at the start. The run's own turns keep it busy afterwards."""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rivals", type=Path, default=platformdirs.user_cache_path("memstrata") / "rivals")
+    parser.add_argument("--rounds", type=int, default=20, help="conversations of 10 turns, for each case and contender")
+    parser.add_argument(
+        "--seconds", type=float, default=0.7, help="of each of the three bursts that measure throughput"
+    )
+    parser.add_argument("--plot", type=Path)
+    parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if not options.isolated:
+        _download(options.rivals.absolute())
+        as_root = ["--map-root-user"] if os.getuid() else []
+        command = ["unshare", "--net", *as_root, sys.executable, "-m", "benchmarks.gateways", "--isolated"]
+        os.execvpe("unshare", [*command, *sys.argv[1:]], os.environ | {"HF_HUB_OFFLINE": "1"})
+    if [name for _, name in socket.if_nameindex()] != ["lo"] and Path("/proc/net/route").read_text().count("\n") > 1:
+        raise SystemExit("This network namespace has a route to the outside.")
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _compare(options.rivals.absolute(), options.rounds, options.seconds, options.plot)
+
+
+def _download(folder: Path) -> None:
+    rivals.install(folder)
+    if embedder := make_embedder(Config()):
+        embedder.load()
+
+
+def _compare(folder: Path, rounds: int, seconds: float, plot: Path | None) -> None:
+    with contextlib.ExitStack() as stack:
+        upstream = stack.enter_context(mock_upstream())
+        ours = stack.enter_context(memstrata(upstream))
+        talk, users = Talk(), [f"user{number}" for number in range(USERS)]
+        for user in users:
+            ours.add_user(user, talk)
+        worker, spells = ours.pid("worker"), list[tuple[float, float]]()
+        os.kill(worker, signal.SIGSTOP)
+        stack.callback(os.kill, worker, signal.SIGCONT)
+        for topic in range(BACKLOG):
+            ours.add_conversation("importer", talk, topic, turns=10)
+
+        targets = [ours.target(user) for user in users]
+        contenders = [
+            Contender("Direct", [Target(upstream)]),
+            Contender("Memstrata", targets),
+            Contender("Memstrata, worker busy", targets, partial(_running, worker, spells)),
+            Contender("Portkey", [stack.enter_context(rivals.portkey(folder, upstream))]),
+            Contender("LiteLLM", [stack.enter_context(rivals.litellm(folder, upstream))]),
+        ]
+        results = []
+        for case in (Case(long, stream) for long in (False, True) for stream in (False, True)):
+            print(f"{case.name}…", file=sys.stderr)
+            results += uvloop.run(measure(case, contenders, rounds, seconds))
+
+    print(report.table(results), report.ratios(results), sep="\n\n")
+    cpu, wall = map(sum, zip(*spells, strict=True))
+    print(f"\nWhile it ran, the worker used {cpu / wall:.0%} of a core.")
+    if plot:
+        plot.write_text(report.plot(results))
+
+
+@contextlib.contextmanager
+def _running(worker: int, spells: list[tuple[float, float]]) -> Iterator[None]:
+    """The worker is suspended at all other times, or it would take the rivals' processor for Memstrata's turns."""
+    cpu, began = cpu_seconds(worker), time.perf_counter()
+    os.kill(worker, signal.SIGCONT)
+    try:
+        yield
+    finally:
+        os.kill(worker, signal.SIGSTOP)
+        spells.append((cpu_seconds(worker) - cpu, time.perf_counter() - began))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+"""Many open streams, for a long time: `python -m benchmarks.streams [--streams 1000] [--seconds 300]`.
+
+Each reply takes ten seconds, and its client then sends the conversation's next turn. A stream counts as dropped
+unless its whole text arrives with memory on.
+"""
+
+import argparse
+import asyncio
+import contextlib
+import time
+import urllib.request
+from collections import Counter
+
+import uvloop
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks.rig.client import BadReply, Line
+from benchmarks.rig.servers import Memstrata, allow_many_files, memstrata, mock_upstream, resident_megabytes
+from benchmarks.rig.talk import Chat, Talk
+from benchmarks.rig.upstream import CHUNKS
+
+STREAM_SECONDS = 10
+TURNS = 5
+_SAMPLES = 10
+
+
+def readings(ours: Memstrata) -> dict[str, float]:
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(f"http://127.0.0.1:{ours.port}/metrics") as reply:
+        families = text_string_to_metric_families(reply.read().decode())
+    return {sample.name: sample.value for family in families for sample in family.samples}
+
+
+async def soak(ours: Memstrata, streams: int, seconds: float) -> None:
+    talk, outcomes, began, proxy = Talk(), Counter[str](), time.monotonic(), ours.pid("proxy")
+
+    async def keep_streaming(number: int) -> None:
+        await asyncio.sleep(STREAM_SECONDS * number / streams)
+        while time.monotonic() - began < seconds:
+            chat = Chat(talk, stream=True)
+            try:
+                with contextlib.closing(await Line.to(ours.target(f"user{number}", all_layers=False))) as line:
+                    for _ in range(TURNS):
+                        if time.monotonic() - began < seconds:
+                            await asyncio.wait_for(line.ask(chat), 6 * STREAM_SECONDS)
+                            outcomes["whole"] += 1
+            except (BadReply, OSError):
+                outcomes["dropped"] += 1
+                await asyncio.sleep(1)
+
+    print("| Second | Open streams | The proxy's memory, MB |\n|--:|--:|--:|")
+    clients = asyncio.gather(*map(keep_streaming, range(streams)))
+    for sample in range(_SAMPLES + 1):
+        await asyncio.sleep(began + (seconds - 1) * sample / _SAMPLES - time.monotonic())
+        open_now = (await asyncio.to_thread(readings, ours))["memstrata_open_streams"]
+        print(f"| {time.monotonic() - began:.0f} | {open_now:,.0f} | {resident_megabytes(proxy):.0f} |", flush=True)
+    await clients
+    unstored = readings(ours)["memstrata_unrecorded_turns_total"]
+    print(f"\n{outcomes['whole']:,} whole, {outcomes['dropped']:,} dropped, {unstored:,.0f} not stored")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--streams", type=int, default=1_000)
+    parser.add_argument("--seconds", type=float, default=300)
+    options = parser.parse_args()
+    allow_many_files()
+    with mock_upstream(STREAM_SECONDS / CHUNKS) as upstream, memstrata(upstream) as ours:
+        uvloop.run(soak(ours, options.streams, options.seconds))
+
+
+if __name__ == "__main__":
+    main()
