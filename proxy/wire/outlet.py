@@ -7,6 +7,9 @@ from starlette.types import Receive, Send
 
 from proxy.wire.headers import RawHeaders
 
+_WATCH_AFTER_SECONDS = 0.02
+"""Starting the watcher's task any sooner would only delay the upstream call."""
+
 
 class Outlet:
     """Inside `async with`, a client that leaves cuts the block short; `left` then tells so."""
@@ -33,7 +36,8 @@ class Outlet:
     async def __aenter__(self) -> None:
         self._scope = asyncio.timeout(None)
         await self._scope.__aenter__()
-        self._watcher = asyncio.create_task(self._watch())
+        self._watcher: asyncio.Handle | asyncio.Task[None]
+        self._watcher = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECONDS, self._start_watching)
 
     async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
@@ -44,6 +48,9 @@ class Outlet:
         except TimeoutError:
             self.left = True
         return self.left
+
+    def _start_watching(self) -> None:
+        self._watcher = asyncio.create_task(self._watch())
 
     async def _watch(self) -> None:
         while (await self._receive())["type"] != "http.disconnect":
