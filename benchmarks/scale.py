@@ -76,7 +76,7 @@ def main() -> None:
             os.kill(ours.pid("worker"), signal.SIGSTOP)
             stack.callback(os.kill, ours.pid("worker"), signal.SIGCONT)
             _await_journal(ours)
-        results = uvloop.run(measure(Case(long=False, stream=False), contenders, options.rounds, seconds=0.5))
+        results = uvloop.run(measure(Case(long=False, stream=False), contenders, options.rounds, seconds=0.5, pause=0))
     print("| Store | Added median, ms | p99 | Requests a second |\n|---|--:|--:|--:|")
     for each in results[1:]:
         print(f"| {each.contender} | {each.median:.2f} | {each.p99:.2f} | {each.requests_a_second:,.0f} |")

@@ -32,9 +32,11 @@ def readings(ours: Memstrata) -> dict[str, float]:
 
 
 async def soak(ours: Memstrata, streams: int, seconds: float) -> None:
-    talk, outcomes, began, proxy = Talk(), Counter[str](), time.monotonic(), ours.pid("proxy")
+    talk, began, proxy = Talk(), time.monotonic(), ours.pid("proxy")
+    whole, dropped = 0, Counter[str]()
 
     async def keep_streaming(number: int) -> None:
+        nonlocal whole
         await asyncio.sleep(STREAM_SECONDS * number / streams)
         while time.monotonic() - began < seconds:
             chat = Chat(talk, stream=True)
@@ -43,9 +45,9 @@ async def soak(ours: Memstrata, streams: int, seconds: float) -> None:
                     for _ in range(TURNS):
                         if time.monotonic() - began < seconds:
                             await asyncio.wait_for(line.ask(chat), 6 * STREAM_SECONDS)
-                            outcomes["whole"] += 1
-            except (BadReply, OSError):
-                outcomes["dropped"] += 1
+                            whole += 1
+            except (BadReply, OSError) as error:
+                dropped[f"{type(error).__name__}: {error}"[:80]] += 1
                 await asyncio.sleep(1)
 
     print("| Second | Open streams | The proxy's memory, MB |\n|--:|--:|--:|")
@@ -56,7 +58,9 @@ async def soak(ours: Memstrata, streams: int, seconds: float) -> None:
         print(f"| {time.monotonic() - began:.0f} | {open_now:,.0f} | {resident_megabytes(proxy):.0f} |", flush=True)
     await clients
     unstored = readings(ours)["memstrata_unrecorded_turns_total"]
-    print(f"\n{outcomes['whole']:,} whole, {outcomes['dropped']:,} dropped, {unstored:,.0f} not stored")
+    print(f"\n{whole:,} whole, {dropped.total():,} dropped, {unstored:,.0f} not stored")
+    for cause, count in dropped.most_common(5):
+        print(f"{count:,} × {cause}")
 
 
 def main() -> None:

@@ -39,6 +39,7 @@ def main() -> None:
     parser.add_argument(
         "--seconds", type=float, default=0.7, help="of each of the three bursts that measure throughput"
     )
+    parser.add_argument("--pause", type=float, default=0.003, help="seconds between the turns of a conversation")
     parser.add_argument("--plot", type=Path)
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -51,7 +52,7 @@ def main() -> None:
         raise SystemExit("This network namespace has a route to the outside.")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    _compare(options.rivals.absolute(), options.rounds, options.seconds, options.plot)
+    _compare(options.rivals.absolute(), options.rounds, options.seconds, options.pause, options.plot)
 
 
 def _download(folder: Path) -> None:
@@ -60,7 +61,7 @@ def _download(folder: Path) -> None:
         embedder.load()
 
 
-def _compare(folder: Path, rounds: int, seconds: float, plot: Path | None) -> None:
+def _compare(folder: Path, rounds: int, seconds: float, pause: float, plot: Path | None) -> None:
     with contextlib.ExitStack() as stack:
         upstream = stack.enter_context(mock_upstream())
         ours = stack.enter_context(memstrata(upstream))
@@ -84,7 +85,7 @@ def _compare(folder: Path, rounds: int, seconds: float, plot: Path | None) -> No
         results = []
         for case in (Case(long, stream) for long in (False, True) for stream in (False, True)):
             print(f"{case.name}…", file=sys.stderr)
-            results += uvloop.run(measure(case, contenders, rounds, seconds))
+            results += uvloop.run(measure(case, contenders, rounds, seconds, pause))
 
     print(report.table(results), report.ratios(results), sep="\n\n")
     cpu, wall = map(sum, zip(*spells, strict=True))

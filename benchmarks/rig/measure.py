@@ -50,8 +50,10 @@ class Result:
     requests_a_second: float
 
 
-async def measure(case: Case, contenders: Sequence[Contender], rounds: int, seconds: float) -> list[Result]:
-    """The first contender is the direct call."""
+async def measure(
+    case: Case, contenders: Sequence[Contender], rounds: int, seconds: float, pause: float
+) -> list[Result]:
+    """The first contender is the direct call. With a `pause` between turns, each meets idle cores and cold caches."""
     talk = Talk(seed=1 + 2 * case.long + case.stream)
     timings: dict[str, list[Timing]] = {each.name: [] for each in contenders}
     rates: dict[str, list[float]] = {each.name: [] for each in contenders}
@@ -59,7 +61,7 @@ async def measure(case: Case, contenders: Sequence[Contender], rounds: int, seco
         await _throughput(case, contender, talk, seconds)  # warms up pools, caches and Node's compiler
     for number in range(rounds):
         for contender in _rotated(contenders, number):
-            timings[contender.name] += await _conversation(case, contender, talk, number)
+            timings[contender.name] += await _conversation(case, contender, talk, number, pause)
     for number in range(3):
         for contender in _rotated(contenders, number):
             rates[contender.name].append(await _throughput(case, contender, talk, seconds))
@@ -84,15 +86,15 @@ def _figures(timings: Sequence[Timing]) -> list[float]:
     return [statistics.quantiles(values, n=100)[at] for values in series for at in (49, 98)]
 
 
-async def _conversation(case: Case, contender: Contender, talk: Talk, number: int) -> list[Timing]:
+async def _conversation(case: Case, contender: Contender, talk: Talk, number: int, pause: float) -> list[Timing]:
     chat, line = case.chat(talk), await Line.to(contender.targets[number % len(contender.targets)])
     with contextlib.closing(line), contender.conditions():
         await line.ask(chat if case.long else case.chat(talk))
         timings = []
         for _ in range(TURNS):
-            # What a gateway does after its last byte must not count towards its next request, nor towards a rival's.
-            await asyncio.sleep(0.003)
+            await asyncio.sleep(pause)
             timings.append(await line.ask(chat))
+        # What a gateway does after its last byte must not count towards a rival's request.
         await asyncio.sleep(0.01)
         return timings
 
