@@ -34,12 +34,15 @@ class Writer:
         syllables = [first + second for first in "bdfgklmnprstvz" for second in "aeiou"]
         self._words = ["".join(self._chance.choices(syllables, k=2 + (at > 300))) for at in range(WORDS)]
         self._weights = list(accumulate(1 / rank for rank in range(1, WORDS + 1)))
+        self._written: list[str] = []
 
     def text(self, words: int) -> str:
-        return " ".join(self._chance.choices(self._words, cum_weights=self._weights, k=words))
+        self._written.append(" ".join(self._chance.choices(self._words, cum_weights=self._weights, k=words)))
+        return self._written[-1]
 
     def query(self) -> str:
-        return f"What did you say about {self.text(4)}?"
+        """Four words of some message, so that there is always something to find."""
+        return f"What did you say about {' '.join(self._chance.sample(self._chance.choice(self._written).split(), 4))}?"
 
 
 async def fill(recall: Recall, caller: Caller, writer: Writer, size: int) -> None:
@@ -105,9 +108,8 @@ async def main() -> None:
     print("| Messages | Warm p50 | Warm p99 | After a new message p50 | p99 | Cold | Longest stall while cold |")
     print("|---|---|---|---|---|---|---|")
     async with fresh_recall() as recall:
-        writer = Writer()
         for size in options.sizes:
-            print(await measure(recall, writer, size, options.searches), flush=True)
+            print(await measure(recall, Writer(), size, options.searches), flush=True)
 
 
 if __name__ == "__main__":
