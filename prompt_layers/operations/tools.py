@@ -248,7 +248,7 @@ class _Call:
             old = await asyncio.to_thread(tool_edits.pick, active, asked.id, named)
         except NotFound:
             # The rules came first. Told that nothing was changed, the model would say so to the user.
-            if turn and await asyncio.to_thread(tool_edits.was_obeyed, turn.said, quote, or_forget=True):
+            if turn is not None and await asyncio.to_thread(tool_edits.was_obeyed, turn.said, quote, or_forget=True):
                 return _DEALT_WITH
             raise
         if asked.command == "replace":
