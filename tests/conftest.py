@@ -14,6 +14,7 @@ from proxy.cli.embedded.lease import lease
 from tests.support.chat import Person
 from tests.support.clock import Clock
 from tests.support.servers import bundled_server, redis_cluster, redis_server
+from tests.support.upstream import ScriptedUpstream
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -39,6 +40,18 @@ def redis_url(tmp_path_factory, pytestconfig):
 @pytest.fixture(scope="session")
 def tokens():
     return Tokens()
+
+
+@pytest.fixture(scope="session")
+def scripted():
+    with ScriptedUpstream() as server:
+        yield server
+
+
+@pytest.fixture
+def upstream(scripted):
+    scripted.reset()
+    return scripted
 
 
 @pytest.fixture

@@ -4,22 +4,9 @@ import pytest
 
 from tests.support.product import Product, wait_for
 from tests.support.servers import redis_server
-from tests.support.upstream import ScriptedUpstream
 
 ADMIN = "admin-key-40c1"
 MODELS = 'models = [{ pattern = "small", window = 2000 }, { pattern = "chat-only", bridge_responses = true }]'
-
-
-@pytest.fixture(scope="package")
-def scripted():
-    with ScriptedUpstream() as server:
-        yield server
-
-
-@pytest.fixture
-def upstream(scripted):
-    scripted.reset()
-    return scripted
 
 
 @pytest.fixture(scope="package")

@@ -3,7 +3,6 @@
 import pytest
 
 from tests.support.product import Product
-from tests.support.upstream import ScriptedUpstream
 
 MODELS = """
 models = [
@@ -17,18 +16,6 @@ models = [
     {{ pattern = "ollama/*", model = "ollama/*" }},
 ]
 """
-
-
-@pytest.fixture(scope="package")
-def scripted():
-    with ScriptedUpstream() as server:
-        yield server
-
-
-@pytest.fixture
-def upstream(scripted):
-    scripted.reset()
-    return scripted
 
 
 @pytest.fixture(scope="package")

@@ -5,26 +5,13 @@ import pytest
 from proxy.cli.embedded.lease import lease
 from tests.support.keyed import ADMIN, Keyed
 from tests.support.product import Product
-from tests.support.upstream import ScriptedUpstream
 
 
 @pytest.fixture(scope="session")
-def model_server():
-    with ScriptedUpstream() as server:
-        yield server
-
-
-@pytest.fixture
-def upstream(model_server):
-    model_server.reset()
-    return model_server
-
-
-@pytest.fixture(scope="session")
-def keyed(tmp_path_factory, model_server):
+def keyed(tmp_path_factory, scripted):
     folder = tmp_path_factory.mktemp("keyed")
     (folder / "tmp").mkdir()
-    settings = {"api_key": ADMIN, "upstream_url": model_server.url, "context_tokens": 4000}
+    settings = {"api_key": ADMIN, "upstream_url": scripted.url, "context_tokens": 4000}
     with lease(tmp_path_factory.mktemp("store")) as held, Product(folder, redis_url=held.url, **settings) as product:
         product.env["TMPDIR"] = str(folder / "tmp")
         yield Keyed(product.start("--no-worker", "--processes", "2"), held.url)
