@@ -94,7 +94,7 @@ class OpenTurn:
         if turn.said and not turn.continues and setting.request.teaches:
             await turn._obey(preview)
         turn._frozen = await turn._layers()
-        turn.prompt = await turn.reassemble(setting.request)
+        await turn.reassemble(setting.request)
         return turn
 
     @property
@@ -174,8 +174,8 @@ class OpenTurn:
         """Raises `StoreUnavailable`."""
         if not self.records:
             return
-        opened, placement = self._placement, self._placement
-        tombstones = opened.opening.account.tombstones
+        placement = self._placement
+        tombstones = placement.opening.account.tombstones
         moment = Moment(self._setting.started, self._message_id, not self.continues, self.forgets, tombstones)
 
         async def attempt() -> None:
@@ -204,8 +204,7 @@ class OpenTurn:
             if not placement.conversation.revision and not any(turn.messages for turn in made.turns):
                 return
             change.splice(placement.conversation, placement.position, made.turns, made.marks)
-            if any(map(setting.caller.may_change, (each.scope for each in made.lifted))):
-                lifted = [each for each in made.lifted if setting.caller.may_change(each.scope)]
+            if lifted := [each for each in made.lifted if setting.caller.may_change(each.scope)]:
                 change.set_tombstones([each for each in account.tombstones if each not in lifted])
             if not self.continues:
                 store.count_model(change, setting.caller.scope, _short(self.request.model))
