@@ -1,25 +1,25 @@
-"""HTTP to OpenAI-compatible upstreams, over one pool of connections."""
+"""HTTP to OpenAI-compatible upstreams: what goes with a request, what comes back, and what a failure is called."""
 
-import asyncio
-import time
-import urllib.request
+import socket
+import ssl
+import zlib
 from collections.abc import AsyncIterator, Mapping
-from contextlib import suppress
-from contextvars import ContextVar
-from functools import lru_cache, partial
-from typing import Any
-
-import aiohttp
-from aiohttp.connector import Connection
-from yarl import URL
 
 from prompt_layers.config import Config
 from prompt_layers.routing import Route
-from proxy.loopback import is_loopback
-from proxy.upstream.reply import Stream, UpstreamError, Whole, broken, stalled
+from proxy.upstream.http.address import address_of
+from proxy.upstream.http.client import Client, NoConnection, NoTunnel
+from proxy.upstream.http.connection import Connection
+from proxy.upstream.http.response import Response
+from proxy.upstream.reply import STREAM_TYPE, Stream, UpstreamError, Whole, broken, stalled
+from proxy.wire.headers import RawHeaders
 
-# A connection that the server had closed while it was idle fails at once. A later failure may have been billed.
-_STALE_WITHIN = 1.0
+_ALWAYS = {
+    "Content-Type": "application/json",
+    "Accept": "*/*",
+    "Accept-Encoding": "identity",  # a compressor may hold a stream's events back
+    "User-Agent": "memstrata",
+}
 _PASSED_ON = ("openai-beta", "anthropic-beta", "http-referer", "x-title", "x-client-request-id", "traceparent")
 _WITH_CLIENTS_KEY = ("openai-organization", "openai-project")
 # These describe one hop, or the upstream's own site.
@@ -28,111 +28,99 @@ _NOT_PASSED_BACK = (
     *(b"content-length", b"content-encoding", b"date", b"server", b"set-cookie", b"alt-svc"),
     *(b"strict-transport-security", b"access-control-", b"x-memory-"),
 )
-_reused: ContextVar[bool] = ContextVar("reused", default=False)
-
-
-class _Connector(aiohttp.TCPConnector):
-    """Tells the requesting task whether its connection has served before. aiohttp's tracing does too, but slowly."""
-
-    async def connect(self, *args: Any, **kwargs: Any) -> Connection:
-        _reused.set(False)
-        connection = await super().connect(*args, **kwargs)
-        marks = vars(connection.protocol)
-        _reused.set("served" in marks)
-        marks["served"] = True
-        return connection
+_PIECE_BYTES = 2**16
 
 
 class Direct:
+    """Its calls return once a status of 2xx is known, and raise UpstreamError for any other."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
-        session = partial(
-            aiohttp.ClientSession,
-            timeout=aiohttp.ClientTimeout(total=None, connect=config.connect_timeout, sock_read=config.idle_timeout),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            read_bufsize=2**16,
-        )
-        self._pooled = session(connector=_Connector(limit=0, keepalive_timeout=30))
-        self._fresh = session(connector=aiohttp.TCPConnector(limit=0, force_close=True))
-        self._closing: set[asyncio.Task[None]] = set()
+        self._client = Client(config.connect_timeout, config.idle_timeout)
 
-    async def close(self) -> None:
-        await self._pooled.close()
-        await self._fresh.close()
+    def close(self) -> None:
+        self._client.close()
 
     async def open(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None) -> Stream:
-        """Returns once a status of 2xx is known, and raises UpstreamError for any other."""
-        target, proxy = _target(url)
-        options: dict[str, Any] = {"headers": headers, "data": body, "proxy": proxy, "allow_redirects": False}
-        began = time.monotonic()
-        try:
-            try:
-                response = await self._pooled.request(method, target, **options)
-            except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, aiohttp.ClientConnectionResetError):
-                if not _reused.get() or time.monotonic() - began > _STALE_WITHIN:
-                    raise
-                response = await self._fresh.request(method, target, **options)
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise self._translate(error, target) from None
+        connection, response = await self._ask(method, url, headers, body or b"")
+        return self._stream(connection, response, _passed_back(response))
 
-        passed = [(name.lower(), value) for name, value in response.raw_headers]
-        passed = [header for header in passed if not header[0].startswith(_NOT_PASSED_BACK)]
-        stream = Stream(passed, self._pieces(response), partial(self._close, response), response.status)
+    async def call(self, url: str, headers: Mapping[str, str], body: bytes, *, streamed: bool) -> Whole | Stream:
+        """A model's reply. Where its type says nothing, it is taken to be `streamed` as asked."""
+        connection, response = await self._ask("POST", url, headers, body)
+        kind, passed = response.header(b"content-type"), _passed_back(response)
+        if b"event-stream" in kind:
+            return self._stream(connection, response, passed)
+        if streamed and b"json" not in kind and b"html" not in kind:
+            untyped = [each for each in passed if each[0] != b"content-type"]
+            return self._stream(connection, response, [STREAM_TYPE, *untyped])
+        if response.complete and not response.header(b"content-encoding"):
+            return Whole(passed, b"".join(response.pieces), response.status)
+        return await read_whole(self._stream(connection, response, passed))
+
+    async def _ask(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> tuple[Connection, Response]:
+        address = address_of(url)
+        try:
+            connection, response = await self._client.ask(method, address, headers, body)
+        except (NoConnection, OSError) as error:
+            raise self._translate(error, address.origin) from None
         if response.status < 300:
-            return stream
-        reply = await read_whole(stream)
+            return connection, response
+        reply = await read_whole(self._stream(connection, response, _passed_back(response)))
         if response.status < 400:
-            message = f"The upstream at {target.origin()} redirects, which is not followed. Set the URL it leads to."
+            message = f"The upstream at {address.origin} redirects, which is not followed. Set the URL it leads to."
             raise UpstreamError.of(502, "redirect", message)
         raise UpstreamError.refusal(reply)
 
-    async def _pieces(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    def _stream(self, connection: Connection, response: Response, headers: RawHeaders) -> Stream:
+        async def close(ended: bool) -> None:
+            # The end of the HTTP body often trails the last event.
+            connection.leave(response, drain=ended)
+
+        pieces = self._pieces(connection, response)
+        if response.header(b"content-encoding").lower() not in (b"", b"identity"):
+            pieces = _inflated(pieces)
+        return Stream(headers, pieces, close, response.status)
+
+    async def _pieces(self, connection: Connection, response: Response) -> AsyncIterator[bytes]:
         try:
-            while piece := await response.content.readany():
+            while piece := await connection.read(response):
                 yield piece
         except TimeoutError:
             raise stalled(self._config.idle_timeout) from None
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError):
+        except OSError:
             raise broken() from None
 
-    async def _close(self, response: aiohttp.ClientResponse, ended: bool) -> None:
-        if response.closed or not ended:
-            response.close()
-            return
-        # The end of the HTTP body often trails the last event. Waiting for it saves the connection, but not here,
-        # where it would hold up the client.
-        task = asyncio.create_task(_drain(response))
-        self._closing.add(task)
-        task.add_done_callback(self._closing.discard)
-
-    def _translate(self, error: Exception, target: URL) -> UpstreamError:
-        where = target.origin()
-        if isinstance(error, aiohttp.ConnectionTimeoutError):
-            message = f"The upstream at {where} took no connection within {self._config.connect_timeout:g} seconds."
-            return UpstreamError.of(504, "timeout", message)
+    def _translate(self, error: Exception, where: str) -> UpstreamError:
         if isinstance(error, TimeoutError):
             return stalled(self._config.idle_timeout)
-        if isinstance(error, aiohttp.ClientSSLError):
-            cause = "its TLS handshake or certificate failed"
-        elif isinstance(error, aiohttp.ClientConnectorDNSError):
-            cause = "its name is unknown"
-        elif isinstance(error, aiohttp.ClientConnectorError):
-            cause = "it takes no connection"
-        else:
-            cause = "it gave no HTTP reply"
+        match error.__cause__ if isinstance(error, NoConnection) else None:
+            case None:
+                cause = "it gave no HTTP reply"
+            case TimeoutError():
+                seconds = self._config.connect_timeout
+                message = f"The upstream at {where} took no connection within {seconds:g} seconds."
+                return UpstreamError.of(504, "timeout", message)
+            case ssl.SSLError():
+                cause = "its TLS handshake or certificate failed"
+            case socket.gaierror():
+                cause = "its name is unknown"
+            case NoTunnel(status=status):
+                cause = f"the proxy on the way to it answered {status}"
+            case _:
+                cause = "it takes no connection"
         return UpstreamError.of(502, "unreachable", f"Cannot reach the upstream at {where}: {cause}.")
 
 
 def request_headers(route: Route, bearer: str | None, theirs: Mapping[str, str]) -> dict[str, str]:
-    # A compressor may hold a stream's events back.
-    headers = {"Content-Type": "application/json", "Accept-Encoding": "identity", "User-Agent": "memstrata"}
+    headers = _ALWAYS.copy()
     names: tuple[str, ...] = _PASSED_ON
     key = route.key
     if not key and route.takes_bearer and bearer and bearer.isascii() and bearer.isprintable():
         key, names = bearer, names + _WITH_CLIENTS_KEY
     if key and route.url and "api-version=" in route.url:
         headers["api-key"] = key
-    elif key and not _target(route.url or "")[0].user:
+    elif key and not (route.url and "@" in route.url and address_of(route.url).server.login):
         headers["Authorization"] = f"Bearer {key}"
     for name in names:
         if (value := theirs.get(name)) and value.isprintable():
@@ -147,21 +135,18 @@ async def read_whole(stream: Stream) -> Whole:
         await stream.close(False)
 
 
-@lru_cache(maxsize=256)
-def _target(url: str) -> tuple[URL, str | None]:
-    """With the proxy that HTTPS_PROXY and its kin name, which aiohttp would look up in a thread on each request."""
-    target = URL(url)
-    host = target.host or ""
-    if is_loopback(host) or urllib.request.proxy_bypass(host):
-        return target, None
-    return target, urllib.request.getproxies().get(target.scheme)
+def _passed_back(response: Response) -> RawHeaders:
+    return [header for header in response.headers if not header[0].startswith(_NOT_PASSED_BACK)]
 
 
-async def _drain(response: aiohttp.ClientResponse) -> None:
+async def _inflated(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """Some gateways compress unasked."""
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # gzip or zlib, whichever it is
     try:
-        with suppress(aiohttp.ClientError, aiohttp.http.HttpProcessingError, TimeoutError):
-            async with asyncio.timeout(1):
-                while await response.content.readany():
-                    pass
-    finally:
-        response.close()
+        async for piece in pieces:
+            while plain := inflater.decompress(piece, _PIECE_BYTES):
+                yield plain
+                piece = inflater.unconsumed_tail
+    except zlib.error:
+        message = "The upstream's reply is compressed unasked, and not with gzip."
+        raise UpstreamError.of(502, "malformed", message) from None

@@ -1,11 +1,9 @@
 """All upstreams behind one door: direct HTTP, LiteLLM and the echo model, and what has been learned of each."""
 
-import asyncio
 import re
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from urllib.parse import urlsplit
 
 from prompt_layers.config import Config
@@ -15,10 +13,10 @@ from proxy.loopback import is_loopback
 from proxy.upstream import survey
 from proxy.upstream.bridged import as_response
 from proxy.upstream.catalogue import Catalogue
-from proxy.upstream.direct import Direct, read_whole, request_headers
+from proxy.upstream.direct import Direct, request_headers
 from proxy.upstream.echo import echo
 from proxy.upstream.providers import Providers
-from proxy.upstream.reply import STREAM_TYPE, Stream, UpstreamError, Whole
+from proxy.upstream.reply import Stream, UpstreamError, Whole
 from proxy.wire.api import CHAT, RESPONSES, Call
 from proxy.wire.bridge_request import to_chat
 from proxy.wire.codec import Json, dumps
@@ -69,7 +67,8 @@ class Upstreams:
 
     async def close(self) -> None:
         await self._catalogue.close()
-        await asyncio.gather(self.direct.close(), self.providers.close())
+        self.direct.close()
+        await self.providers.close()
 
     def route(self, model: str) -> Route:
         return route_for(self._config, model)
@@ -134,15 +133,8 @@ class Upstreams:
             return await self.providers.send(route, body)
         if not route.url:
             return echo(body)
-        stream = await self.direct.open("POST", route.endpoint(path), headers, dumps(named_for(route, body)))
-        kind = next((value for name, value in stream.headers if name == b"content-type"), b"")
-        if b"event-stream" in kind:
-            return stream
-        if body.get("stream") and b"json" not in kind and b"html" not in kind:
-            return replace(
-                stream, headers=[STREAM_TYPE, *(each for each in stream.headers if each[0] != b"content-type")]
-            )
-        return await read_whole(stream)
+        data = dumps(named_for(route, body))
+        return await self.direct.call(route.endpoint(path), headers, data, streamed=bool(body.get("stream")))
 
 
 def _occasion(call: Call) -> str:

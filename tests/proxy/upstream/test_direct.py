@@ -1,0 +1,497 @@
+"""The HTTP client, against servers that write raw bytes. Each test runs on both event loops."""
+
+import asyncio
+import contextlib
+import gzip
+import re
+import socket
+import ssl
+import zlib
+
+import pytest
+import trustme
+import uvloop
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from prompt_layers.config import Config
+from prompt_layers.errors import BadConfig
+from proxy.upstream.direct import Direct, read_whole
+from proxy.upstream.http import connection
+from proxy.upstream.http.address import address_of
+from proxy.upstream.http.response import Garbled, Response
+from proxy.upstream.reply import UpstreamError
+
+OK = b"HTTP/1.1 200 OK\r\n"
+HELLO = OK + b"Content-Length: 5\r\n\r\nhello"
+CHUNKED = OK + b"Transfer-Encoding: chunked\r\n\r\n"
+
+
+class Rig:
+    """A `Direct`, and servers that note each request's head with the number of its connection."""
+
+    def __init__(self, stack, **settings):
+        self._stack, self.heads, self.connections, self.ended = stack, [], 0, asyncio.Event()
+        self.direct = Direct(Config(**settings))
+
+    async def listen(self, handle, context=None):
+        async def guarded(reader, writer):
+            with contextlib.suppress(OSError, asyncio.IncompleteReadError), contextlib.closing(writer):
+                await handle(reader, writer)
+            self.ended.set()
+
+        server = await asyncio.start_server(guarded, "127.0.0.1", 0, ssl=context)
+        self._stack.callback(server.close)
+        return server.sockets[0].getsockname()[1]
+
+    async def serve(self, *replies, context=None, hangs_up=False):
+        """A reply is bytes, or a function of the writer. The last is repeated. Gives the server's URL."""
+        waiting = list(replies)
+
+        async def handle(reader, writer):
+            self.connections += 1
+            while True:
+                self.heads.append((await reader.readuntil(b"\r\n\r\n")).decode())
+                length = re.search(r"Content-Length: (\d+)", self.heads[-1])
+                await reader.readexactly(int(length[1]) if length else 0)
+                reply = waiting.pop(0) if len(waiting) > 1 else waiting[0]
+                await reply(writer) if callable(reply) else writer.write(reply)
+                if hangs_up:
+                    return
+
+        return f"{'https' if context else 'http'}://127.0.0.1:{await self.listen(handle, context)}"
+
+    async def get(self, url, method="GET", body=None):
+        return await read_whole(await self.direct.open(method, url, {}, body))
+
+    async def failure(self, url, body=None):
+        with pytest.raises(UpstreamError) as caught:
+            await self.get(url, "POST", body)
+        return caught.value.reply.status, str(caught.value)
+
+
+@pytest.fixture(params=[asyncio.run, uvloop.run], ids=["asyncio", "uvloop"])
+def run(request, monkeypatch):
+    for name in ("http_proxy", "https_proxy", "no_proxy", "all_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+    address_of.cache_clear()
+
+    def run(scenario, **settings):
+        async def main():
+            complaints = []
+            asyncio.get_running_loop().set_exception_handler(lambda _, context: complaints.append(context))
+            with contextlib.ExitStack() as stack:
+                rig = Rig(stack, **settings)
+                stack.callback(rig.direct.close)
+                async with asyncio.timeout(30):
+                    await scenario(rig)
+            assert not complaints
+
+        request.param(main())
+
+    yield run
+    address_of.cache_clear()
+
+
+@pytest.fixture
+def certify(tmp_path, monkeypatch):
+    """Gives a server's context for a name, signed by an authority that the client trusts."""
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+
+    def certify(name, by=authority):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        by.issue_cert(name).configure_cert(context)
+        return context
+
+    return certify
+
+
+async def hang_up(writer):
+    writer.close()
+
+
+async def say_nothing(writer):
+    pass
+
+
+def encoded(coding, body):
+    return OK + b"Content-Encoding: %b\r\nContent-Length: %d\r\n\r\n%b" % (coding, len(body), body)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        HELLO,
+        CHUNKED + b"2\r\nhe\r\n3\r\nllo\r\n0\r\nX-Trailer: 1\r\n\r\n",
+        CHUNKED + b"5 \r\nhello\r\n0\r\n\r\n",
+        OK + b"\r\nhello",
+        b"HTTP/1.0 200 OK\r\n\r\nhello",
+        b"HTTP/1.1 200 OK\nContent-Length: 5\n\nhello",
+        b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + HELLO,
+        HELLO + OK + b"X-Other: 1\r\nContent-Length: 3\r\n\r\nbye",
+        encoded(b"gzip", gzip.compress(b"hello", mtime=0)),
+        encoded(b"deflate", zlib.compress(b"hello")),
+        encoded(b"identity", b"hello"),
+    ],
+    ids=range(11),
+)
+def test_a_body_is_read_however_it_is_framed(run, reply):
+    async def scenario(rig):
+        url = await rig.serve(reply, hangs_up=True)
+        for got in (await rig.get(url), await rig.direct.call(url, {}, b"{}", streamed=False)):
+            assert (got.status, got.headers, got.body) == (200, [], b"hello")
+
+    run(scenario)
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        (HELLO[:-1], "broke off"),
+        (CHUNKED + b"5\r\nhello\r\n", "broke off"),
+        (b"", "no HTTP reply"),
+        (OK, "no HTTP reply"),
+        (b"SSH-2.0-OpenSSH\r\n", "no HTTP reply"),
+        (OK + b"X-Bad: a\0b\r\n\r\n", "no HTTP reply"),
+        (b"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n", "no HTTP reply"),
+        (encoded(b"br", b"\x0b\x02\x80hello\x03"), "compressed unasked"),
+        (b"HTTP/1.1 308 Moved\r\nLocation: /v2\r\nContent-Length: 0\r\n\r\n", "redirects"),
+    ],
+    ids=range(9),
+)
+def test_a_reply_that_cannot_be_used_is_named_and_not_asked_for_again(run, reply, said):
+    async def scenario(rig):
+        status, message = await rig.failure(await rig.serve(reply, hangs_up=True))
+        assert status == 502 and said in message
+        assert len(rig.heads) == 1
+
+    run(scenario)
+
+
+def test_a_head_without_end_is_given_up(run):
+    async def scenario(rig):
+        assert "no HTTP reply" in (await rig.failure(await rig.serve(OK + b"X-Long: " + b"a" * 2**20)))[1]
+
+    run(scenario)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.lists(st.binary(min_size=1, max_size=30), max_size=5), st.data())
+def test_where_the_bytes_are_cut_makes_no_difference(chunks, data):
+    raw = b"HTTP/1.1 100 Go\r\n\r\n" + CHUNKED + b"".join(b"%x\r\n%b\r\n" % (len(c), c) for c in [*chunks, b""])
+    cuts = sorted(data.draw(st.sets(st.integers(1, len(raw) - 1), max_size=8)))
+    response = Response("POST")
+    for start, end in zip([0, *cuts], [*cuts, len(raw)], strict=True):
+        assert not response.complete
+        response.feed(raw[start:end])
+    assert (response.status, response.headers) == (200, [(b"transfer-encoding", b"chunked")])
+    assert response.complete and response.keeps_alive and b"".join(response.pieces) == b"".join(chunks)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.sampled_from([HELLO, CHUNKED + b"5\r\nhello\r\n0\r\n\r\n"]), st.integers(0, 60), st.binary(max_size=4))
+def test_a_damaged_reply_is_garbled_or_has_a_status_that_can_be_passed_on(raw, at, noise):
+    response = Response("POST")
+    with contextlib.suppress(Garbled):
+        response.feed(raw[:at] + noise + raw[at + 1 :])
+    assert response.status == 0 or 200 <= response.status < 600
+
+
+def test_a_request_has_its_host_login_query_and_length(run):
+    async def scenario(rig):
+        url = await rig.serve(HELLO)
+        await rig.direct.call(url.replace("//", "//ann:p%40ss@") + "/v1?q=a b", {"X-Title": "é"}, b"{}", streamed=False)
+        assert rig.heads[0].split("\r\n") == [
+            *("POST /v1?q=a+b HTTP/1.1", f"Host: {url[7:]}", "Authorization: Basic YW5uOnBAc3M="),
+            *("X-Title: é", "Content-Length: 2", "", ""),
+        ]
+        with pytest.raises(BadConfig, match="line break"):
+            await rig.direct.open("GET", url, {"Authorization": "Bearer a\nX-Other: b"})
+        assert len(rig.heads) == 1
+
+    run(scenario)
+
+
+def test_the_answer_to_head_has_no_body(run):
+    async def scenario(rig):
+        url = await rig.serve(HELLO[:-5], HELLO)
+        assert [(await rig.get(url, method)).body for method in ("HEAD", "GET")] == [b"", b"hello"]
+
+    run(scenario)
+
+
+@pytest.mark.parametrize(
+    ("reply", "connections"),
+    [(HELLO, 1), (HELLO.replace(OK, OK + b"Connection: close\r\n"), 3), (HELLO + b"surplus", 3)],
+    ids=["kept", "closed", "surplus"],
+)
+def test_a_connection_serves_again_only_after_a_clean_reply(run, reply, connections):
+    async def scenario(rig):
+        url = await rig.serve(reply)
+        assert [(await rig.get(url)).body for _ in range(3)] == [b"hello"] * 3
+        assert rig.connections == connections
+
+    run(scenario)
+
+
+def test_a_reply_that_is_read_late_is_not_mixed_with_the_next_on_its_connection(run):
+    async def scenario(rig):
+        go_on = asyncio.Event()
+
+        async def slowly(writer):
+            writer.write(CHUNKED + b"3\r\none\r\n")
+            await go_on.wait()
+            writer.write(b"3\r\ntwo\r\n0\r\n\r\n")
+
+        url = await rig.serve(HELLO, slowly)
+        first, second = [await rig.direct.open("GET", url, {}) for _ in range(2)]
+        assert (await read_whole(first)).body == b"hello"
+        go_on.set()
+        assert (await read_whole(second)).body == b"onetwo"
+        assert rig.connections == 1
+
+    run(scenario)
+
+
+def test_a_kept_connection_that_the_server_has_dropped_is_replaced_once(run):
+    async def scenario(rig):
+        url = await rig.serve(HELLO, hang_up, HELLO, hang_up)
+        assert [(await rig.get(url)).body for _ in range(2)] == [b"hello"] * 2
+        assert "no HTTP reply" in (await rig.failure(url))[1]
+        assert (len(rig.heads), rig.connections) == (5, 3)
+
+    run(scenario)
+
+
+def test_a_request_that_the_server_has_worked_on_is_not_repeated(run):
+    async def late(writer):
+        await asyncio.sleep(1.1)
+        writer.close()
+
+    async def scenario(rig):
+        url = await rig.serve(HELLO, late, HELLO)
+        await rig.get(url)
+        assert "no HTTP reply" in (await rig.failure(url))[1]
+        assert len(rig.heads) == 2
+
+    run(scenario)
+
+
+def test_an_idle_connection_is_closed_in_time(run, monkeypatch):
+    monkeypatch.setattr(connection, "KEEP_SECONDS", 0.05)
+
+    async def scenario(rig):
+        url = await rig.serve(HELLO)
+        await rig.get(url)
+        await rig.ended.wait()
+        assert (await rig.get(url)).body == b"hello"
+        assert rig.connections == 2
+
+    run(scenario)
+
+
+@pytest.mark.parametrize(("tail", "connections"), [(b"0\r\n\r\n", 1), (b"", 2)], ids=["comes", "never"])
+def test_the_end_of_a_body_may_trail_its_last_event(run, tail, connections):
+    async def scenario(rig):
+        left = asyncio.Event()
+
+        async def trailing(writer):
+            writer.write(CHUNKED + b"4\r\ndone\r\n")
+            await left.wait()
+            writer.write(tail)
+
+        url = await rig.serve(trailing, HELLO)
+        stream = await rig.direct.open("GET", url, {})
+        assert await anext(stream.pieces) == b"done"
+        await stream.close(True)
+        left.set()
+        await (asyncio.sleep(0.2) if tail else rig.ended.wait())
+        assert (await rig.get(url)).body == b"hello"
+        assert rig.connections == connections
+
+    run(scenario)
+
+
+def test_a_caller_that_leaves_hangs_up_on_the_server(run):
+    async def scenario(rig):
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(rig.get(await rig.serve(say_nothing)), 0.3)
+        await rig.ended.wait()
+
+    run(scenario)
+
+
+@pytest.mark.parametrize("reply", [b"", HELLO[:-1]], ids=["head", "body"])
+def test_silence_ends_a_request(run, reply):
+    async def scenario(rig):
+        assert await rig.failure(await rig.serve(reply)) == (504, "The upstream sent nothing for 0.2 seconds.")
+        await rig.ended.wait()
+
+    run(scenario, idle_timeout=0.2)
+
+
+def test_a_slow_reader_holds_the_server_back_and_is_not_taken_for_its_silence(run):
+    async def scenario(rig):
+        written = 0
+
+        async def flood(writer):
+            nonlocal written
+            writer.write(OK + b"Content-Length: %d\r\n\r\n" % 2**26)
+            while written < 2**26:
+                writer.write(bytes(2**20))
+                written += 2**20
+                await writer.drain()
+
+        stream = await rig.direct.open("GET", await rig.serve(flood), {})
+        await asyncio.sleep(1.3)
+        assert written < 2**25
+        assert sum([len(piece) async for piece in stream.pieces]) == 2**26
+
+    run(scenario, idle_timeout=1)
+
+
+def test_a_compressed_body_is_inflated_in_small_pieces(run):
+    async def scenario(rig):
+        stream = await rig.direct.open("GET", await rig.serve(encoded(b"gzip", gzip.compress(bytes(2**23)))), {})
+        sizes = [len(piece) async for piece in stream.pieces]
+        assert sum(sizes) == 2**23 and max(sizes) <= 2**16
+
+    run(scenario)
+
+
+def test_a_refusal_that_comes_before_the_body_is_sent_ends_the_connection(run):
+    async def scenario(rig):
+        async def refuse(reader, writer):
+            rig.connections += 1
+            await reader.readuntil(b"\r\n\r\n")
+            writer.write(b"HTTP/1.1 413 Too Large\r\nContent-Length: 2\r\n\r\n{}")
+            await over.wait()
+
+        over, url = asyncio.Event(), f"http://127.0.0.1:{await rig.listen(refuse)}"
+        assert [(await rig.failure(url, bytes(2**25)))[0] for _ in range(2)] == [413, 413]
+        assert rig.connections == 2
+        over.set()
+
+    run(scenario)
+
+
+def test_a_server_that_is_not_there_is_named(run):
+    async def scenario(rig):
+        with socket.socket() as unheard:
+            unheard.bind(("127.0.0.1", 0))
+            url = f"http://127.0.0.1:{unheard.getsockname()[1]}"
+            said = f"Cannot reach the upstream at {url}: it takes no connection."
+            assert await rig.failure(url.replace("//", "//ann:secret@")) == (502, said)
+
+    run(scenario)
+
+
+def test_a_name_is_looked_up_once_for_a_burst_and_again_after_a_failure(monkeypatch):
+    look_up, asked = socket.getaddrinfo, []
+
+    def flaky(host, *arguments, **options):
+        if host == "localhost":
+            asked.append(host)
+            if len(asked) == 1:
+                raise socket.gaierror
+        return look_up("127.0.0.1", *arguments, **options)
+
+    async def main():
+        with contextlib.ExitStack() as stack:
+            rig = Rig(stack)
+            stack.callback(rig.direct.close)
+            url = (await rig.serve(HELLO)).replace("127.0.0.1", "localhost")
+            assert "its name is unknown" in (await rig.failure(url))[1]
+            await asyncio.gather(*(rig.get(url) for _ in range(20)))
+            assert (len(asked), len(rig.heads)) == (2, 20)
+
+    monkeypatch.setattr(socket, "getaddrinfo", flaky)
+    asyncio.run(main())
+
+
+def test_tls_is_spoken_and_its_connections_are_kept(run, certify):
+    async def scenario(rig):
+        large = OK + b"Content-Length: %d\r\n\r\n%b" % (2**21, bytes(2**21))
+        url = await rig.serve(large, HELLO, context=certify("127.0.0.1"))
+        assert [(await rig.get(url)).body for _ in range(2)] == [bytes(2**21), b"hello"]
+        assert rig.connections == 1
+
+    run(scenario)
+
+
+@pytest.mark.parametrize("flaw", ["name", "authority"])
+def test_a_false_certificate_is_refused_before_anything_is_sent(run, certify, flaw):
+    async def scenario(rig):
+        context = certify("other.test") if flaw == "name" else certify("127.0.0.1", trustme.CA())
+        assert "certificate failed" in (await rig.failure(await rig.serve(HELLO, context=context)))[1]
+        assert not rig.heads
+
+    run(scenario)
+
+
+def test_a_handshake_that_never_ends_counts_as_no_connection(run):
+    async def scenario(rig):
+        port = await rig.listen(lambda reader, _: reader.read())
+        status, message = await rig.failure(f"https://127.0.0.1:{port}")
+        assert status == 504 and "took no connection within 0.5 seconds" in message
+
+    run(scenario, connect_timeout=0.5)
+
+
+def test_a_plain_request_goes_to_the_proxy_whole(run, monkeypatch):
+    async def scenario(rig):
+        monkeypatch.setenv("HTTP_PROXY", (await rig.serve(HELLO)).replace("http://", "ann:pass@"))
+        assert (await rig.get("http://model.test:81/v1?a=b")).body == b"hello"
+        assert rig.heads[0].split("\r\n")[:3] == [
+            *("GET http://model.test:81/v1?a=b HTTP/1.1", "Host: model.test:81"),
+            "Proxy-Authorization: Basic YW5uOnBhc3M=",
+        ]
+
+    run(scenario)
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+@pytest.mark.parametrize("agreed", [OK + b"\r\n", OK + b"Content-Length: 0\r\n\r\n"], ids=["bare", "with length"])
+def test_tls_goes_through_a_tunnel_that_alone_sees_the_proxys_login(run, certify, monkeypatch, scheme, agreed):
+    async def pour(reader, writer):
+        with contextlib.closing(writer):
+            while data := await reader.read(2**16):
+                writer.write(data)
+
+    async def scenario(rig):
+        async def tunnel(reader, writer):
+            rig.heads.append((await reader.readuntil(b"\r\n\r\n")).decode())
+            far_reader, far_writer = await asyncio.open_connection("127.0.0.1", int(behind.rpartition(":")[2]))
+            writer.write(agreed)
+            await asyncio.gather(pour(reader, far_writer), pour(far_reader, writer))
+
+        behind = await rig.serve(HELLO, context=certify("model.test"))
+        port = await rig.listen(tunnel, certify("127.0.0.1") if scheme == "https" else None)
+        monkeypatch.setenv("HTTPS_PROXY", f"{scheme}://ann:pass@127.0.0.1:{port}")
+        assert [(await rig.get("https://model.test/v1")).body for _ in range(2)] == [b"hello"] * 2
+        assert rig.heads == [
+            "CONNECT model.test:443 HTTP/1.1\r\nHost: model.test:443\r\n"
+            "Proxy-Authorization: Basic YW5uOnBhc3M=\r\n\r\n",
+            *["GET /v1 HTTP/1.1\r\nHost: model.test\r\n\r\n"] * 2,
+        ]
+        # Under Python 3.11's own loop, a failed handshake inside TLS raises TypeError. The proxy runs on uvloop.
+        if scheme == "http" or isinstance(asyncio.get_running_loop(), uvloop.Loop):
+            assert "certificate failed" in (await rig.failure("https://other.test/v1"))[1]
+
+    run(scenario)
+
+
+def test_a_proxy_that_refuses_or_is_no_http_proxy_is_named(run, monkeypatch):
+    async def scenario(rig):
+        monkeypatch.setenv("HTTPS_PROXY", await rig.serve(b"HTTP/1.1 407 Who\r\nContent-Length: 0\r\n\r\n"))
+        assert "the proxy on the way to it answered 407" in (await rig.failure("https://model.test"))[1]
+        monkeypatch.setenv("HTTPS_PROXY", "socks5://127.0.0.1:1")
+        with pytest.raises(BadConfig, match="HTTPS_PROXY must be"):
+            address_of("https://other.test")
+        monkeypatch.setenv("NO_PROXY", ".inside.test")
+        assert address_of("https://model.inside.test").proxy is None is address_of("https://localhost").proxy
+
+    run(scenario)
