@@ -23,7 +23,7 @@ async def run_turn(incoming: Incoming, services: Services, receive: Receive, sen
     client = Outlet(receive, send, memory.headers())
     rounds = Rounds(services, incoming, memory, client)
     services.metrics.turn(memory.status, time.perf_counter() - incoming.began, memory.layer_tokens())
-    async with client:  # a client that leaves ends the upstream's work too
+    with client:  # a client that leaves ends the upstream's work too
         await rounds.run()
 
     if rounds.answered or client.left:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import secrets
 import time
-from collections.abc import AsyncIterator
+from types import TracebackType
 from typing import Any
 
 from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster
@@ -15,7 +15,7 @@ from redis.exceptions import ReadOnlyError, RedisClusterException, RedisError, R
 from prompt_layers.errors import NewerFormat, StoreUnavailable
 from prompt_layers.store import keys
 from prompt_layers.store.line import Line
-from prompt_layers.store.patience import LONGEST_SECONDS, Patience, Pulse
+from prompt_layers.store.patience import LONGEST_SECONDS, Patience
 
 FORMAT = 1
 CHAT_SECONDS = 0.75
@@ -45,48 +45,20 @@ class Connection:
         self._check: asyncio.Task[None] | None = None
         self._remapping: asyncio.Task[None] | None = None
         self._fault: StoreUnavailable | None = None
-        self._pulse = Pulse()
+        self._patience = Patience()
 
     @property
     def express(self) -> Any:
         """The quickest client for a chat turn's scripts. Only for use inside `session`."""
         return self._line or self.redis
 
-    @contextlib.asynccontextmanager
-    async def session(self, *, chat: bool = False, asks: bool = True) -> AsyncIterator[Any]:
-        """The client, for a bounded time. A write that times out may still land.
+    def session(self, *, chat: bool = False, asks: bool = True) -> "_Session":
+        """`async with` gives the client, for a bounded time. A write that times out may still land.
 
         While Redis is known to be unreachable, chat does not wait for it at all. A block that may send nothing
         passes `asks=False`, as its end is no sign of life.
         """
-        if chat and self._fault:
-            self._recheck()
-            raise type(self._fault)(*self._fault.args)
-        seconds = CHAT_SECONDS if chat else _SUSPECT_SECONDS if self._fault else PATIENT_SECONDS
-        try:
-            async with Patience(seconds, self._pulse):
-                if self._fault or not self.secret:
-                    await asyncio.shield(self._recheck())
-                    if self._fault:
-                        raise type(self._fault)(*self._fault.args)
-                elif time.monotonic() - self._checked_at > _RECHECK_SECONDS:
-                    self._recheck()
-                yield self.redis
-            # On a cluster, one node's answer says nothing of the others.
-            if asks and not self.is_cluster:
-                self._pulse.at = asyncio.get_running_loop().time()
-        except ResponseError as error:
-            if isinstance(error, ReadOnlyError) and not self.is_cluster:
-                # After a failover the address leads to the new master, but open connections stay with the old one.
-                await self._hang_up()
-            # Full or read-only: reads still work, so the next request should try.
-            raise _unavailable(error) from None
-        except (RedisError, RedisClusterException, OSError) as error:
-            self._fault = self._fault if isinstance(self._fault, NewerFormat) else _unavailable(error)
-            self._recheck()
-            if self.is_cluster and (self._remapping is None or self._remapping.done()):
-                self._remapping = asyncio.create_task(self._remap())
-            raise _unavailable(error) from None
+        return _Session(self, chat, asks)
 
     async def ready(self, *, chat: bool = False) -> None:
         """Raises unless the store can be used. Afterwards the header is known, and recent."""
@@ -106,6 +78,18 @@ class Connection:
             with contextlib.suppress(RedisError, OSError):
                 async with asyncio.timeout(_SUSPECT_SECONDS):
                     await self.redis.aclose()
+
+    async def _failure(self, error: Exception) -> StoreUnavailable:
+        if isinstance(error, ReadOnlyError) and not self.is_cluster:
+            # After a failover the address leads to the new master, but open connections stay with the old one.
+            await self._hang_up()
+        # If it is only full or read-only, reads still work, so the next request should try.
+        if not isinstance(error, ResponseError):
+            self._fault = self._fault if isinstance(self._fault, NewerFormat) else _unavailable(error)
+            self._recheck()
+            if self.is_cluster and (self._remapping is None or self._remapping.done()):
+                self._remapping = asyncio.create_task(self._remap())
+        return _unavailable(error)
 
     async def _hang_up(self) -> None:
         if self._line:
@@ -175,6 +159,45 @@ class Connection:
             self.redis = RedisCluster.from_url(self._url, max_connections=2**16, **options)
         else:
             self.redis, self._line = single, Line.to(self._url)
+
+
+class _Session:
+    """A class, since each turn has two of these, and `asynccontextmanager` is slow."""
+
+    __slots__ = ("_asks", "_chat", "_store", "_wait")
+
+    def __init__(self, store: Connection, chat: bool, asks: bool) -> None:
+        self._store, self._chat, self._asks = store, chat, asks
+
+    async def __aenter__(self) -> Any:
+        store = self._store
+        if self._chat and store._fault:
+            store._recheck()
+            raise type(store._fault)(*store._fault.args)
+        seconds = CHAT_SECONDS if self._chat else _SUSPECT_SECONDS if store._fault else PATIENT_SECONDS
+        self._wait = store._patience.begin(seconds)
+        if store._fault or not store.secret:
+            try:
+                await asyncio.shield(store._recheck())
+                if store._fault:
+                    raise type(store._fault)(*store._fault.args)
+            except BaseException as error:
+                await self.__aexit__(type(error), error, None)
+                raise
+        elif time.monotonic() - store._checked_at > _RECHECK_SECONDS:
+            store._recheck()
+        return store.redis
+
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        store = self._store
+        if store._patience.ran_out(self._wait, error):
+            error = TimeoutError()
+        if error is None:
+            # On a cluster, one node's answer says nothing of the others.
+            if self._asks and not store.is_cluster:
+                store._patience.answered_at = asyncio.get_running_loop().time()
+        elif isinstance(error, RedisError | RedisClusterException | OSError):
+            raise await store._failure(error) from None
 
 
 def _unavailable(error: Exception) -> StoreUnavailable:

@@ -45,17 +45,12 @@ class _Socket(asyncio.Protocol):
         if not self.usable:
             self.retire()
 
-    async def ask(self, *command: Argument) -> Any:
+    def ask(self, command: tuple[Argument, ...]) -> asyncio.Future[Any]:
         if self._transport.is_closing():
             raise Disconnected("The connection was closed.")
         self._transport.write(hiredis.pack_command(command))  # type: ignore[arg-type]  # its stub allows one value
         self._waiting.append(answer := asyncio.get_running_loop().create_future())
-        try:
-            return await answer
-        except asyncio.CancelledError:
-            # Its server may be gone without a word, and then every later question would wait behind this one.
-            self.retire()
-            raise
+        return answer
 
     def retire(self) -> None:
         """Takes no more questions, and closes once nobody waits for an answer."""
@@ -86,7 +81,12 @@ class Line:
             async with self._connecting:
                 if (socket := self._socket) is None or not socket.usable:
                     socket = self._socket = await self._connect()
-        return await socket.ask(*command)
+        try:
+            return await socket.ask(command)
+        except asyncio.CancelledError:
+            # Its server may be gone without a word, and then every later question would wait behind this one.
+            socket.retire()
+            raise
 
     def hang_up(self) -> None:
         if self._socket:
@@ -101,8 +101,8 @@ class Line:
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(socket.retire)
             if option("username") or option("password"):
-                await socket.ask("AUTH", option("username") or "default", option("password", ""))
+                await socket.ask(("AUTH", option("username") or "default", option("password", "")))
             if option("db"):
-                await socket.ask("SELECT", self._options["db"])
+                await socket.ask(("SELECT", self._options["db"]))
             on_failure.pop_all()
         return socket

@@ -75,7 +75,7 @@ class _Passing:
         client = Outlet(receive, send, [])
         last = Whole([], b"")
         try:
-            async with client:
+            with client:
                 reply = await self._ask(passage)
                 last = reply if isinstance(reply, Whole) else await _pour(reply, client)
         except UpstreamError as error:

@@ -5,6 +5,7 @@ from types import TracebackType
 
 from starlette.types import Receive, Send
 
+from prompt_layers.cutoff import Cutoff
 from proxy.wire.headers import RawHeaders
 
 _WATCH_AFTER_SECONDS = 0.02
@@ -12,7 +13,7 @@ _WATCH_AFTER_SECONDS = 0.02
 
 
 class Outlet:
-    """Inside `async with`, a client that leaves cuts the block short; `left` then tells so."""
+    """Inside `with`, a client that leaves cuts the block short; `left` then tells so."""
 
     def __init__(self, receive: Receive, send: Send, headers: RawHeaders) -> None:
         self._receive, self._send, self._own_headers = receive, send, headers
@@ -33,20 +34,14 @@ class Outlet:
             await self.start(status, [*headers, (b"content-length", b"%d" % len(data))])
         await self._send({"type": "http.response.body", "body": data})
 
-    async def __aenter__(self) -> None:
-        self._scope = asyncio.timeout(None)
-        await self._scope.__aenter__()
+    def __enter__(self) -> None:
+        self._block = Cutoff()
         self._watcher: asyncio.Handle | asyncio.Task[None]
         self._watcher = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECONDS, self._start_watching)
 
-    async def __aexit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> bool:
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> bool:
         self._watcher.cancel()
-        try:
-            await self._scope.__aexit__(kind, error, trace)
-        except TimeoutError:
-            self.left = True
+        self.left = self._block.caused(error)
         return self.left
 
     def _start_watching(self) -> None:
@@ -55,4 +50,4 @@ class Outlet:
     async def _watch(self) -> None:
         while (await self._receive())["type"] != "http.disconnect":
             pass
-        self._scope.reschedule(0)
+        self._block.cut()

@@ -6,6 +6,7 @@ import ssl
 from collections.abc import Callable
 from typing import cast
 
+from prompt_layers.alarm import Alarm
 from proxy.upstream.http.response import Garbled, Response
 
 KEEP_SECONDS = 30.0
@@ -32,8 +33,7 @@ class Connection(asyncio.Protocol):
         self._failure: OSError | None = None
         self._unread = 0
         self._draining = False
-        self._deadline = self._timer_at = math.inf
-        self._timer: asyncio.TimerHandle | None = None
+        self._deadline, self._alarm = math.inf, Alarm(self._look)
 
     @property
     def usable(self) -> bool:
@@ -115,8 +115,7 @@ class Connection(asyncio.Protocol):
 
     def _end(self, failure: OSError | None) -> None:
         self._failure = self._failure or failure or ConnectionResetError()
-        if self._timer:
-            self._timer.cancel()
+        self._alarm.stop()
         self._wake()
         self._on_end(self)
 
@@ -142,19 +141,11 @@ class Connection(asyncio.Protocol):
                 reader.set_result(None)
 
     def _expire_in(self, seconds: float) -> None:
-        """The deadline moves with every chunk, so the timer is set anew only where it would be too late."""
         self._deadline = self._loop.time() + seconds
-        if self._deadline < self._timer_at:
-            self._set_timer()
+        self._alarm.ring_by(self._deadline)
 
-    def _set_timer(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._timer_at = self._deadline
-        self._timer = None if self._deadline == math.inf else self._loop.call_at(self._deadline, self._ring)
-
-    def _ring(self) -> None:
-        if self._deadline > self._timer_at:
-            self._set_timer()
+    def _look(self, planned: float) -> None:
+        if self._deadline > planned:
+            self._alarm.ring_by(self._deadline)
         else:
             self.abort(TimeoutError())

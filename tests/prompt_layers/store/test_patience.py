@@ -3,20 +3,48 @@ import time
 
 import pytest
 
-from prompt_layers.store.patience import Patience, Pulse
+from prompt_layers.store.patience import Patience
 
 
-async def test_silence_ends_the_wait():
-    with pytest.raises(TimeoutError):
-        async with Patience(0.01, Pulse()):
-            await asyncio.Event().wait()
+async def outcome(patience, seconds, answer_after):
+    wait = patience.begin(seconds)
+    try:
+        await asyncio.sleep(answer_after)
+    except asyncio.CancelledError as error:
+        if patience.ran_out(wait, error):
+            return "silence"
+        raise
+    assert not patience.ran_out(wait, None)
+    return "answer"
+
+
+async def test_silence_ends_each_wait_at_its_own_time():
+    patience = Patience()
+    waits = [outcome(patience, *times) for times in ((5, 0.5), (0.01, 60), (0.2, 60), (0.3, 0))]
+    assert await asyncio.gather(*waits) == ["answer", "silence", "silence", "answer"]
+
+
+async def test_a_task_goes_on_after_a_wait_whichever_way_it_ended():
+    patience = Patience()
+    assert [await outcome(patience, 0.05, after) for after in (60, 0)] == ["silence", "answer"]
+    await asyncio.sleep(0.1)
+    assert not asyncio.current_task().cancelling()
 
 
 async def test_the_wait_goes_on_while_others_are_answered():
-    pulse = Pulse()
-    pulse.at = asyncio.get_running_loop().time() + 5
-    async with Patience(0.01, pulse):
-        assert await asyncio.sleep(0.3, "answer") == "answer"
+    patience = Patience()
+    patience.answered_at = asyncio.get_running_loop().time() + 5
+    assert await outcome(patience, 0.01, 0.3) == "answer"
+
+
+async def test_a_cancellation_from_elsewhere_is_not_taken_for_silence():
+    patience = Patience()
+    task = asyncio.create_task(outcome(patience, 5, 60))
+    await asyncio.sleep(0)
+    next(iter(patience._waits)).cut()
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await task
 
 
 async def test_a_busy_process_is_not_taken_for_a_silent_redis(core):
