@@ -2,19 +2,19 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 from operator import attrgetter
 
 from prompt_layers.chat import ChatRequest, Item, LayerName, LeftOut, Prompt
 from prompt_layers.config import Config
+from prompt_layers.immutable import immutable
 from prompt_layers.tokens import Tokens, size
 
 MESSAGE_TOKENS = 4
 """What a chat template adds around each message."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Budget:
     window: int | None
     memory: int

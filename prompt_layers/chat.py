@@ -1,10 +1,10 @@
 """The inner form of a request and of its prompt, whichever API it came through."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from prompt_layers.caller import Mode
+from prompt_layers.immutable import immutable
 
 LayerName = Literal[
     "system",
@@ -35,7 +35,7 @@ class Item(NamedTuple):
     """An estimate for images and other parts that are not text."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Client:
     """What the request's headers say about where it comes from."""
 
@@ -47,7 +47,7 @@ class Client:
     email: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class ChatRequest:
     model: str
     instructions: str
@@ -73,13 +73,13 @@ class ChatRequest:
     """False for role play."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class LeftOut:
     id: str
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Prompt:
     """How to change a request on its way upstream. `Prompt()` changes nothing."""
 
@@ -98,7 +98,7 @@ class Prompt:
     """For the metrics: the sizes that are known without counting anew."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class ToolUse:
     """One call of a memory tool."""
 
@@ -108,7 +108,7 @@ class ToolUse:
     milliseconds: float
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Outcome:
     """What came of a request."""
 

@@ -5,12 +5,12 @@ a finished reply is open, and its exchange hash covers the user's words alone.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from hashlib import blake2b
 from typing import NamedTuple
 
 from prompt_layers import limits
 from prompt_layers.chat import Item
+from prompt_layers.immutable import immutable
 
 HALF = 10
 MARK = 2 * HALF
@@ -32,7 +32,7 @@ class Probe(NamedTuple):
     strict: bool
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Alignment:
     position: int
     """How many stored turns stay."""

@@ -4,8 +4,9 @@ Times are seconds since the epoch. A scope of "" means unscoped. These classes a
 field name, so a renamed field, or a new one without a default, changes the store's format.
 """
 
-from dataclasses import dataclass
 from typing import Literal
+
+from prompt_layers.immutable import immutable
 
 Role = Literal["user", "assistant"]
 Source = Literal["system", "user", "inferred"]
@@ -21,7 +22,7 @@ Trace = frozenset[str]
 """Terms that together betray a thing: a text that holds all of them is about it."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Owner:
     """Whose memory it is."""
 
@@ -29,7 +30,7 @@ class Owner:
     user: str
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Switches:
     """The user's own settings. Off means neither used nor gathered."""
 
@@ -39,7 +40,7 @@ class Switches:
     allow_sensitive: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Message:
     id: str
     role: Role
@@ -47,7 +48,7 @@ class Message:
     created_at: float
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Turn:
     """A user's message and the replies to it.
 
@@ -64,7 +65,7 @@ class Turn:
     timezone: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Snippet:
     """A few of the user's words, from one message."""
 
@@ -75,14 +76,14 @@ class Snippet:
     """The fact key that these words state a value for, so that a newer value can hide them."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Summary:
     title: str
     snippets: tuple[Snippet, ...] = ()
     by_model: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Progress:
     """How many of a conversation's turns each job has read. An edit of the tail moves these back."""
 
@@ -94,7 +95,7 @@ class Progress:
     """The conversation's `edits` when what was derived from replaced messages was last cleared away."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Conversation:
     """A conversation without its turns."""
 
@@ -118,7 +119,7 @@ class Conversation:
     """The text of this many leading turns was dropped for age; the summary stands for them."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Origin:
     """Where a fact came from: a quote in a message, or the key that wrote it."""
 
@@ -128,7 +129,7 @@ class Origin:
     key: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Fact:
     id: str
     text: str
@@ -150,13 +151,13 @@ class Fact:
         return "expired" if self.expires_at is not None and self.expires_at <= now else "active"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Citation:
     conversation_id: str
     message_id: str
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Insight:
     id: str
     text: str
@@ -168,7 +169,7 @@ class Insight:
     sources: tuple[Citation, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Usage:
     """How a user has used the service, in the scopes that a request sees."""
 
@@ -179,7 +180,7 @@ class Usage:
     models: tuple[tuple[str, int], ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class AccessKey:
     """A key as it is kept: without its secret."""
 
@@ -190,7 +191,7 @@ class AccessKey:
     created_at: float
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Tombstone:
     """What was forgotten, as keyed hashes of a trace's terms: enough to know it again, not to read it."""
 
@@ -199,7 +200,7 @@ class Tombstone:
     at: float
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Account:
     """A user's header in the store, read before any change and used to guard it."""
 

@@ -2,13 +2,13 @@
 
 import contextlib
 from collections.abc import Mapping
-from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
 
 from prompt_layers.caller import DEFAULT_APP, DEFAULT_USER, Authority, Caller
 from prompt_layers.errors import Forbidden, Invalid, StoreUnavailable, Unauthorized
+from prompt_layers.immutable import immutable
 from prompt_layers.operations import keys
 from prompt_layers.operations.core import Core
 from prompt_layers.records import KEY_PREFIX, AccessKey, Owner
@@ -19,7 +19,7 @@ from proxy.wire.headers import by_name
 _FORWARDED = ("forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Access:
     """What a request's key allows."""
 
@@ -38,7 +38,7 @@ OPEN = Access("admin", "open")
 ADMIN = Access("admin", "admin")
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Identity:
     caller: Caller | None
     """None if an app's key names no user: chat then runs without memory."""

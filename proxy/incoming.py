@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 
 from starlette.requests import Request
@@ -12,6 +12,7 @@ from prompt_layers.caller import Caller
 from prompt_layers.chat import ChatRequest
 from prompt_layers.config import RecallMode
 from prompt_layers.errors import Invalid
+from prompt_layers.immutable import immutable
 from prompt_layers.routing import Route
 from proxy.chains import Chain
 from proxy.identity import Identity, authenticate, identify_chat
@@ -22,7 +23,7 @@ from proxy.wire.headers import by_name, read_controls
 from proxy.wire.responses import Responses
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Incoming:
     call: api.Call
     request: ChatRequest

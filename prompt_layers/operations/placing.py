@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from prompt_layers import history, limits
 from prompt_layers.assemble import latest_start, starts_turn
 from prompt_layers.chat import ChatRequest
 from prompt_layers.history import HALF, MARK, Alignment, Exchange, Marker
+from prompt_layers.immutable import immutable
 from prompt_layers.operations.conversations import THREAD_CHARS
 from prompt_layers.records import Conversation
 from prompt_layers.store.keys import conversation_ref
@@ -20,7 +20,7 @@ _MOST_TURNS = limits.CONVERSATION_MESSAGES // 2
 _MOST_PROBES = 400
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Placement:
     opening: Opening
     conversation: Conversation

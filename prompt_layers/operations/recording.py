@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from prompt_layers.chat import ChatRequest, Outcome
 from prompt_layers.history import HALF, Exchange, Marker, exchanges
+from prompt_layers.immutable import immutable
 from prompt_layers.memory.sweep import heed_forgetting
 from prompt_layers.memory.tombstones import Graveyard
 from prompt_layers.operations.conversations import THREAD_CHARS, TOLD_TURNS, for_storage, masked, message_id
@@ -14,7 +15,7 @@ from prompt_layers.records import Message, Tombstone, Turn
 from prompt_layers.store.user import UserStore
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Moment:
     """What is known of the current turn from its start."""
 
@@ -27,7 +28,7 @@ class Moment:
     """Those that stood then. Words said anew lift these, but not one that was set while the reply was on its way."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Recording:
     turns: Sequence[Turn]
     marks: str

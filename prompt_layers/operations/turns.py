@@ -3,7 +3,6 @@
 import asyncio
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Self
 
 from prompt_layers import assemble
@@ -12,6 +11,7 @@ from prompt_layers.caller import Caller, check_id
 from prompt_layers.chat import ChatRequest, LayerName, Outcome, Prompt, ToolUse
 from prompt_layers.errors import Stale, StoreUnavailable
 from prompt_layers.history import Marker
+from prompt_layers.immutable import immutable
 from prompt_layers.layers import session_metadata
 from prompt_layers.layers.base import Context, Material
 from prompt_layers.layers.freeze import Frozen, freeze, tagged
@@ -34,7 +34,7 @@ _THREAD_FACTS = 100
 _TRAIL_CHARS = 4_000
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class _Setting:
     """What stays the same through a turn."""
 

@@ -1,12 +1,12 @@
 """The store's side of a chat turn: one read before it, and what one write after it adds to the turns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import msgspec
 
 from prompt_layers import limits
 from prompt_layers.history import Probe
+from prompt_layers.immutable import immutable
 from prompt_layers.layers.base import Material
 from prompt_layers.layers.freeze import Frozen
 from prompt_layers.records import Account, Conversation
@@ -22,7 +22,7 @@ _frozen = msgspec.json.Decoder(Frozen).decode
 _trail = msgspec.json.Decoder(Trail).decode
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Opening:
     account: Account
     conversation: Conversation | None

@@ -1,7 +1,7 @@
 """What a request's headers ask of memory, and the headers that tell what was done."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import lru_cache
 from typing import TypeVar
 from urllib.parse import quote, unquote
@@ -12,6 +12,7 @@ from prompt_layers.caller import Mode, check_id
 from prompt_layers.chat import Client
 from prompt_layers.config import RecallMode
 from prompt_layers.errors import Invalid
+from prompt_layers.immutable import immutable
 
 RawHeaders = list[tuple[bytes, bytes]]
 _Choice = TypeVar("_Choice", bound=str)
@@ -24,7 +25,7 @@ _CLIENTS_CONVERSATION = ("x-openwebui-chat-id", "thread-id", "session-id", "sess
 _WITHOUT_MEMORY = ("temporary:", "local:", "channel:")
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Controls:
     mode: Mode | None = None
     recall: RecallMode | None = None
