@@ -3,11 +3,11 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
-from operator import attrgetter
 
 from prompt_layers.chat import ChatRequest, Item, LayerName, LeftOut, Prompt
 from prompt_layers.config import Config
 from prompt_layers.immutable import immutable
+from prompt_layers.skimmed import extra_tokens_of, texts_of
 from prompt_layers.tokens import Tokens, size
 
 MESSAGE_TOKENS = 4
@@ -31,7 +31,10 @@ def starts_turn(item: Item) -> bool:
 
 
 def latest_start(items: Sequence[Item]) -> int:
-    return next((at for at in range(len(items) - 1, -1, -1) if starts_turn(items[at])), 0)
+    for back, item in enumerate(reversed(items), 1):
+        if starts_turn(item):
+            return len(items) - back
+    return 0
 
 
 def room_for_prompt(request: ChatRequest, budget: Budget) -> int | None:
@@ -47,10 +50,11 @@ def room_in_doubt(request: ChatRequest, budget: Budget, extra: Sequence[str]) ->
     if (room := room_for_prompt(request, budget)) is None:
         return None
     items = request.items
-    texts = [request.instructions, request.tools_text, *extra, *map(attrgetter("text"), items)]
-    total = sum(map(len if all(map(str.isascii, texts)) else size, texts))
-    total += sum(map(attrgetter("extra_tokens"), items)) + MESSAGE_TOKENS * (len(items) + 1)
-    return room if total > room else None
+    left = room - extra_tokens_of(items) - MESSAGE_TOKENS * (len(items) + 1)
+    for texts in (texts_of(items), (request.instructions, request.tools_text, *extra)):
+        chars = sum(map(len, texts))
+        left -= chars if chars > left or all(map(str.isascii, texts)) else size("".join(texts))
+    return room if left < 0 else None
 
 
 def assemble(
@@ -79,7 +83,7 @@ def assemble(
                 spare += tokens.count(text) + 1
                 left_out.append(LeftOut(name, "no room in the model's window"))
     memory = "\n\n".join([text for _, text in layers])
-    counts = tuple((name, tokens.count(text)) for name, text in layers)
+    counts = tuple([(name, tokens.count(text)) for name, text in layers])
     return Prompt(system, memory, dropped, attachment, tuple(layers), tuple(left_out), layer_tokens=counts)
 
 

@@ -15,7 +15,7 @@ from dotenv.parser import parse_stream
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
 from prompt_layers.errors import BadConfig
-from prompt_layers.records import Switches
+from prompt_layers.records import USUAL_SWITCHES, Switches
 
 PREFIX = "MEMSTRATA_"
 _OUR_LINES = (PREFIX, f"export {PREFIX}")
@@ -131,7 +131,7 @@ class Config(_Strict):
 
     def switches_for(self, app: str) -> Switches:
         defaults = self.apps.get(app)
-        return Switches(**defaults.model_dump()) if defaults else Switches()
+        return Switches(**defaults.model_dump()) if defaults else USUAL_SWITCHES
 
 
 def load_config(file: Path | None = None, flags: Mapping[str, object] | None = None) -> Config:

@@ -15,6 +15,7 @@ from prompt_layers.immutable import immutable
 HALF = 10
 MARK = 2 * HALF
 _FEW_BYTES = 20
+_WHITE_SPACE = b" \t\n\r\v\f"
 
 
 class Exchange(NamedTuple):
@@ -44,28 +45,28 @@ def exchanges(items: Sequence[Item], most: int | None = None) -> tuple[list[Exch
     """The last `most` of them, and whether that is all."""
     found: list[Exchange] = []
     replies: list[str] = []
-    for at in range(len(items) - 1, -1, -1):
-        role, _, words, _ = items[at]
+    for back, (role, _, words, _) in enumerate(reversed(items), 1):
         if role == "assistant" and words and not words.isspace():
             replies.append(words)
         elif role == "user" and words is not None:
-            found.append(Exchange(words, tuple(reversed(replies))))
+            found.append(Exchange(words, tuple(replies[::-1])))
             replies = []
-            if len(found) == most and at:
+            if len(found) == most and back < len(items):
                 return found[::-1], False
     if replies:
-        found.append(Exchange(None, tuple(reversed(replies))))
+        found.append(Exchange(None, tuple(replies[::-1])))
     return found[::-1], True
 
 
 class Marker:
     def __init__(self, secret: str) -> None:
-        self._key = secret.encode()[:64]
+        self._hasher = blake2b(digest_size=HALF // 2, key=secret.encode()[:64]).copy
 
     def hash(self, text: str) -> str:
         """Clients reflow white space, so it does not count."""
-        data = b"".join(text[: limits.MESSAGE_CHARS].encode(errors="replace").split())
-        return blake2b(data, digest_size=HALF // 2, key=self._key).hexdigest()
+        hasher = self._hasher()
+        hasher.update(text[: limits.MESSAGE_CHARS].encode(errors="replace").translate(None, _WHITE_SPACE))
+        return hasher.hexdigest()
 
     def mark(self, exchange: Exchange) -> str:
         return self.mark_of(self.hash(exchange.said or ""), exchange.replies)
@@ -75,7 +76,7 @@ class Marker:
         return said + self.hash(f"{said}>{replies[-1]}" if replies else said)
 
     def opened(self, mark: str) -> str:
-        return self.mark_of(mark[:HALF], ())
+        return mark[:HALF] + self.hash(mark[:HALF])
 
     def graves(self, mark: str, said: str) -> list[str]:
         """The hashes by which a deleted turn is known again.
@@ -89,11 +90,16 @@ class Marker:
         ]
 
 
-def probes(marker: Marker, history: Sequence[Exchange], marks: Sequence[str], *, continues: bool) -> list[Probe]:
-    """`history` ends with the current turn, which is looked for only if it has begun already."""
+def probes(
+    marker: Marker, history: Sequence[Exchange], marks: Sequence[str], *, continues: bool, whole: bool
+) -> list[Probe]:
+    """`history` ends with the current turn, which is looked for only if it has begun already.
+
+    Unless it is `whole`, its first exchange stands only for its neighbour's sake: what came before it is not known.
+    """
     found = []
     last = len(history) - 1
-    for at in range(last if continues else last - 1, -1, -1):
+    for at in range(last if continues else last - 1, -1 if whole else 0, -1):
         if history[at].said is None:
             continue
         before = marks[at - 1][:HALF] if at else ""
@@ -112,7 +118,8 @@ def align(marker: Marker, stored: str, marks: Sequence[str], *, continues: bool,
     last, best = len(marks) - 1, None
     for at in range(last if continues else last - 1, -1, -1):
         before = marks[at - 1][:HALF] if at else ""
-        for mark in (marks[at], marker.opened(marks[at])):
+        for as_open in (False, True):
+            mark = marker.opened(marks[at]) if as_open else marks[at]
             position, sure = _find(stored, mark, before, at if whole else None)
             if position is None:
                 continue

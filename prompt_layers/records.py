@@ -40,6 +40,9 @@ class Switches:
     allow_sensitive: bool = False
 
 
+USUAL_SWITCHES = Switches()
+
+
 @immutable
 class Message:
     id: str

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import field, replace
+from functools import lru_cache
 from types import ModuleType
 from urllib.parse import urlsplit
 
@@ -108,7 +109,12 @@ def default_route(config: Config, model: str, environ: Mapping[str, str] = os.en
 
 def is_hosted(url: str) -> bool:
     """It is a known provider's, and no server of the operator's own."""
-    return urlsplit(url).hostname in _USUAL_KEY
+    return _host_of(url) in _USUAL_KEY
+
+
+@lru_cache(maxsize=256)
+def _host_of(url: str) -> str:
+    return urlsplit(url).hostname or ""
 
 
 def _provider_route(config: Config, model: str, environ: Mapping[str, str], *, vouched: bool) -> Route:
@@ -135,11 +141,12 @@ def _provider_route(config: Config, model: str, environ: Mapping[str, str], *, v
 
 
 def _usual_key(config: Config, url: str, environ: Mapping[str, str]) -> str | None:
-    variable = _USUAL_KEY.get(urlsplit(url).hostname or "")
-    key = environ.get(variable, "").strip() if variable else ""
+    variable = _USUAL_KEY.get(_host_of(url))
+    if not variable or not (key := environ.get(variable, "").strip()):
+        return None
     # A shell that is set up as a client of this proxy has our own key in OPENAI_API_KEY.
     ours = key.startswith(KEY_PREFIX) or (config.api_key and key == config.api_key.get_secret_value())
-    return None if ours else key or None
+    return None if ours else key
 
 
 def _match(pattern: str, model: str) -> str | None:

@@ -45,7 +45,7 @@ class Tokens:
 
     def is_quick(self, texts: Sequence[str]) -> bool:
         """Counting these would not hold up the event loop."""
-        if not self.loaded:
+        if self._encoding is None:
             return False
         if sum(map(len, texts)) <= _QUICK_CHARS:
             return True

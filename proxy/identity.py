@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
@@ -16,7 +17,7 @@ from prompt_layers.store.keys import digest
 from proxy.loopback import is_loopback
 from proxy.wire.headers import by_name
 
-_FORWARDED = ("forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
+_FORWARDED = {"forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip"}
 
 
 @immutable
@@ -61,8 +62,9 @@ class Gate:
     async def is_open(self) -> bool:
         if self._closed:
             return False
-        with contextlib.suppress(StoreUnavailable):
-            await self._store.ready(chat=True)
+        if not self._store.is_ready():
+            with contextlib.suppress(StoreUnavailable):
+                await self._store.ready(chat=True)
         if self._store.had_keys is None and self._noted:
             raise StoreUnavailable("Redis is down, so no key can be checked.")
         if self._store.had_keys:
@@ -95,14 +97,17 @@ def bearer_of(headers: Mapping[str, str]) -> str:
 
 def require_local(headers: Mapping[str, str]) -> None:
     """Otherwise any web site could reach an open proxy through its visitor's browser."""
-    origin, host = headers.get("origin"), headers.get("host", "")
+    if not _is_local(headers.get("host", ""), headers.get("origin")) or not _FORWARDED.isdisjoint(headers):
+        raise Forbidden("Without a key, Memstrata answers only this machine. Set MEMSTRATA_API_KEY to serve others.")
+
+
+@lru_cache(maxsize=16)
+def _is_local(host: str, origin: str | None) -> bool:
     try:
         # Another port of this machine is another site.
-        local = is_loopback(urlsplit(f"//{host}").hostname) and (origin is None or urlsplit(origin).netloc == host)
+        return is_loopback(urlsplit(f"//{host}").hostname) and (origin is None or urlsplit(origin).netloc == host)
     except ValueError:
-        local = False
-    if not local or any(name in headers for name in _FORWARDED):
-        raise Forbidden("Without a key, Memstrata answers only this machine. Set MEMSTRATA_API_KEY to serve others.")
+        return False
 
 
 def header(headers: Mapping[str, str], name: str) -> str | None:
@@ -151,9 +156,10 @@ async def authenticate(request: HTTPConnection) -> Access:
 
 
 async def identify_chat(request: HTTPConnection, body: Mapping[str, object]) -> Identity:
-    gate: Gate = request.app.state.services.gate
-    headers = by_name(request.scope["headers"])
-    access = await gate.admit(headers)
+    return identity_of(await authenticate(request), by_name(request.scope["headers"]), body)
+
+
+def identity_of(access: Access, headers: Mapping[str, str], body: Mapping[str, object]) -> Identity:
     caller = _named(headers, access, body)
     bearer = (bearer_of(headers) or None) if access is OPEN else None
     return Identity(caller, caller.owner.app if caller else access.app or DEFAULT_APP, bearer)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import field, replace
 from functools import partial
 
-from starlette.requests import Request
+from starlette.types import Receive
 
 from prompt_layers.caller import Caller
 from prompt_layers.chat import ChatRequest
@@ -15,11 +15,11 @@ from prompt_layers.errors import Invalid
 from prompt_layers.immutable import immutable
 from prompt_layers.routing import Route
 from proxy.chains import Chain
-from proxy.identity import Identity, authenticate, identify_chat
+from proxy.identity import Identity, identity_of
 from proxy.services import Services
 from proxy.wire import api, codec
 from proxy.wire.completions import Completions
-from proxy.wire.headers import by_name, read_controls
+from proxy.wire.headers import RawHeaders, by_name, read_controls
 from proxy.wire.responses import Responses
 
 
@@ -37,19 +37,19 @@ class Incoming:
     """By `time.perf_counter`, once its body had arrived."""
 
 
-async def read_incoming(services: Services, request: Request, path: str) -> Incoming:
-    headers = by_name(request.scope["headers"])
+async def read_incoming(services: Services, raw: RawHeaders, receive: Receive, path: str) -> Incoming:
+    headers = by_name(raw)
     # The key is checked with the user, whom the body may name. Only a large or bad body is worth a check of its own.
     if not codec.is_announced_small(headers):
-        await authenticate(request)
-    data = await codec.read_bytes(request)
+        await services.gate.admit(headers)
+    data = await codec.read_bytes(receive)
     began = time.perf_counter()
     try:
         body = await codec.parse_object(data)
     except Invalid:
-        await authenticate(request)
+        await services.gate.admit(headers)
         raise
-    identity = await identify_chat(request, body)
+    identity = identity_of(await services.gate.admit(headers), headers, body)
     return await _incoming(services, identity, headers, body, path, began, large=len(data) > codec.LARGE)
 
 

@@ -22,7 +22,7 @@ _UNBUFFERED = (b"x-accel-buffering", b"no")  # or nginx holds a stream back
 class Rounds:
     def __init__(self, services: Services, incoming: Incoming, memory: TurnMemory, client: Outlet) -> None:
         self._services, self._incoming, self._memory, self._client = services, incoming, memory, client
-        self.relay = incoming.call.relay(memory.tool_names())
+        self.relay = incoming.call.relay(memory.tools.names)
         self._head: tuple[int, RawHeaders] = (200, [])
         self._error: UpstreamError | None = None
         self._sent_at = self._heard_at = time.perf_counter()
@@ -74,7 +74,7 @@ class Rounds:
         try:
             reply = await self._ask(with_tools=True)
         except UpstreamError as error:
-            if not (self._memory.tools and blames_tools(error)):
+            if not (self._memory.tools.names and blames_tools(error)):
                 raise
             await self._memory.recall_inline()
             reply = await self._ask(with_tools=False)
@@ -85,7 +85,8 @@ class Rounds:
 
     async def _ask(self, *, with_tools: bool) -> Whole | Stream:
         incoming, memory = self._incoming, self._memory
-        body = incoming.call.outgoing(memory.prompt, memory.tools if with_tools else (), self.relay.follow_ups)
+        tools = memory.tools.definitions if with_tools else ()
+        body = incoming.call.outgoing(memory.prompt, tools, self.relay.follow_ups)
         send = self._services.upstreams.send
         return await send(incoming.route, incoming.call.path, body, incoming.bearer, incoming.headers)
 

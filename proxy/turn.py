@@ -22,14 +22,17 @@ async def run_turn(incoming: Incoming, services: Services, receive: Receive, sen
 
     client = Outlet(receive, send, memory.headers())
     rounds = Rounds(services, incoming, memory, client)
-    services.metrics.turn(memory.status, time.perf_counter() - incoming.began, memory.layer_tokens())
-    with client:  # a client that leaves ends the upstream's work too
-        await rounds.run()
+    added = time.perf_counter() - incoming.began
+    try:
+        with client:  # a client that leaves ends the upstream's work too
+            await rounds.run()
 
-    if rounds.answered or client.left:
-        await memory.record(rounds.relay, rounds.timings())
-    if not client.left:
-        await client.finish(*rounds.last_bytes())
+        if rounds.answered or client.left:
+            await memory.record(rounds.relay, rounds.timings())
+        if not client.left:
+            await client.finish(*rounds.last_bytes())
+    finally:
+        memory.count(added)
 
 
 async def preview(
@@ -39,4 +42,5 @@ async def preview(
     incoming = await incoming_for_preview(services, caller, headers, body)
     memory = TurnMemory(services, incoming)
     turn = await memory.open_for_preview()
-    return named_for(incoming.route, incoming.call.outgoing(memory.prompt, memory.tools)), await explain(turn)
+    outgoing = incoming.call.outgoing(memory.prompt, memory.tools.definitions)
+    return named_for(incoming.route, outgoing), await explain(turn)

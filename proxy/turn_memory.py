@@ -5,15 +5,17 @@ import secrets
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from types import TracebackType
 
-from prompt_layers.caller import Caller
+from prompt_layers.caller import Caller, Mode
 from prompt_layers.chat import Outcome, Prompt, ToolUse
 from prompt_layers.errors import Forbidden, Invalid, MemstrataError
+from prompt_layers.immutable import immutable
 from prompt_layers.operations import tools
 from prompt_layers.operations.inline import inline_recall
 from prompt_layers.operations.turns import OpenTurn, open_turn
-from prompt_layers.records import Switches
+from prompt_layers.records import USUAL_SWITCHES, Switches
 from prompt_layers.routing import ECHO
 from proxy import logs
 from proxy.incoming import Incoming
@@ -44,14 +46,32 @@ class _Attempt:
         return self.failed
 
 
+@immutable
+class Toolset:
+    definitions: Sequence[Json] = ()
+    names: frozenset[str] = frozenset()
+    text: str = ""
+
+
+_NO_TOOLS = Toolset()
+
+
+@cache
+def _toolset(switches: Switches, mode: Mode) -> Toolset:
+    found = tools.definitions(switches, mode)
+    return Toolset(found, frozenset(map(tool_name, found)), dumps(found).decode())
+
+
 class TurnMemory:
     def __init__(self, services: Services, incoming: Incoming) -> None:
         self._services, self._incoming = services, incoming
         self._turn: OpenTurn | None = None
         self._uses: list[ToolUse] = []
+        self._recording_seconds: float | None = None
+        self._stored = False
         self.status: str = incoming.request.mode if incoming.caller else "off"
         self.prompt = Prompt(system=services.core.config.system_prompt)
-        self.tools: list[Json] = []
+        self.tools = _NO_TOOLS
 
     async def open(self) -> None:
         if self.status == "off" or not (caller := self._incoming.caller):
@@ -72,15 +92,15 @@ class TurnMemory:
         known = turn.conversation_id if turn else self._incoming.request.conversation_id
         return memory_headers(request_id, known or f"conv_{secrets.token_hex(12)}", self.status)
 
-    def layer_tokens(self) -> Sequence[tuple[str, int]]:
-        return self.prompt.layer_tokens
-
-    def tool_names(self) -> frozenset[str]:
-        return frozenset(map(tool_name, self.tools))
+    def count(self, added_seconds: float) -> None:
+        """For when the client has its reply, and waits no longer."""
+        self._services.metrics.turn(self.status, added_seconds, self.prompt.layer_tokens)
+        if self._recording_seconds is not None:
+            self._services.metrics.recorded(self._recording_seconds, stored=self._stored)
 
     async def recall_inline(self) -> None:
         """In place of the tools."""
-        self.tools = []
+        self.tools = _NO_TOOLS
         turn, caller = self._turn, self._incoming.caller
         with _Attempt("The turn goes on without recall"):
             if turn and caller and (recalled := await inline_recall(self._services.recall, caller, turn)):
@@ -105,7 +125,7 @@ class TurnMemory:
             began = time.perf_counter()
             with _Attempt("The turn was answered but not stored") as attempt:
                 await turn.record(outcome)
-            self._services.metrics.recorded(time.perf_counter() - began, stored=not attempt.failed)
+            self._recording_seconds, self._stored = time.perf_counter() - began, not attempt.failed
         if chain := self._incoming.chain:
             with _Attempt("The response's id was not stored"):
                 await self._services.chains.extend(chain, self._incoming.call, relay, self.prompt, turn)
@@ -117,16 +137,16 @@ class TurnMemory:
             recall = "inline"
         if recall == "tools":
             # The user's switches are not known before the read, so room is kept for all of the tools.
-            every_tool = tools.definitions(Switches(), request.mode)
-            if incoming.call.takes_tools(every_tool):
-                request = replace(request, tools_text=request.tools_text + dumps(every_tool).decode())
+            every_tool = _toolset(USUAL_SWITCHES, request.mode)
+            if incoming.call.takes_tools(every_tool.definitions):
+                request = replace(request, tools_text=request.tools_text + every_tool.text)
             else:
                 recall = "off"
         window = await services.upstreams.window_of(incoming.route)
         self._turn = turn = await open_turn(services.core, caller, request, window, preview=preview)
         self.prompt = turn.prompt
         if recall == "tools":
-            self.tools = tools.definitions(turn.switches, request.mode)
+            self.tools = _toolset(turn.switches, request.mode)
         elif recall == "inline":
             await self.recall_inline()
         return turn

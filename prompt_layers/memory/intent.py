@@ -61,7 +61,9 @@ class _Command:
 
 
 def detect(text: str, languages: Languages | None = None) -> tuple[Remember | Forget, ...]:
-    return tuple(dict.fromkeys(found for _, found in locate(text, languages)))[:MOST_INSTRUCTIONS]
+    if not (located := locate(text, languages)):
+        return ()
+    return tuple(dict.fromkeys(found for _, found in located))[:MOST_INSTRUCTIONS]
 
 
 def locate(text: str, languages: Languages | None = None) -> list[tuple[range, Remember | Forget]]:

@@ -11,6 +11,7 @@ from typing import Literal, get_args
 import msgspec
 
 from prompt_layers.errors import BadConfig
+from prompt_layers.phrases import Phrases
 from prompt_layers.words import terms
 
 RuleName = Literal[
@@ -151,7 +152,8 @@ class Language:
         self._words = {"quoted": f"{QUOTED}+", **file.words}
         self._expanded: dict[str, str | None] = {}
         self._all: list[Rule] = []
-        self.cues = tuple(_listed(file.cues))
+        self.cues = Phrases(_listed(file.cues))
+        self.is_latin = bool(self.letters.match("a"))
         self.full_stop, self.space, self.frequencies = file.full_stop, file.space, file.frequencies
         self.name_endings, self.calendar = file.name_endings, file.calendar
         self.stop_words = frozenset(file.stop_words.split())
@@ -226,7 +228,7 @@ def _listed(words: str) -> list[str]:
 def builtin() -> tuple[Language, ...]:
     """Other scripts come before Latin, since their texts often hold Latin words too."""
     found = [Language(path) for path in sorted(Path(__file__).with_name("phrases").glob("*.toml"))]
-    return tuple(sorted(found, key=lambda language: bool(language.letters.match("a"))))
+    return tuple(sorted(found, key=lambda language: language.is_latin))
 
 
 def plain(text: str) -> str:
@@ -243,12 +245,8 @@ def spoken_in(view: str, languages: Languages | None = None) -> list[Language]:
 
 def cued(view: str, languages: Languages | None = None) -> list[Language]:
     """The languages in which the text may hold an instruction. Quick, as every message passes here."""
-    ascii_only = view.isascii()
-    return [
-        language
-        for language in languages or builtin()
-        if (not ascii_only or language.letters.match("a")) and any(map(view.__contains__, language.cues))
-    ]
+    other = not view.isascii()
+    return [each for each in languages or builtin() if (other or each.is_latin) and each.cues.found_in(view)]
 
 
 def language_of(view: str, languages: Languages | None = None) -> Language:

@@ -7,9 +7,9 @@ import re
 from collections.abc import Sequence
 
 from prompt_layers.memory.sensitive.forms import digits_of
-from prompt_layers.memory.sensitive.keys import find_keys
+from prompt_layers.memory.sensitive.keys import find_keys, has_key_cue
 from prompt_layers.memory.sensitive.numbers import find_numbers
-from prompt_layers.memory.sensitive.passwords import find_answer, find_passwords
+from prompt_layers.memory.sensitive.passwords import find_answer, find_labels, find_passwords
 from prompt_layers.memory.sensitive.spans import PLACEHOLDER, PLACEHOLDERS, Span
 
 _DIGITS = b"0123456789"
@@ -39,10 +39,13 @@ def mask(text: str) -> str:
 
 def mask_all(texts: Sequence[str]) -> list[str]:
     """Masks neighbouring messages, in order: also where one repeats another's secret, or answers a request for one."""
-    found = [_find(text) for text in texts]
+    harmless = _is_harmless("\n".join(texts))
+    found = [[] if harmless else _find(text) for text in texts]
     for question, answer, spans in zip(texts, texts[1:], found[1:], strict=False):
         if not spans and len(answer) <= _SHORT_ANSWER:
             spans += _find_in_answer(question, answer)
+    if not any(found):
+        return list(texts)
     values = {
         text[span.start : span.end]: span.kind for text, spans in zip(texts, found, strict=True) for span in spans
     }
@@ -63,13 +66,23 @@ def _mask(text: str, spans: list[Span]) -> str:
     return text
 
 
+def _is_harmless(text: str) -> bool:
+    """`_find` would find nothing in any of its lines."""
+    text = _plain(text)
+    return not (any(_shapes(text)) or has_key_cue(text) or any(find_labels(text)))
+
+
 def _find(text: str) -> list[Span]:
     text = _plain(text)
+    has_long_word, has_number = _shapes(text)
+    spans = [*find_keys(text, has_long_word=has_long_word), *find_passwords(text)]
+    return [*spans, *find_numbers(text)] if has_number else spans
+
+
+def _shapes(text: str) -> tuple[bool, bool]:
+    """Whether it has a long word, and whether it has four digits in a row."""
     raw = text.encode("ascii", "replace")
-    spans = [*find_keys(text, has_long_word=_LONG_WORD in raw.translate(_WORD_SHAPE)), *find_passwords(text)]
-    if b"0000" in raw.translate(_DIGIT_SHAPE, _SEPARATORS):
-        spans += find_numbers(text)
-    return spans
+    return _LONG_WORD in raw.translate(_WORD_SHAPE), b"0000" in raw.translate(_DIGIT_SHAPE, _SEPARATORS)
 
 
 def _plain(text: str) -> str:

@@ -114,10 +114,10 @@ def masked(turn: Turn, before: str, told: Sequence[str]) -> Turn:
     `told` are the user's last messages before it, whose secrets the turn may repeat without their label.
     """
     context = ("\n".join([each[:_TOLD_CHARS] for each in told]), before[-300:])
-    _, _, *texts = masking.mask_all([*context, *(message.text for message in turn.messages)])
-    messages = (
-        each if each.text == text else replace(each, text=text) for each, text in zip(turn.messages, texts, strict=True)
-    )
+    said = [message.text for message in turn.messages]
+    if (texts := masking.mask_all([*context, *said])[2:]) == said:
+        return turn
+    messages = (replace(each, text=text) for each, text in zip(turn.messages, texts, strict=True))
     return replace(turn, messages=tuple(messages))
 
 

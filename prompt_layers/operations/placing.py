@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from prompt_layers import history, limits
-from prompt_layers.assemble import latest_start, starts_turn
+from prompt_layers.assemble import starts_turn
 from prompt_layers.chat import ChatRequest
 from prompt_layers.history import HALF, MARK, Alignment, Exchange, Marker
 from prompt_layers.immutable import immutable
@@ -38,8 +38,10 @@ class Placement:
 
 def continues(request: ChatRequest) -> bool:
     """The latest user message was answered before: this is a tool round, or a reply that goes on."""
-    latest = request.items[latest_start(request.items) :]
-    return not (latest and starts_turn(latest[0])) or any(item.role == "assistant" for item in latest)
+    for item in reversed(request.items):
+        if item.role == "assistant" or starts_turn(item):
+            return item.role == "assistant"
+    return True
 
 
 async def place(
@@ -49,11 +51,11 @@ async def place(
     ref, going_on = conversation_ref(scope, given) if given else None, continues(request)
     for most in (_USUAL_TURNS, _MOST_TURNS):
         exchanges, whole = history.exchanges(request.items, most)
-        marks = await _marks(marker, exchanges)
-        probes = history.probes(marker, exchanges, marks, continues=going_on)[:_MOST_PROBES]
-        if not whole:
-            # The first of them stands only for its neighbour's sake: what came before it is not known here.
-            probes = [probe for probe in probes if probe.before]
+        if chars_in(exchanges) > 10 * THREAD_CHARS:
+            marks = await asyncio.to_thread(list, map(marker.mark, exchanges))
+        else:
+            marks = list(map(marker.mark, exchanges))
+        probes = () if ref else history.probes(marker, exchanges, marks, continues=going_on, whole=whole)[:_MOST_PROBES]
         opening = await read_opening(user, scope, ref, probes, now, variant)
         if request.resumes_at is not None:
             found = None
@@ -84,11 +86,12 @@ async def place(
     return Placement(opening, conversation, found.position, exchanges[rest], marks[rest], "".join(before), begun)
 
 
-async def _marks(marker: Marker, exchanges: Sequence[Exchange]) -> list[str]:
-    size = sum(len(said or "") + sum(map(len, replies)) + 50 for said, replies in exchanges)
-    if size > 10 * THREAD_CHARS:
-        return await asyncio.to_thread(lambda: list(map(marker.mark, exchanges)))
-    return list(map(marker.mark, exchanges))
+def chars_in(exchanges: Sequence[Exchange]) -> int:
+    """With an allowance for each, as a measure of the work that they make."""
+    total = 0
+    for said, replies in exchanges:
+        total += len(said or "") + sum(map(len, replies)) + 50
+    return total
 
 
 def _resumed(

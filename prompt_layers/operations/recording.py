@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import replace
+from operator import attrgetter
 
 from prompt_layers.chat import ChatRequest, Outcome
 from prompt_layers.history import HALF, Exchange, Marker, exchanges
@@ -10,9 +10,11 @@ from prompt_layers.immutable import immutable
 from prompt_layers.memory.sweep import heed_forgetting
 from prompt_layers.memory.tombstones import Graveyard
 from prompt_layers.operations.conversations import THREAD_CHARS, TOLD_TURNS, for_storage, masked, message_id
-from prompt_layers.operations.placing import Placement
+from prompt_layers.operations.placing import Placement, chars_in
 from prompt_layers.records import Message, Tombstone, Turn
 from prompt_layers.store.user import UserStore
+
+_text = attrgetter("text")
 
 
 @immutable
@@ -61,9 +63,7 @@ async def prepare(
         buried = await user.buried([name for names in graves for name in names], chat=True)
     # A copy of another conversation would teach its facts again, as if they were newer than their corrections.
     copied = await user.held(conversation.scope, [mark[HALF:] for mark in marks[:-1]]) if earlier else []
-    blank = Turn(
-        (), request.teaches and account.switches.saved_memory, False, account.switches.infer, request.client.timezone
-    )
+    teaches, zone = request.teaches and account.switches.saved_memory, request.client.timezone
 
     def build() -> Recording:
         graveyard = Graveyard(marker, account.tombstones, conversation.scope)
@@ -80,9 +80,9 @@ async def prepare(
                 Message(said_id, "user", for_storage(exchange.said or ""), moment.started if latest else long_ago),
                 Message(reply_id, "assistant", _reply(exchange.replies), now if latest else long_ago),
             )
-            obeyed = latest and (moment.anew or placement.begun)
-            turn = replace(blank, messages=tuple(each for each in messages if each.text), obeyed=obeyed)
-            turns.append(masked(turn if latest or not copied[at] else replace(turn, teaches=False), before, told))
+            kept, obeyed = tuple(filter(_text, messages)), latest and (moment.anew or placement.begun)
+            turn = Turn(kept, teaches and (latest or not copied[at]), obeyed, account.switches.infer, zone)
+            turns.append(masked(turn, before, told))
             before, told = messages[1].text, [*told, messages[0].text][-TOLD_TURNS:]
         if resent:
             turns = heed_forgetting(turns)
@@ -91,6 +91,8 @@ async def prepare(
                 turns[at] = Turn(())
         if moment.forgets:
             turns[-1] = Turn(())
+        if not graveyard.tombstones:
+            return Recording(turns, "".join(marks), (), graveyard)
 
         named = graveyard.named_in(for_storage(current.said or "")) if moment.anew and turns[-1].messages else []
         lifted = [each for each in named if each in moment.tombstones]
@@ -99,13 +101,13 @@ async def prepare(
             [*map(graveyard.clean, turns[:-1]), standing.clean(turns[-1])], "".join(marks), lifted, standing
         )
 
-    size = sum(len(said or "") + sum(map(len, texts)) + 50 for said, texts in placement.exchanges) + len(outcome.text)
+    size = chars_in(placement.exchanges) + len(outcome.text)
     return await asyncio.to_thread(build) if size > THREAD_CHARS else build()
 
 
 def _reply(replies: Sequence[str]) -> str:
     """A reply that repeats the layers, as the echo model's does, would be a second copy of the user's memory."""
-    own = (each.strip() for each in replies if "</session_metadata>" not in each and "</user_memory>" not in each)
+    own = [each.strip() for each in replies if "</session_metadata>" not in each and "</user_memory>" not in each]
     return for_storage("\n\n".join(own))
 
 

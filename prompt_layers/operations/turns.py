@@ -1,9 +1,8 @@
 """Memory's part in a chat turn: one read before the upstream call, one write after it."""
 
 import asyncio
-import secrets
-from collections.abc import Sequence
-from typing import Self
+import os
+from collections.abc import Awaitable, Sequence
 
 from prompt_layers import assemble
 from prompt_layers.assemble import Budget
@@ -23,6 +22,7 @@ from prompt_layers.operations.core import Core, retrying
 from prompt_layers.operations.placing import Placement, continues, place
 from prompt_layers.operations.recording import Moment, Recording
 from prompt_layers.records import Message, Origin, Switches
+from prompt_layers.skimmed import texts_of
 from prompt_layers.store import opening as store
 from prompt_layers.store.change import Change
 from prompt_layers.store.keys import digest
@@ -46,15 +46,12 @@ class _Setting:
     budget: Budget
     new_id: str
     started: float
+    variant: str
+    """Frozen layers serve only requests that would have been given the same."""
 
-    @property
-    def variant(self) -> str:
-        """Frozen layers serve only requests that would have been given the same."""
-        return f"{self.budget.memory}/{self.core.config.recent_items}"
-
-    async def place(self) -> Placement:
+    def place(self) -> Awaitable[Placement]:
         scope, now = self.caller.scope, self.core.clock()
-        return await place(self.user, self.marker, scope, self.request, self.new_id, now, self.variant)
+        return place(self.user, self.marker, scope, self.request, self.new_id, now, self.variant)
 
 
 async def open_turn(
@@ -66,17 +63,21 @@ async def open_turn(
     if not core.store.secret:
         await core.store.ready(chat=True)
     user, marker, budget = core.store.user(caller.owner), Marker(core.store.secret), Budget.of(core.config, window)
-    setting = _Setting(core, caller, user, marker, request, budget, f"conv_{secrets.token_hex(8)}", core.clock())
-    return await OpenTurn.open(setting, preview)
+    new_id, variant = f"conv_{os.urandom(8).hex()}", f"{budget.memory}/{core.config.recent_items}"
+    setting = _Setting(core, caller, user, marker, request, budget, new_id, core.clock(), variant)
+    turn = OpenTurn(setting, await setting.place(), preview)
+    await turn.prepare(preview)
+    return turn
 
 
 class OpenTurn:
     prompt: Prompt
+    _frozen: Frozen
 
     def __init__(self, setting: _Setting, placement: Placement, preview: bool) -> None:
         self._setting, self._placement = setting, placement
         self.core, self.request, self.window = setting.core, setting.request, setting.budget.window
-        self.request_id = f"req_{secrets.token_hex(8)}"
+        self.request_id = f"req_{os.urandom(8).hex()}"
         self.records = setting.request.mode == "on" and not preview
         self.continues = continues(setting.request)
         self.said = for_storage(placement.exchanges[-1].said or "") if placement.exchanges else ""
@@ -84,18 +85,18 @@ class OpenTurn:
         self._wishes: Sequence[intent.Remember | intent.Forget] = ()
         self._tool_forgot = False
         self._notice = ""
-        self._frozen = Frozen(None, (), (), None)
         mark = placement.marks[-1] if placement.marks else ""
         self._message_id = message_id(placement.conversation.ref, self.position - 1, 0, mark)
 
-    @classmethod
-    async def open(cls, setting: _Setting, preview: bool) -> Self:
-        turn = cls(setting, await setting.place(), preview)
-        if turn.said and not turn.continues and setting.request.teaches:
-            await turn._obey(preview)
-        turn._frozen = await turn._layers()
-        await turn.reassemble(setting.request)
-        return turn
+    async def prepare(self, preview: bool) -> None:
+        if self.said and not self.continues and self.request.teaches:
+            large = len(self.said) > THREAD_CHARS
+            self._wishes = await asyncio.to_thread(_wishes, self.said) if large else _wishes(self.said)
+        if self._wishes:
+            await self._obey(preview)
+        layers = self._placement.opening.layers
+        self._frozen = await self._freeze(layers) if isinstance(layers, Material) else layers
+        await self.reassemble(self.request)
 
     @property
     def conversation_id(self) -> str:
@@ -117,17 +118,13 @@ class OpenTurn:
 
     @property
     def forgets(self) -> bool:
-        return self._tool_forgot or any(isinstance(wish, intent.Forget) for wish in self._wishes)
+        return self._tool_forgot or intent.Forget in map(type, self._wishes)
 
     def note_forgetting(self) -> None:
         """A tool has deleted what this turn names, so the turn must not be stored either."""
         self._tool_forgot = True
 
     async def _obey(self, preview: bool) -> None:
-        large = len(self.said) > THREAD_CHARS
-        self._wishes = await asyncio.to_thread(_wishes, self.said) if large else _wishes(self.said)
-        if not self._wishes:
-            return
         if self.request.mode == "on":
             origin, zone = Origin(self.conversation_id, self._message_id), self.request.client.timezone
             notices = [
@@ -139,10 +136,8 @@ class OpenTurn:
             notices = [instructions.decline(wish, "Memory is read-only in this chat.") for wish in self._wishes]
         self._notice = tagged("memory_notice", instructions.tell(self.core, notices))
 
-    async def _layers(self) -> Frozen:
+    async def _freeze(self, material: Material) -> Frozen:
         opening, core = self._placement.opening, self.core
-        if not isinstance(material := opening.layers, Material):
-            return material
         now, scopes = core.clock(), self._setting.caller.scopes
         first = next((item.words for item in self.request.items if assemble.starts_turn(item)), "")
         outdated = Outdated((fact for fact in material.facts if fact.scope in scopes), now)
@@ -163,7 +158,7 @@ class OpenTurn:
         system = core.config.system_prompt
         room = assemble.room_in_doubt(request, self._setting.budget, (system, attached, *dict(layers).values()))
         arguments = (request, system, layers, frozen.left_out, attached, room, core.tokens)
-        counted = () if room is None else (request.instructions, request.tools_text, *[i.text for i in request.items])
+        counted = () if room is None else (request.instructions, request.tools_text, *texts_of(request.items))
         if not core.tokens.is_quick(counted):
             self.prompt = await asyncio.to_thread(assemble.assemble, *arguments)
         else:
@@ -204,7 +199,7 @@ class OpenTurn:
             if not placement.conversation.revision and not any(turn.messages for turn in made.turns):
                 return
             change.splice(placement.conversation, placement.position, made.turns, made.marks)
-            if lifted := [each for each in made.lifted if setting.caller.may_change(each.scope)]:
+            if made.lifted and (lifted := [each for each in made.lifted if setting.caller.may_change(each.scope)]):
                 change.set_tombstones([each for each in account.tombstones if each not in lifted])
             if not self.continues:
                 store.count_model(change, setting.caller.scope, _short(self.request.model))
@@ -227,7 +222,7 @@ class OpenTurn:
             text = masking.mask_all([self.said[:_TRAIL_CHARS], storable(text[:_TRAIL_CHARS])])[1] if text else ""
             return "[forgotten]" if made.graveyard.named_in(text) else text
 
-        items, latest = self.request.items, assemble.latest_start(self.request.items)
+        texts, latest = texts_of(self.request.items), assemble.latest_start(self.request.items)
         trail = Trail(
             id=self.request_id,
             created_at=setting.started,
@@ -236,17 +231,16 @@ class OpenTurn:
             model=_short(self.request.model),
             window=self.window,
             layers_name=name,
-            layers_sent=tuple(layer for layer, _ in prompt.layers),
+            layers_sent=tuple(dict(prompt.layers)),
             head=setting.marker.hash(digest(32, prompt.system, self.request.instructions, prompt.memory)),
             instruction_chars=len(self.request.instructions),
-            session_chars=sum([len(item.text) for item in items[prompt.dropped : latest]]),
-            latest_chars=sum([len(item.text) for item in items[latest:]]),
+            session_chars=sum(map(len, texts[prompt.dropped : latest])),
+            latest_chars=sum(map(len, texts[latest:])),
             dropped=prompt.dropped,
             message=messages[0].text[:_TRAIL_CHARS] if messages[0].role == "user" else "",
-            attachment=kept(prompt.attachment),
-            tool_uses=tuple(
-                ToolUse(u.name, kept(u.arguments), kept(u.result), u.milliseconds) for u in outcome.tool_uses
-            ),
+            attachment=prompt.attachment and kept(prompt.attachment),
+            tool_uses=outcome.tool_uses
+            and tuple(ToolUse(u.name, kept(u.arguments), kept(u.result), u.milliseconds) for u in outcome.tool_uses),
             timings=outcome.timings,
             prompt_tokens=outcome.prompt_tokens,
             cached_tokens=outcome.cached_tokens,

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from prompt_layers import limits
 from prompt_layers.errors import Stale
@@ -26,7 +27,7 @@ class Change:
 
     def __init__(self, connection: Connection, user: keys.UserKeys, account: Account, now: float) -> None:
         self._connection, self._keys, self._account, self._now = connection, user, account, now
-        self._guards: dict[tuple[str, ...], None] = {("expect", user.account, "generation", account.generation): None}
+        self._guards: dict[tuple[str, ...], None] = {}
         self._steps: list[Argument] = []
         self._revises = False
         self._bulky = False
@@ -41,8 +42,10 @@ class Change:
             return
         if self._revises:
             self.step("HINCRBY", self._keys.account, "revision", 1)
-        guards = [value for guard in self._guards for value in (str(len(guard) - 1), *guard)]
-        arguments = [self._keys.bucket.prefix, self._keys.uid, *guards, *self._steps]
+        arguments: list[Argument] = [self._keys.bucket.prefix, self._keys.uid, self._account.generation]
+        for guard in self._guards:
+            arguments += (len(guard) - 1, *guard)
+        arguments += self._steps
         chat = chat and not self._bulky
         async with self._connection.session(chat=chat) as redis:
             done = await _SCRIPT(self._connection.express if chat else redis, self._keys.account, arguments)
@@ -158,7 +161,8 @@ class Change:
         ref, tag = conversation.ref, keys.scope_tag(conversation.scope)
         times = [message.created_at for turn in turns for message in turn.messages]
         self.register(conversation.created_at)
-        self.step("splice", ref, tag, position, marks)
+        updated_at = max([conversation.updated_at, *times])
+        self.step("splice", ref, tag, position, marks, updated_at)
         self._bulky = self._bulky or len(turns) > _BULKY_TURNS
         if position < conversation.turns:
             self._purge(ref)
@@ -168,15 +172,13 @@ class Change:
         for day in {int(time // _DAY) for time in times}:
             if today - 31 <= day <= today:
                 self.step("active", tag, day, today)
-        spliced = replace(
+        return self._put_head(
             conversation,
-            updated_at=max([conversation.updated_at, *times]),
+            updated_at=updated_at,
             edits=conversation.edits + (position < conversation.turns),
             turns=position + len(turns),
             archived=min(conversation.archived, position),
         )
-        self.step("ZADD", self._keys.scoped("listed", conversation.scope), spliced.updated_at, ref)
-        return self._put_head(spliced)
 
     def rewrite(self, conversation: Conversation, turns: Mapping[int, Turn], *, bury: bool) -> Conversation:
         """Changes turns in place, and stores the conversation's `title` and `archived` as given.
@@ -188,7 +190,7 @@ class Change:
             if bury:
                 self.step("bury", conversation.ref, self._now, position)
             self.step("rewrite", conversation.ref, position, codec.encode_turn(turn))
-        return self._put_head(replace(conversation, edits=conversation.edits + 1))
+        return self._put_head(conversation, edits=conversation.edits + 1)
 
     def drop(self, conversation: Conversation) -> None:
         self._expect_head(conversation, "revision", conversation.revision)
@@ -201,12 +203,10 @@ class Change:
         for name, at in buried.items():
             self.step("HSET", self._keys.named("buried"), name, at)
 
-    def _put_head(self, conversation: Conversation) -> Conversation:
+    def _put_head(self, conversation: Conversation, **changes: Any) -> Conversation:
         self._expect_head(conversation, "revision", conversation.revision)
-        revised = replace(conversation, revision=conversation.revision + 1)
-        self.step("HSET", self._keys.conversation(revised.ref), "head", codec.encode_head(revised))
-        self.step("changed", revised.ref)
-        self.mark_pending(revised.ref)
+        revised = replace(conversation, revision=conversation.revision + 1, **changes)
+        self.step("put_head", revised.ref, codec.encode_head(revised), self._now + tasks.BATCH_SECONDS)
         return revised
 
     def _expect_head(self, conversation: Conversation, field: str, value: int) -> None:

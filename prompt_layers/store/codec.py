@@ -1,7 +1,8 @@
 """Records as the bytes that Redis holds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from operator import attrgetter
 
 import msgspec
 
@@ -15,6 +16,7 @@ from prompt_layers.records import (
     Owner,
     Progress,
     Summary,
+    Switches,
     Tombstone,
     Turn,
     Usage,
@@ -35,8 +37,7 @@ _turn = msgspec.json.Decoder(tuple[int, str | None, list[tuple[str, int, float, 
 _TEACHES, _OBEYED, _INFERS = 1, 2, 4
 
 
-@dataclass(frozen=True, slots=True)
-class _Head:
+class _Head(msgspec.Struct, frozen=True):
     """The part of a conversation that changes only with its turns."""
 
     id: str
@@ -51,6 +52,9 @@ class _Head:
 
 
 _head = msgspec.json.Decoder(_Head).decode
+_head_fields = attrgetter(*_Head.__struct_fields__)
+_NO_PROGRESS = Progress()
+_SWITCHES = {f"switch:{name}".encode() for name in Switches.__annotations__}
 
 
 def encode_turn(value: Turn) -> bytes:
@@ -70,27 +74,26 @@ def turn(data: bytes) -> Turn:
 
 
 def encode_head(value: Conversation) -> bytes:
-    return encode({name: getattr(value, name) for name in _Head.__slots__})
+    return encode(_Head(*_head_fields(value)))
 
 
 def conversation(ref: str, fields: Sequence[bytes | None]) -> Conversation | None:
     head, summary, progress, embedder = fields
     if not head:
         return None
-    known = _head(head)
     return Conversation(
         ref=ref,
         summary=_summary(summary) if summary else None,
-        progress=_progress(progress) if progress else Progress(),
+        progress=_progress(progress) if progress else _NO_PROGRESS,
         embedder=embedder.decode() if embedder else None,
-        **{name: getattr(known, name) for name in _Head.__slots__},
+        **msgspec.structs.asdict(_head(head)),
     )
 
 
 def account(owner: Owner, fields: Mapping[bytes, bytes], config: Config) -> Account:
     switches = config.switches_for(owner.app)
-    if chosen := {name[7:].decode(): value == b"1" for name, value in fields.items() if name.startswith(b"switch:")}:
-        switches = replace(switches, **chosen)
+    if not _SWITCHES.isdisjoint(fields):
+        switches = replace(switches, **{name[7:].decode(): fields[name] == b"1" for name in _SWITCHES & fields.keys()})
     get = fields.get
     return Account(
         owner=owner,

@@ -60,9 +60,12 @@ class Connection:
         """
         return _Session(self, chat, asks)
 
+    def is_ready(self) -> bool:
+        return not self._fault and bool(self.secret) and time.monotonic() - self._checked_at <= _RECHECK_SECONDS
+
     async def ready(self, *, chat: bool = False) -> None:
         """Raises unless the store can be used. Afterwards the header is known, and recent."""
-        if not self._fault and self.secret and time.monotonic() - self._checked_at <= _RECHECK_SECONDS:
+        if self.is_ready():
             return
         async with self.session(chat=chat, asks=False):
             if self._check and time.monotonic() - self._checked_at > HEADER_SECONDS:

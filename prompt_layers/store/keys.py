@@ -1,5 +1,6 @@
 """The names of things in Redis. The Lua scripts build the same names from a user's prefix."""
 
+from functools import cache
 from hashlib import blake2b
 
 from prompt_layers.records import Owner
@@ -24,8 +25,10 @@ WORKER_TOKENS = "memstrata:worker_tokens:"
 
 def digest(size: int, *parts: str) -> str:
     """`size` hexadecimal digits. Each part goes in with its length, so no two lists of parts read alike."""
-    data = "".join([f"{len(part)}:{part}" for part in parts]).encode(errors="surrogatepass")
-    return blake2b(data, digest_size=size // 2).hexdigest()
+    data = ""
+    for part in parts:
+        data += f"{len(part)}:{part}"
+    return blake2b(data.encode(errors="surrogatepass"), digest_size=size // 2).hexdigest()
 
 
 def uid_of(owner: Owner) -> str:
@@ -63,10 +66,13 @@ class BucketKeys:
         """The same for the conversations that still have their messages."""
 
 
+_bucket_keys = cache(BucketKeys)
+
+
 class UserKeys:
     def __init__(self, uid: str) -> None:
         self.uid = uid
-        self.bucket = BucketKeys(bucket_of(uid))
+        self.bucket = _bucket_keys(bucket_of(uid))
         self.prefix = f"{self.bucket.prefix}{uid}:"
         self.account = self.prefix + "account"
 

@@ -37,7 +37,7 @@ async def read_opening(
 ) -> Opening:
     arguments: list[Argument] = [user.keys.prefix, keys.scope_tag(scope), ref or "", now, variant]
     arguments.append(user.config.recent_items)
-    for probe in () if ref else probes:
+    for probe in probes:
         arguments += (probe.exchange, probe.before, probe.after, int(probe.strict))
     async with user.connection.session(chat=True):
         account, found, head, marks, name, layers = await _SCRIPT(user.connection.express, user.keys.account, arguments)

@@ -15,6 +15,7 @@ import uvloop
 
 from prompt_layers.config import Config
 from proxy.app import create_app
+from proxy.cli.joined_writes import JoinedWrites
 from proxy.cli.listener import BACKLOG
 from proxy.cli.preflight import check_start
 
@@ -42,7 +43,7 @@ async def _serve(config: Config, listener: socket.socket, on_ready: Callable[[],
     server = uvicorn.Server(
         uvicorn.Config(
             app,
-            http="httptools",
+            http=JoinedWrites,
             ws="none",
             lifespan="off",
             log_config=None,

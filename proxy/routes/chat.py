@@ -22,7 +22,7 @@ class _Turn:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         services: Services = scope["app"].state.services
-        incoming = await read_incoming(services, Request(scope, receive), self._path)
+        incoming = await read_incoming(services, scope["headers"], receive, self._path)
         await run_turn(incoming, services, receive, send)
 
 

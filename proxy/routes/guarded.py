@@ -63,7 +63,7 @@ class _GuardedRoute(APIRoute):
             # Ignoring it would read, or erase, the default user in place of the one that was meant.
             for name in request.query_params.keys() & {"user", "app", "scope"}:
                 raise Invalid(f"Name the {name} in the header X-Memory-{name.title()}, not in the query.")
-            data = await codec.read_bytes(request)
+            data = await codec.read_bytes(request.receive)
             response = await handle(_Parsed(request, data, await _parsed(data)))
             response.headers["Cache-Control"] = "no-store"
             response.headers["X-Content-Type-Options"] = "nosniff"

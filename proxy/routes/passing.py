@@ -68,7 +68,7 @@ class _Passing:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, services = Request(scope, receive), scope["app"].state.services
         await authenticate(request)
-        data = await codec.read_bytes(request)
+        data = await codec.read_bytes(receive)
         is_json = "json" in request.headers.get("content-type", "") or data.startswith(b"{")
         body = await codec.parse_object(data) if data and is_json else {}
         passage = _Passage(services, request, await identify_chat(request, body), data, body)

@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any, ClassVar
 
 from prompt_layers import limits
 from prompt_layers.caller import Mode
 from prompt_layers.chat import ChatRequest, Item, Prompt
 from prompt_layers.errors import Invalid
+from prompt_layers.skimmed import FIRST, LAST, texts_of
 from proxy.wire.codec import Json, as_count, as_object, as_objects, as_text, dumps
 from proxy.wire.headers import Controls
 from proxy.wire.markers import Markers
@@ -83,7 +85,7 @@ class Call(ABC):
 
     path: ClassVar[str]
     instructions: str
-    items: list[Item]
+    items: Sequence[Item]
     """One for each of the request's messages after the leading instructions."""
     reply_tokens: int | None
     reply_format: Json
@@ -106,12 +108,14 @@ class Call(ABC):
         """False where more tools would change the form of the answer, or be mistaken for the client's."""
         if self.body.get("tool_choice") not in (None, "auto") or self.reply_format.get("type") in JSON_FORMATS:
             return False
+        if not self.tools:
+            return True
         theirs = [tool_name(tool) for tool in as_objects(self.tools)]
         return len(theirs) + len(ours) <= _MOST_TOOLS and not any(tool_name(tool) in theirs for tool in ours)
 
     def inner(self, controls: Controls, markers: Markers, resumes_at: int | None = None) -> ChatRequest:
         mode = self._mode(controls, markers)
-        schemas = [each for each in (self.tools, self.body.get("functions"), self.reply_format) if each]
+        schemas = list(filter(None, (self.tools, self.body.get("functions"), self.reply_format)))
         return ChatRequest(
             model=self.model,
             instructions=self.instructions,
@@ -137,7 +141,8 @@ class Call(ABC):
         if markers.is_housekeeping(self.instructions) or self._asks_housekeeping(markers):
             return "off"
         # LangChain and Instructor get structured output by forcing one function.
-        forced = tool_name(as_object(self.body.get("tool_choice") or self.body.get("function_call")))
+        choice = self.body.get("tool_choice") or self.body.get("function_call")
+        forced = isinstance(choice, dict) and tool_name(choice)
         return controls.mode or ("read" if forced or self.reply_format.get("type") in JSON_FORMATS else "on")
 
     def _asks_housekeeping(self, markers: Markers) -> bool:
@@ -153,14 +158,19 @@ class Call(ABC):
 
     def _is_abridged(self, markers: Markers) -> bool:
         summaries = markers.summaries
-        return any(map(self.instructions.__contains__, summaries)) or any(
+        if any(map(self.instructions.__contains__, summaries)):
+            return True
+        return any(map(str.startswith, texts_of(self.items), repeat(summaries))) and any(
             item.text.startswith(summaries) for item in self.items if item.words is None and item.role != "tool"
         )
 
     def _is_role_play(self, markers: Markers) -> bool:
-        near_an_end = self.items if len(self.items) <= 12 else self.items[:3] + self.items[-9:]
-        openings = [item.words[:200] for item in near_an_end if item.role == "user" and item.words]
-        notes = [item.text[:200] for item in near_an_end if item.role in INSTRUCTION_ROLES]
+        items, notes, openings = self.items, [], []
+        for role, text, words, _ in items if len(items) <= FIRST + LAST else (*items[:FIRST], *items[-LAST:]):
+            if role == "user" and words:
+                openings.append(words[:200])
+            elif role in INSTRUCTION_ROLES:
+                notes.append(text[:200])
         return markers.is_role_play(self.instructions) or markers.is_role_play("\n".join(notes + openings))
 
 
@@ -177,7 +187,10 @@ def tool_name(tool: Json) -> str:
 
 
 def first_count(body: Json, *names: str) -> int | None:
-    return next(filter(None, (as_count(body.get(name)) for name in names)), None)
+    for name in names:
+        if name in body and (count := as_count(body[name])):
+            return count
+    return None
 
 
 def read_content(content: object) -> tuple[str, int]:

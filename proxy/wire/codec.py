@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import msgspec
 import orjson
-from starlette.requests import ClientDisconnect, Request
+from starlette.types import Receive
 
 from prompt_layers import limits
 from prompt_layers.errors import Invalid, TooLarge
@@ -76,18 +76,17 @@ def is_announced_small(headers: Mapping[str, str]) -> bool:
     return length.isdecimal() and len(length) < 10 and int(length) <= LARGE
 
 
-async def read_bytes(request: Request) -> bytes:
+async def read_bytes(receive: Receive) -> bytes:
     pieces: list[bytes] = []
     size = 0
-    try:
-        async for piece in request.stream():
-            size += len(piece)
-            if size > limits.BODY_BYTES:
-                raise TooLarge(f"The body is larger than {limits.BODY_BYTES // 2**20} MB.")
-            pieces.append(piece)
-    except ClientDisconnect:
-        raise Invalid("The body broke off.") from None
-    return b"".join(pieces)
+    while (message := await receive())["type"] == "http.request":
+        pieces.append(message.get("body", b""))
+        size += len(pieces[-1])
+        if size > limits.BODY_BYTES:
+            raise TooLarge(f"The body is larger than {limits.BODY_BYTES // 2**20} MB.")
+        if not message.get("more_body"):
+            return b"".join(pieces)
+    raise Invalid("The body broke off.")
 
 
 async def parse_object(data: bytes) -> Json:

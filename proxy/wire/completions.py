@@ -1,13 +1,20 @@
 """A Chat Completions request: to the inner form, and back with a prompt applied."""
 
 from collections.abc import Sequence
+from itertools import chain, repeat
+from operator import itemgetter
 
-from prompt_layers.chat import Prompt
+from prompt_layers.chat import Item, Prompt
 from prompt_layers.errors import Invalid
+from prompt_layers.skimmed import FIRST, LAST, Skimmed
 from proxy.wire import api
-from proxy.wire.codec import Json, as_count, as_object
+from proxy.wire.codec import LARGE, Json, as_count, as_object
 from proxy.wire.completions_relay import CompletionsRelay
 from proxy.wire.markers import Markers
+
+_MOST_SKIMMED = 5_000
+_CALLS = frozenset(("tool_calls", "function_call"))
+_role, _content = itemgetter("role"), itemgetter("content")
 
 
 class Completions(api.Call):
@@ -25,8 +32,9 @@ class Completions(api.Call):
             leading += 1
         self._leading: list[Json] = messages[:leading]
         self._rest: list[Json] = messages[leading:]
-        self.instructions = api.paragraphs(*(api.read_content(each.get("content"))[0] for each in self._leading))
-        self.items = [api.message_item(message, markers) for message in self._rest]
+        instructions = [api.read_content(each.get("content"))[0] for each in self._leading]
+        self.instructions = api.paragraphs(*instructions)
+        self.items = _items(self._rest, markers)
         self.reply_tokens = api.first_count(body, "max_completion_tokens", "max_tokens")
         self.reply_format = as_object(body.get("response_format"))
         self._choices = as_count(body.get("n")) or 1
@@ -53,11 +61,27 @@ class Completions(api.Call):
         if not (prompt.system or prompt.memory):
             return self._leading
         first = self._leading[0] if self._leading else {"role": "system"}
-        contents = [prompt.system, *(each.get("content") for each in self._leading), prompt.memory]
-        if not any(isinstance(content, list) for content in contents):
+        contents = [prompt.system, *[each.get("content") for each in self._leading], prompt.memory]
+        if list not in map(type, contents):
             return [first | {"content": api.paragraphs(prompt.system, self.instructions, prompt.memory)}]
         # Parts may carry fields of their own, such as a cache mark.
         parts: list[object] = []
         for content in filter(None, contents):
             parts += content if isinstance(content, list) else [{"type": "text", "text": content}]
         return [first | {"content": parts}]
+
+
+def _items(messages: list[Json], markers: Markers) -> Sequence[Item]:
+    def read(part: slice) -> list[Item]:
+        return list(map(api.message_item, messages[part], repeat(markers)))
+
+    # What is read later is read on the event loop, so it must be little, and certain to be valid.
+    if 2 * (FIRST + LAST) < len(messages) <= _MOST_SKIMMED and _CALLS.isdisjoint(chain.from_iterable(messages)):
+        try:
+            texts = list(map(_content, messages))
+            "".join(map(_role, messages))
+            if sum(map(str.__len__, texts)) <= LARGE:
+                return Skimmed(texts, read)
+        except (KeyError, TypeError):
+            pass  # a role or a content is no string
+    return read(slice(None))

@@ -26,6 +26,7 @@ class CompletionsRelay(Relay):
         self._whole: tuple[Json, bytes] | None = None
         self._held: list[tuple[Json, bytes | None]] = []
         """Chunks from the finish on, each with its bytes if it is unchanged."""
+        self._has_calls = False
         self._finished = 0
         self._reason: object = None
         self._gap = "\n\n" if self._said and not self._said[-1][-1].isspace() else ""
@@ -37,7 +38,9 @@ class CompletionsRelay(Relay):
         self.over, self.failed, self.complete = True, not message, bool(message)
         self._reason = choice.get("finish_reason")
         self._hear(message.get("content"))
-        theirs = [call for call in as_objects(message.get("tool_calls")) if tool_name(call) not in self.hidden]
+        calls = message.get("tool_calls")
+        self._has_calls = bool(calls)
+        theirs = calls and [call for call in as_objects(calls) if tool_name(call) not in self.hidden]
         self.calls_client = bool(theirs or message.get("function_call"))
 
     def take_event(self, event: sse.Event) -> bytes:
@@ -69,7 +72,7 @@ class CompletionsRelay(Relay):
         return sse.frame(chunk) if _says_something(chunk) else b""
 
     def memory_calls(self) -> list[ToolCall]:
-        if not self.hidden or self.calls_client or self._reason == "length" or self._unshown():
+        if not self._has_calls or not self.hidden or self.calls_client or self._reason == "length" or self._unshown():
             return []
         return [
             ToolCall(as_text(call.get("id")), tool_name(call), arguments_text(call["function"].get("arguments")))
@@ -97,7 +100,7 @@ class CompletionsRelay(Relay):
 
     def ending(self) -> bytes:
         if self._whole:
-            return self._whole_ending(*self._whole)
+            return self._whole_ending(*self._whole) if self._has_calls or self.follow_ups else self._whole[1]
         frames = []
         if late := [self._show(slot) for slot in self._unshown()]:
             choice = {"index": 0, "delta": {"tool_calls": late}, "finish_reason": None}
@@ -154,6 +157,7 @@ class CompletionsRelay(Relay):
         if not self.hidden or not pieces:
             self.calls_client |= bool(pieces or delta.get("function_call"))
             return False
+        self._has_calls = True
         shown = [each for piece in as_objects(pieces) if (each := self._for_client(piece))]
         if shown:
             delta["tool_calls"] = shown
@@ -214,7 +218,11 @@ class CompletionsRelay(Relay):
 
 
 def _first_choice(reply: Json) -> Json:
-    return next(iter(as_objects(reply.get("choices"))), {})
+    choices = reply.get("choices")
+    for choice in choices if isinstance(choices, list) else ():
+        if isinstance(choice, dict):
+            return choice
+    return {}
 
 
 def _says_something(chunk: Json) -> bool:

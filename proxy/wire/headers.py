@@ -23,6 +23,10 @@ _RECALLS: tuple[RecallMode, ...] = ("tools", "inline", "off")
 _CLIENTS_CONVERSATION = ("x-openwebui-chat-id", "thread-id", "session-id", "session_id")
 # Open WebUI's temporary chats, and its channels, where others read the reply.
 _WITHOUT_MEMORY = ("temporary:", "local:", "channel:")
+_READ = {
+    *("x-memory-mode", "x-memory-recall", "x-memory-conversation", "x-memory-timezone", "x-memory-plan"),
+    *("x-openwebui-task", "x-openwebui-user-name", "x-openwebui-user-email", *_CLIENTS_CONVERSATION),
+}
 
 
 @immutable
@@ -40,21 +44,22 @@ def by_name(raw: RawHeaders) -> dict[str, str]:
 
 
 def read_controls(headers: Mapping[str, str]) -> Controls:
-    mode = _one_of(headers, "X-Memory-Mode", _MODES)
-    chat_id = _value(headers, "x-openwebui-chat-id") or ""
-    if _value(headers, "x-openwebui-task") or chat_id.startswith(_WITHOUT_MEMORY):
+    given = {name: _value(headers[name]) for name in _READ.intersection(headers)}
+    mode = _one_of("X-Memory-Mode", chosen, _MODES) if (chosen := given.get("x-memory-mode")) else None
+    recall = _one_of("X-Memory-Recall", chosen, _RECALLS) if (chosen := given.get("x-memory-recall")) else None
+    if given.get("x-openwebui-task") or (given.get("x-openwebui-chat-id") or "").startswith(_WITHOUT_MEMORY):
         mode = "off"
-    own = _value(headers, "x-memory-conversation")
-    conversation = own or next(filter(None, (_value(headers, name) for name in _CLIENTS_CONVERSATION)), None)
-    timezone, plan = _value(headers, "x-memory-timezone"), _value(headers, "x-memory-plan")
+    own = given.get("x-memory-conversation")
+    conversation = own or next(filter(None, map(given.get, _CLIENTS_CONVERSATION)), None)
+    timezone, plan = given.get("x-memory-timezone"), given.get("x-memory-plan")
     if timezone and not (len(timezone) <= limits.ID_CHARS and _is_timezone(timezone)):
         raise Invalid(f"X-Memory-Timezone must name a time zone, such as Europe/Oslo; it is {timezone[:50]!r}.")
     if plan and len(plan) > limits.ID_CHARS:
         raise Invalid(f"X-Memory-Plan may have {limits.ID_CHARS} characters; it has {len(plan)}.")
-    name, email = _value(headers, "x-openwebui-user-name"), _value(headers, "x-openwebui-user-email")
+    name, email = given.get("x-openwebui-user-name"), given.get("x-openwebui-user-email")
     return Controls(
         mode=mode,
-        recall=_one_of(headers, "X-Memory-Recall", _RECALLS),
+        recall=recall,
         conversation_id=conversation and check_id("conversation", conversation),
         resends_all=bool(conversation and not own),
         client=Client(
@@ -78,9 +83,8 @@ def memory_headers(request_id: str, conversation_id: str, status: str) -> RawHea
     ]
 
 
-def _value(headers: Mapping[str, str], name: str) -> str | None:
+def _value(value: str) -> str | None:
     """An empty value, or a placeholder that the client left unfilled, counts as absent."""
-    value = headers.get(name)
     if not value or ("{{" in value and "}}" in value):
         return None
     try:
@@ -89,9 +93,7 @@ def _value(headers: Mapping[str, str], name: str) -> str | None:
         return value.strip() or None
 
 
-def _one_of(headers: Mapping[str, str], name: str, choices: tuple[_Choice, ...]) -> _Choice | None:
-    if (value := _value(headers, name.lower())) is None:
-        return None
+def _one_of(name: str, value: str, choices: tuple[_Choice, ...]) -> _Choice:
     for choice in choices:
         if choice == value.lower():
             return choice

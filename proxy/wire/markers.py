@@ -9,6 +9,7 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from prompt_layers.errors import BadConfig
+from prompt_layers.phrases import Phrases
 
 _BUILT_IN = Path(__file__).with_suffix(".toml")
 _HEAD, _TAIL = 1500, 500
@@ -65,6 +66,8 @@ class _Rules:
         ]
         self._starts = tuple(start for start, _, _ in self._rules if start)
         self._without_start = [rule for rule in self._rules if not rule[0]]
+        self._phrases = Phrases(each for _, entries, _ in self._rules for entry in entries for each in entry)
+        self._all_have_phrases = all(entries for _, entries, _ in self._without_start)
 
     def match(self, text: str) -> bool:
         if not text:
@@ -72,8 +75,11 @@ class _Rules:
         text = text if len(text) <= _HEAD + _TAIL else f"{text[:_HEAD]}\n{text[-_TAIL:]}"
         text = text.lstrip().replace("’", "'")
         lower = text.lower()
-        holds = lower.__contains__
-        for start, entries, pattern in self._rules if lower.startswith(self._starts) else self._without_start:
+        found, opens = self._phrases.found_in(lower), lower.startswith(self._starts)
+        if self._all_have_phrases and not (found or opens):
+            return False
+        holds = found.__contains__
+        for start, entries, pattern in self._rules if opens else self._without_start:
             if lower.startswith(start):
                 for phrases in entries:
                     if not any(map(holds, phrases)):

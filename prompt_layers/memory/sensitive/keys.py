@@ -38,6 +38,11 @@ _COMMAND_PASSWORD = re.compile(
 )
 
 
+def has_key_cue(text: str) -> bool:
+    """Without one, `find_keys` finds nothing but long words."""
+    return "PRIVATE KEY" in text or "@" in text or " -" in text
+
+
 def find_keys(text: str, *, has_long_word: bool) -> Iterator[Span]:
     if "PRIVATE KEY" in text:
         yield from (Span(*match.span(), "key") for match in _PRIVATE_KEY.finditer(text))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from prompt_layers.memory.sensitive.keys import is_random
 from prompt_layers.memory.sensitive.languages import phrases
 from prompt_layers.memory.sensitive.spans import PLACEHOLDER, Span
+from prompt_layers.phrases import Phrases
 
 # The letters of scripts that put spaces between words. Listing the other scripts instead is slow to compile.
 _LETTERS = "A-Za-z\u00c0-\u024f\u0370-\u052f"
@@ -31,7 +32,7 @@ def _index_labels() -> dict[str, list[tuple[str, str]]]:
 
 
 _LABELS = _index_labels()
-_ASCII_ENDINGS = tuple(ending for ending in _LABELS if ending.isascii())
+_ENDINGS = Phrases(_LABELS)
 _ORDINARY = frozenset(phrases("secrets.ordinary"))
 _ORDINARY_ENDINGS = tuple(phrases("secrets.ordinary_endings"))
 _SAMPLE = re.compile(
@@ -82,7 +83,7 @@ class Label:
 def find_labels(text: str) -> Iterator[Label]:
     # "İ" alone grows when it is lowered, which would shift every position after it.
     lowered = text.lower() if text.isascii() else text.replace("İ", "I").lower()
-    for ending in [each for each in (_ASCII_ENDINGS if text.isascii() else _LABELS) if each in lowered]:
+    for ending in _ENDINGS.found_in(lowered):
         found = lowered.find(ending)
         while found >= 0:
             end = found + len(ending)

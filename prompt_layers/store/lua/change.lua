@@ -1,5 +1,6 @@
 -- One atomic change to one user's memory. change.py builds it.
--- ARGV: bucket prefix, uid, then steps: each is a count, a name and that many arguments.
+-- ARGV: bucket prefix, uid, the user's generation as it was read, then steps:
+-- each is a count, a name and that many arguments.
 -- A name in lower case is a function below; any other is a Redis command. Guards come first.
 -- Returns 1, or 0 if a guard failed and nothing was written.
 local call = redis.call
@@ -11,6 +12,8 @@ local account = KEYS[1]
 local MARK, HALF, REF = 20, 10, 16
 local SHARERS = 64 -- conversations listed for one exchange
 local DAY = 86400
+
+if (call('HGET', account, 'generation') or '') ~= ARGV[3] then return 0 end
 
 local steps = {}
 
@@ -47,10 +50,6 @@ end
 
 local function keep_first(key, count)
   if count == 0 then call('DEL', key) else call('LTRIM', key, 0, count - 1) end
-end
-
-function steps.expect(key, field, value)
-  return (call('HGET', key, field) or '') == value
 end
 
 function steps.expect_number(key, field, value)
@@ -101,6 +100,12 @@ function steps.pending(ref, at)
   call('ZADD', bucket .. 'fresh', 'NX', call('HGET', account, 'insights_at') or 0, uid)
 end
 
+function steps.put_head(ref, head, due_at)
+  call('HSET', user .. 'c:' .. ref, 'head', head)
+  steps.changed(ref)
+  steps.pending(ref, due_at)
+end
+
 -- `now` is 0 for a user who has none, and so is due again as soon as there are new messages.
 function steps.insights_made(now, sequence)
   if not call('HGET', account, 'created_at') then return end
@@ -121,7 +126,7 @@ function steps.settle(list, ref, revision, later)
 end
 
 -- Keeps `position` turns, and gives the conversation the marks of those that are pushed next.
-function steps.splice(ref, tag, position, new_marks)
+function steps.splice(ref, tag, position, new_marks, updated_at)
   local key = user .. 'c:' .. ref
   position = tonumber(position)
   local marks = call('HGET', key, 'marks')
@@ -149,6 +154,7 @@ function steps.splice(ref, tag, position, new_marks)
   link(ref, tag, new_marks)
   call('HSET', key, 'marks', kept .. new_marks)
   call('HINCRBY', user .. 'usage:' .. tag, 'turns', (#new_marks - #replaced) / MARK)
+  call('ZADD', user .. 'listed:' .. tag, updated_at, ref)
 end
 
 -- The vectors of a turn that changed, and of those after it, are made again; an emptied turn just loses its own.
@@ -161,7 +167,8 @@ function steps.rewrite(ref, position, turn)
 end
 
 function steps.expect_vectors(ref, embedder, count)
-  return steps.expect(user .. 'c:' .. ref, 'embedder', embedder) and call('LLEN', user .. 'v:' .. ref) >= tonumber(count)
+  return (call('HGET', user .. 'c:' .. ref, 'embedder') or '') == embedder
+    and call('LLEN', user .. 'v:' .. ref) >= tonumber(count)
 end
 
 -- Overwrites the values from `start` on. The list grows only if `grows` is 1.
@@ -266,7 +273,7 @@ function steps.erase()
   for _, index in ipairs({ 'fresh', 'oldest', 'oldest_verbatim' }) do call('ZREM', bucket .. index, uid) end
 end
 
-local at = 3
+local at = 4
 while at <= #ARGV do
   local last, name = at + 1 + tonumber(ARGV[at]), ARGV[at + 1]
   local step = steps[name]

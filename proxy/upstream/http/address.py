@@ -36,12 +36,11 @@ class Address:
     """What follows the method in each request, up to the caller's headers."""
 
     def request(self, method: str, headers: Mapping[str, str], body: bytes) -> bytes:
-        lines = [f"{name}: {value}" for name, value in headers.items()]
-        if any("\r" in line or "\n" in line for line in lines):
+        lines = "\r\n".join(["", *map(": ".join, headers.items())])
+        if not lines.count("\r") == lines.count("\n") == len(headers):
             raise BadConfig(f"A header for the upstream at {self.origin} holds a line break. Check its key.")
-        if body or method not in ("GET", "HEAD"):
-            lines.append(f"Content-Length: {len(body)}")
-        return "\r\n".join([f"{method} {self.opening}", *lines, "\r\n"]).encode() + body
+        length = f"\r\nContent-Length: {len(body)}" if body or method not in ("GET", "HEAD") else ""
+        return f"{method} {self.opening}{lines}{length}\r\n\r\n".encode() + body
 
     def tunnel_request(self) -> bytes:
         host, port = self.server.host, self.server.port
