@@ -3,15 +3,17 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
+from operator import attrgetter
 
 from prompt_layers.chat import ChatRequest, Item, LayerName, LeftOut, Prompt
 from prompt_layers.config import Config
 from prompt_layers.immutable import immutable
-from prompt_layers.skimmed import extra_tokens_of, texts_of
+from prompt_layers.skimmed import Skimmed
 from prompt_layers.tokens import Tokens, size
 
 MESSAGE_TOKENS = 4
 """What a chat template adds around each message."""
+_text, _extra_tokens = attrgetter("text"), attrgetter("extra_tokens")
 
 
 @immutable
@@ -49,12 +51,18 @@ def room_in_doubt(request: ChatRequest, budget: Budget, extra: Sequence[str]) ->
     """The room for the prompt, or None if its size in bytes shows that it fits, with no token counted."""
     if (room := room_for_prompt(request, budget)) is None:
         return None
-    items = request.items
-    left = room - extra_tokens_of(items) - MESSAGE_TOKENS * (len(items) + 1)
-    for texts in (texts_of(items), (request.instructions, request.tools_text, *extra)):
-        chars = sum(map(len, texts))
-        left -= chars if chars > left or all(map(str.isascii, texts)) else size("".join(texts))
-    return room if left < 0 else None
+    items, others = request.items, (request.instructions, request.tools_text, *extra)
+    left = room - MESSAGE_TOKENS * (len(items) + 1)
+    if type(items) is Skimmed and _fit(items.known, others, left - items.unread_size):
+        return None
+    return None if _fit(items, others, left) else room
+
+
+def _fit(items: Sequence[Item], others: Sequence[str], room: int) -> bool:
+    texts = [*others, *map(_text, items)]
+    room -= sum(map(_extra_tokens, items))
+    chars = sum(map(len, texts))
+    return chars <= room and (4 * chars <= room or all(map(str.isascii, texts)) or sum(map(size, texts)) <= room)
 
 
 def assemble(
@@ -83,8 +91,7 @@ def assemble(
                 spare += tokens.count(text) + 1
                 left_out.append(LeftOut(name, "no room in the model's window"))
     memory = "\n\n".join([text for _, text in layers])
-    counts = tuple([(name, tokens.count(text)) for name, text in layers])
-    return Prompt(system, memory, dropped, attachment, tuple(layers), tuple(left_out), layer_tokens=counts)
+    return Prompt(system, memory, dropped, attachment, tuple(layers), tuple(left_out))
 
 
 def _cut(items: Sequence[Item], sizes: Sequence[int], room: int, spare: int) -> int:

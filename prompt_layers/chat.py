@@ -94,8 +94,6 @@ class Prompt:
     layers: tuple[tuple[LayerName, str], ...] = ()
     """The parts of `memory`."""
     left_out: tuple[LeftOut, ...] = ()
-    layer_tokens: tuple[tuple[LayerName, int], ...] = ()
-    """For the metrics: the sizes that are known without counting anew."""
 
 
 @immutable

@@ -58,6 +58,17 @@ def exchanges(items: Sequence[Item], most: int | None = None) -> tuple[list[Exch
     return found[::-1], True
 
 
+def last_said(items: Sequence[Item], most: int, *, skipped: int) -> list[str]:
+    """The user's words in the `most` turns before the last `skipped`."""
+    found: list[str] = []
+    for role, _, words, _ in reversed(items):
+        if role == "user" and words is not None:
+            found.append(words)
+            if len(found) == most + skipped:
+                break
+    return found[skipped:][::-1]
+
+
 class Marker:
     def __init__(self, secret: str) -> None:
         self._hasher = blake2b(digest_size=HALF // 2, key=secret.encode()[:64]).copy

@@ -1,4 +1,4 @@
-"""A long history that is read only as far as needed. A usual turn looks at its two ends, and measures the rest."""
+"""A long history whose middle is read only if need be. A usual turn looks at the two ends, and measures the rest."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
@@ -7,18 +7,17 @@ from typing import Any, overload
 
 from prompt_layers.chat import Item
 
-FIRST, LAST = 3, 9
-"""How many items are read at once."""
 _text = attrgetter("text")
 
 
 class Skimmed(Sequence[Item]):
-    """For more than FIRST + LAST items, all without extra tokens. `read` gives those of a slice."""
-
-    def __init__(self, texts: list[str], read: Callable[[slice], list[Item]]) -> None:
-        self.texts, self._read = texts, read
-        self._items: list[Any] = [None] * len(texts)
-        self._items[:FIRST], self._items[-LAST:] = read(slice(FIRST)), read(slice(-LAST, None))
+    def __init__(
+        self, first: list[Item], last: list[Item], count: int, size: int, chars: int, read: Callable[[], list[Item]]
+    ) -> None:
+        """`read` gives the `count` items between. `size` bounds their tokens, and `chars` estimates their length."""
+        self._items: list[Any] = [*first, *[None] * count, *last]
+        self._first, self._last, self._read = first, last, read
+        self.known, self.unread_size, self.unread_chars = first + last, size, chars
 
     def __len__(self) -> int:
         return len(self._items)
@@ -32,23 +31,24 @@ class Skimmed(Sequence[Item]):
         return self._all()[at] if found is None or (isinstance(at, slice) and None in found) else found
 
     def __iter__(self) -> Iterator[Item]:
-        return chain(self._items[:FIRST], self._rest(slice(FIRST, None)))
+        if not self.unread_size:
+            return iter(self._items)
+        return chain(self._first, self._later(slice(len(self._first), None)))
 
     def __reversed__(self) -> Iterator[Item]:
-        return chain(self._items[: -LAST - 1 : -1], self._rest(slice(-LAST - 1, None, -1)))
+        return chain(reversed(self._last), self._later(slice(-len(self._last) - 1, None, -1)))
 
-    def _rest(self, part: slice) -> Iterator[Item]:
+    def _later(self, part: slice) -> Iterator[Item]:
         yield from self._all()[part]
 
     def _all(self) -> list[Item]:
-        if self._items[FIRST] is None:
-            self._items[FIRST:-LAST] = self._read(slice(FIRST, -LAST))
+        if self.unread_size:
+            self.known = self._items = [*self._first, *self._read(), *self._last]
+            self.unread_size = self.unread_chars = 0
         return self._items
 
 
-def texts_of(items: Sequence[Item]) -> list[str]:
-    return items.texts if type(items) is Skimmed else list(map(_text, items))
-
-
-def extra_tokens_of(items: Sequence[Item]) -> int:
-    return 0 if type(items) is Skimmed else sum(map(attrgetter("extra_tokens"), items))
+def chars_of(items: Sequence[Item]) -> int:
+    """An estimate, if some are unread."""
+    known, unread = (items.known, items.unread_chars) if type(items) is Skimmed else (items, 0)
+    return sum(map(len, map(_text, known))) + unread

@@ -21,6 +21,7 @@ from proxy.wire import api, codec
 from proxy.wire.completions import Completions
 from proxy.wire.headers import RawHeaders, by_name, read_controls
 from proxy.wire.responses import Responses
+from proxy.wire.skim import skim
 
 
 @immutable
@@ -45,7 +46,7 @@ async def read_incoming(services: Services, raw: RawHeaders, receive: Receive, p
     data = await codec.read_bytes(receive)
     began = time.perf_counter()
     try:
-        body = await codec.parse_object(data)
+        body = (path == api.CHAT and skim(data)) or await codec.parse_object(data)
     except Invalid:
         await services.gate.admit(headers)
         raise

@@ -94,9 +94,10 @@ class TurnMemory:
 
     def count(self, added_seconds: float) -> None:
         """For when the client has its reply, and waits no longer."""
-        self._services.metrics.turn(self.status, added_seconds, self.prompt.layer_tokens)
+        metrics, tokens = self._services.metrics, self._services.core.tokens
+        metrics.turn(self.status, added_seconds, [(name, tokens.count(text)) for name, text in self.prompt.layers])
         if self._recording_seconds is not None:
-            self._services.metrics.recorded(self._recording_seconds, stored=self._stored)
+            metrics.recorded(self._recording_seconds, stored=self._stored)
 
     async def recall_inline(self) -> None:
         """In place of the tools."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from prompt_layers.chat import ChatRequest, Outcome
-from prompt_layers.history import HALF, Exchange, Marker, exchanges
+from prompt_layers.history import HALF, Exchange, Marker, last_said
 from prompt_layers.immutable import immutable
 from prompt_layers.memory.sweep import heed_forgetting
 from prompt_layers.memory.tombstones import Graveyard
@@ -70,8 +70,7 @@ async def prepare(
         # History has no times. It is at least as old as this turn, and must not pass for newer than it is.
         long_ago = conversation.updated_at if conversation.revision else moment.started - 1
         turns, before = [], placement.before
-        known = exchanges(request.items, len(placement.exchanges) + TOLD_TURNS)[0][: -len(placement.exchanges)]
-        told = [each.said or "" for each in known]
+        told = last_said(request.items, TOLD_TURNS, skipped=len(placement.exchanges))
         for at, exchange in enumerate((*earlier, Exchange(current.said, replies))):
             position, latest = placement.position + at, at == len(earlier)
             said_id = moment.message_id if latest else message_id(conversation.ref, position, 0, marks[at])

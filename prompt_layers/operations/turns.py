@@ -22,7 +22,7 @@ from prompt_layers.operations.core import Core, retrying
 from prompt_layers.operations.placing import Placement, continues, place
 from prompt_layers.operations.recording import Moment, Recording
 from prompt_layers.records import Message, Origin, Switches
-from prompt_layers.skimmed import texts_of
+from prompt_layers.skimmed import chars_of
 from prompt_layers.store import opening as store
 from prompt_layers.store.change import Change
 from prompt_layers.store.keys import digest
@@ -158,7 +158,7 @@ class OpenTurn:
         system = core.config.system_prompt
         room = assemble.room_in_doubt(request, self._setting.budget, (system, attached, *dict(layers).values()))
         arguments = (request, system, layers, frozen.left_out, attached, room, core.tokens)
-        counted = () if room is None else (request.instructions, request.tools_text, *texts_of(request.items))
+        counted = () if room is None else (request.instructions, request.tools_text, *[i.text for i in request.items])
         if not core.tokens.is_quick(counted):
             self.prompt = await asyncio.to_thread(assemble.assemble, *arguments)
         else:
@@ -175,14 +175,14 @@ class OpenTurn:
 
         async def attempt() -> None:
             nonlocal placement
+            placement = await self._setting.place()
+            await self._write(placement, moment, outcome)
+
+        try:
             try:
                 await self._write(placement, moment, outcome)
             except Stale:
-                placement = await self._setting.place()
-                raise
-
-        try:
-            await retrying(attempt)
+                await retrying(attempt)
         except Stale as stale:
             raise StoreUnavailable(str(stale)) from None
         self._placement = placement
@@ -193,7 +193,7 @@ class OpenTurn:
         # The reply may repeat anything of the memory that was erased while it was on its way.
         if not placement.exchanges or (account.erased and not undisturbed and not account.tombstones):
             return
-        change, client = setting.user.change(account), self.request.client
+        change, client, model = setting.user.change(account), self.request.client, _short(self.request.model)
         if account.switches.chat_history:
             made = await recording.prepare(setting.user, setting.marker, self.request, placement, moment, outcome, now)
             if not placement.conversation.revision and not any(turn.messages for turn in made.turns):
@@ -202,14 +202,16 @@ class OpenTurn:
             if made.lifted and (lifted := [each for each in made.lifted if setting.caller.may_change(each.scope)]):
                 change.set_tombstones([each for each in account.tombstones if each not in lifted])
             if not self.continues:
-                store.count_model(change, setting.caller.scope, _short(self.request.model))
+                store.count_model(change, setting.caller.scope, model)
             if undisturbed:
-                self._keep_layers(change, placement, made, outcome, now)
+                self._keep_layers(change, placement, made, outcome, model, now)
         if account.switches.chat_history or account.created_at is not None:
             change.introduce(client.name and _short(client.name), client.email and _short(client.email))
         await change.commit(chat=True)
 
-    def _keep_layers(self, change: Change, placement: Placement, made: Recording, outcome: Outcome, now: float) -> None:
+    def _keep_layers(
+        self, change: Change, placement: Placement, made: Recording, outcome: Outcome, model: str, now: float
+    ) -> None:
         setting, opening, prompt = self._setting, self._placement.opening, self.prompt
         name = store.keep_layers(change, self._frozen, opening.layers_name, now)
         ref, epoch = placement.conversation.ref, opening.account.epoch
@@ -222,20 +224,21 @@ class OpenTurn:
             text = masking.mask_all([self.said[:_TRAIL_CHARS], storable(text[:_TRAIL_CHARS])])[1] if text else ""
             return "[forgotten]" if made.graveyard.named_in(text) else text
 
-        texts, latest = texts_of(self.request.items), assemble.latest_start(self.request.items)
+        items = self.request.items
+        latest_chars = chars_of(items[assemble.latest_start(items) :])
         trail = Trail(
             id=self.request_id,
             created_at=setting.started,
             scope=setting.caller.scope,
             conversation_id=placement.conversation.id,
-            model=_short(self.request.model),
+            model=model,
             window=self.window,
             layers_name=name,
             layers_sent=tuple(dict(prompt.layers)),
             head=setting.marker.hash(digest(32, prompt.system, self.request.instructions, prompt.memory)),
             instruction_chars=len(self.request.instructions),
-            session_chars=sum(map(len, texts[prompt.dropped : latest])),
-            latest_chars=sum(map(len, texts[latest:])),
+            session_chars=chars_of(items[prompt.dropped :] if prompt.dropped else items) - latest_chars,
+            latest_chars=latest_chars,
             dropped=prompt.dropped,
             message=messages[0].text[:_TRAIL_CHARS] if messages[0].role == "user" else "",
             attachment=prompt.attachment and kept(prompt.attachment),

@@ -3,14 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import repeat
 from typing import Any, ClassVar
 
 from prompt_layers import limits
 from prompt_layers.caller import Mode
 from prompt_layers.chat import ChatRequest, Item, Prompt
 from prompt_layers.errors import Invalid
-from prompt_layers.skimmed import FIRST, LAST, texts_of
 from proxy.wire.codec import Json, as_count, as_object, as_objects, as_text, dumps
 from proxy.wire.headers import Controls
 from proxy.wire.markers import Markers
@@ -158,15 +156,18 @@ class Call(ABC):
 
     def _is_abridged(self, markers: Markers) -> bool:
         summaries = markers.summaries
-        if any(map(self.instructions.__contains__, summaries)):
-            return True
-        return any(map(str.startswith, texts_of(self.items), repeat(summaries))) and any(
-            item.text.startswith(summaries) for item in self.items if item.words is None and item.role != "tool"
+        return any(map(self.instructions.__contains__, summaries)) or any(
+            item.text.startswith(summaries)
+            for item in self._items_that_may_hold(summaries)
+            if item.words is None and item.role != "tool"
         )
+
+    def _items_that_may_hold(self, phrases: Sequence[str]) -> Sequence[Item]:
+        return self.items
 
     def _is_role_play(self, markers: Markers) -> bool:
         items, notes, openings = self.items, [], []
-        for role, text, words, _ in items if len(items) <= FIRST + LAST else (*items[:FIRST], *items[-LAST:]):
+        for role, text, words, _ in items if len(items) <= 12 else (*items[:3], *items[-9:]):
             if role == "user" and words:
                 openings.append(words[:200])
             elif role in INSTRUCTION_ROLES:

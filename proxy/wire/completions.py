@@ -1,20 +1,15 @@
 """A Chat Completions request: to the inner form, and back with a prompt applied."""
 
 from collections.abc import Sequence
-from itertools import chain, repeat
-from operator import itemgetter
+from itertools import repeat
+from typing import Any
 
 from prompt_layers.chat import Item, Prompt
-from prompt_layers.errors import Invalid
-from prompt_layers.skimmed import FIRST, LAST, Skimmed
-from proxy.wire import api
-from proxy.wire.codec import LARGE, Json, as_count, as_object
+from prompt_layers.skimmed import Skimmed
+from proxy.wire import api, skim
+from proxy.wire.codec import Json, as_count, as_object
 from proxy.wire.completions_relay import CompletionsRelay
 from proxy.wire.markers import Markers
-
-_MOST_SKIMMED = 5_000
-_CALLS = frozenset(("tool_calls", "function_call"))
-_role, _content = itemgetter("role"), itemgetter("content")
 
 
 class Completions(api.Call):
@@ -22,11 +17,14 @@ class Completions(api.Call):
 
     def __init__(self, body: Json, markers: Markers) -> None:
         super().__init__(body)
-        messages = body.get("messages")
-        if not isinstance(messages, list) or not messages:
-            raise Invalid("`messages` must be a list of at least one message.")
-        if set(map(type, messages)) != {dict}:
-            raise Invalid("Each entry of `messages` must be an object with a `role` and a `content`.")
+        messages: Any = body.get("messages")
+        self._unread: skim.Unread | None = None
+        if isinstance(messages, list) and len(messages) > skim.FIRST and type(messages[skim.FIRST]) is skim.Unread:
+            self._unread = messages[skim.FIRST]
+            if messages[skim.FIRST - 1].get("role") in api.INSTRUCTION_ROLES:
+                messages, self._unread = skim.unskimmed(body)["messages"], None
+        else:
+            skim.checked(messages)
         leading = 0
         while leading < len(messages) and messages[leading].get("role") in api.INSTRUCTION_ROLES:
             leading += 1
@@ -34,7 +32,7 @@ class Completions(api.Call):
         self._rest: list[Json] = messages[leading:]
         instructions = [api.read_content(each.get("content"))[0] for each in self._leading]
         self.instructions = api.paragraphs(*instructions)
-        self.items = _items(self._rest, markers)
+        self.items = _skimmed(self._rest, self._unread, markers) if self._unread else _items(self._rest, markers)
         self.reply_tokens = api.first_count(body, "max_completion_tokens", "max_tokens")
         self.reply_format = as_object(body.get("response_format"))
         self._choices = as_count(body.get("n")) or 1
@@ -45,9 +43,14 @@ class Completions(api.Call):
         return plain and super().takes_tools(ours)
 
     def outgoing(self, prompt: Prompt, tools: Sequence[Json], follow_ups: Sequence[Json] = ()) -> Json:
-        kept = self._rest[prompt.dropped :]
-        if prompt.attachment and (at := self.latest_user_item()) is not None:
-            kept[at - prompt.dropped] = api.attached(self._rest[at], prompt.attachment, "text")
+        at = self.latest_user_item() if prompt.attachment else None
+        kept = self._rest
+        if self._unread and (prompt.dropped or self._unread.messages):
+            kept = [*kept[: -skim.LAST - 1], *self._unread.read(), *kept[-skim.LAST :]]
+        kept = kept[prompt.dropped :]
+        if at is not None:
+            at -= len(self.items)
+            kept[at] = api.attached(kept[at], prompt.attachment, "text")
         body = self.body | {"messages": [*self._head(prompt), *kept, *follow_ups]}
         if tools:
             body["tools"] = [*self.tools, *tools]
@@ -55,6 +58,11 @@ class Completions(api.Call):
 
     def relay(self, hidden: frozenset[str]) -> CompletionsRelay:
         return CompletionsRelay(hidden, self._choices)
+
+    def _items_that_may_hold(self, phrases: Sequence[str]) -> Sequence[Item]:
+        if isinstance(self.items, Skimmed) and self._unread and not any(map(self._unread.may_hold, phrases)):
+            return self.items.known
+        return self.items
 
     def _head(self, prompt: Prompt) -> list[Json]:
         """One message, since many chat templates accept no second system message."""
@@ -71,17 +79,10 @@ class Completions(api.Call):
         return [first | {"content": parts}]
 
 
-def _items(messages: list[Json], markers: Markers) -> Sequence[Item]:
-    def read(part: slice) -> list[Item]:
-        return list(map(api.message_item, messages[part], repeat(markers)))
+def _items(messages: list[Json], markers: Markers) -> list[Item]:
+    return list(map(api.message_item, messages, repeat(markers)))
 
-    # What is read later is read on the event loop, so it must be little, and certain to be valid.
-    if 2 * (FIRST + LAST) < len(messages) <= _MOST_SKIMMED and _CALLS.isdisjoint(chain.from_iterable(messages)):
-        try:
-            texts = list(map(_content, messages))
-            "".join(map(_role, messages))
-            if sum(map(str.__len__, texts)) <= LARGE:
-                return Skimmed(texts, read)
-        except (KeyError, TypeError):
-            pass  # a role or a content is no string
-    return read(slice(None))
+
+def _skimmed(messages: list[Json], unread: skim.Unread, markers: Markers) -> Skimmed:
+    first, last = _items(messages[: -skim.LAST - 1], markers), _items(messages[-skim.LAST :], markers)
+    return Skimmed(first, last, unread.count, len(unread.data), unread.chars, lambda: _items(unread.read(), markers))

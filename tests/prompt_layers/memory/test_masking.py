@@ -92,3 +92,9 @@ PIECES = sorted({piece for case in CASES for piece in re.split(r"[⟦⟧]|(?<=\w
 def test_masking_twice_changes_nothing(pieces, glue):
     masked = mask(glue.join(pieces))
     assert mask(masked) == masked
+
+
+def test_the_quick_look_at_neighbours_misses_no_secret():
+    for case in CASES:
+        texts = ["It is a fine day. " * 10, plain(case), "Thank you. " * 20]
+        assert mask_all(texts)[1] == mask(plain(case))

@@ -52,6 +52,18 @@ def test_a_long_history_is_cut_to_the_tables_window(user, upstream):
     assert 1 < len(kept) < 30 and kept == history[-len(kept) :]
 
 
+@pytest.mark.parametrize("recall", ["tools", "inline"])
+def test_a_long_conversation_goes_on_whole_and_each_turn_is_stored_once(user, upstream, recall):
+    history = [f"Message {number}. " + "Some more words. " * 20 + "End." for number in range(61)]
+    for turn in range(3):
+        upstream.play(Say(f"Reply {turn}."))
+        user.having(recall=recall).chat(*history)
+        assert [message["content"] for message in upstream.last.body["messages"][1:-1]] == history[:-1]
+        history += [f"Reply {turn}.", f"Question {turn}?"]
+    assert transcripts(user) == [history[:-1]]
+    assert history[30] in reply_text(user.chat(*history, model="memstrata-echo"))
+
+
 @either_way
 def test_the_echo_model_shows_the_prompt_and_only_the_question_is_stored(user, upstream, stream):
     shown = reply_text(user.chat("Who am I?", model="memstrata-echo", stream=stream))

@@ -1,0 +1,102 @@
+"""Clients resend their whole history with each turn. Its middle mostly goes upstream as the bytes that came."""
+
+import re
+from functools import cache
+from typing import Any
+
+import msgspec
+import orjson
+
+from prompt_layers.errors import Invalid
+from proxy.wire.codec import LARGE, Json, dumps, loads
+
+FIRST, LAST = 6, 9
+"""How many messages are parsed at each end."""
+_FEWEST_BYTES = 2**13
+_FEWEST_MESSAGES = 2 * (FIRST + LAST)
+_SAMPLE_BYTES = 1_000
+_FRAME_BYTES = len('{"role":"user","content":""},')
+_NEVER_ESCAPED = re.compile(r"[A-Za-z0-9 ]*")
+
+_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_entries = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_value = msgspec.json.Decoder().decode
+
+
+class Unread:
+    """Stands in `messages` for a run of messages that are sound JSON, and have neither parts nor tool calls."""
+
+    def __init__(self, data: bytes, count: int, chars: int) -> None:
+        self.data, self.count = data, count
+        self.chars = chars
+        """An estimate of the length of their texts."""
+        self.messages: list[Json] | None = None
+
+    def read(self) -> list[Json]:
+        if self.messages is None:
+            try:
+                self.messages = checked(loads(b"[%b]" % self.data))
+            except ValueError:
+                raise Invalid("A message in the history is not UTF-8, or holds a value out of range.") from None
+        return self.messages
+
+    def may_hold(self, phrase: str) -> bool:
+        return _plainest_part(phrase) in self.data
+
+
+def skim(data: bytes) -> Json | None:
+    """A chat request with an `Unread` among its messages. None if it is better, or must be, parsed whole."""
+    # What is read later is read on the event loop, so it must be little.
+    if not _FEWEST_BYTES <= len(data) <= LARGE:
+        return None
+    try:
+        fields = _fields(data)
+        entries = _entries(fields["messages"])
+        if len(entries) < _FEWEST_MESSAGES:
+            return None
+        middle = b",".join(entries[FIRST:-LAST])
+        # An image takes more tokens than its URL has bytes. Looking for the bracket is quicker.
+        if b"[" in middle and b'"type"' in middle:
+            return None
+        ends = b"[%b]" % b",".join(entries[:FIRST] + entries[-LAST:])
+        messages: list[Any] = checked(_value(ends))
+        body = {name: messages if name == "messages" else _value(raw) for name, raw in fields.items()}
+    except (msgspec.DecodeError, UnicodeError, RecursionError, KeyError, Invalid):
+        return None
+    count = len(entries) - FIRST - LAST
+    messages.insert(FIRST, Unread(middle, count, _chars_in(middle, count)))
+    return body
+
+
+def checked(messages: object) -> list[Json]:
+    if not isinstance(messages, list) or not messages:
+        raise Invalid("`messages` must be a list of at least one message.")
+    if set(map(type, messages)) != {dict}:
+        raise Invalid("Each entry of `messages` must be an object with a `role` and a `content`.")
+    return messages
+
+
+def unskimmed(body: Json) -> Json:
+    if not isinstance(messages := body.get("messages"), list) or Unread not in map(type, messages):
+        return body
+    return body | {"messages": [m for each in messages for m in (each.read() if type(each) is Unread else (each,))]}
+
+
+def dumps_request(body: Json) -> bytes:
+    try:
+        return orjson.dumps(body, lambda unread: orjson.Fragment(unread.data))
+    except TypeError:
+        return dumps(unskimmed(body))
+
+
+def _chars_in(middle: bytes, count: int) -> int:
+    """By a sample, since a character takes one to twelve bytes, with the script and the client's way of escaping."""
+    sample = middle[:_SAMPLE_BYTES]
+    chars = len(sample.decode(errors="ignore")) - sample.count(b"\\") - 4 * sample.count(b"\\u")
+    return max(len(middle) * chars // len(sample) - _FRAME_BYTES * count, 0)
+
+
+@cache
+def _plainest_part(phrase: str) -> bytes:
+    """What stands in the JSON of any text that holds the phrase."""
+    return str(max(_NEVER_ESCAPED.findall(phrase), key=len)).encode()

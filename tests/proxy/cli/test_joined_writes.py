@@ -1,0 +1,64 @@
+import asyncio
+import contextlib
+import socket
+
+import uvicorn
+
+from proxy.cli.joined_writes import JoinedWrites
+
+START = {"type": "http.response.start", "status": 200, "headers": [(b"content-length", b"2")]}
+
+
+@contextlib.asynccontextmanager
+async def asking(app):
+    """Gives the client's socket, once it has sent a request."""
+    ours, theirs = socket.socketpair()
+    config = uvicorn.Config(app, http=JoinedWrites, ws="none", lifespan="off", log_config=None, interface="asgi3")
+    protocol = JoinedWrites(config, uvicorn.server.ServerState(), {})
+    transport, _ = await asyncio.get_running_loop().connect_accepted_socket(lambda: protocol, ours)
+    with theirs, contextlib.closing(transport):
+        theirs.sendall(b"GET / HTTP/1.1\r\nHost: a\r\n\r\n")
+        theirs.setblocking(False)
+        yield theirs
+
+
+async def received(client):
+    return await asyncio.wait_for(asyncio.get_running_loop().sock_recv(client, 1000), 30)
+
+
+async def test_a_head_goes_out_with_the_body_that_follows_at_once():
+    early = []
+
+    async def app(scope, receive, send):
+        await send(START)
+        with contextlib.suppress(BlockingIOError):
+            early.append(client.recv(1000))
+        await send({"type": "http.response.body", "body": b"hi"})
+
+    async with asking(app) as client:
+        data = await received(client)
+    assert not early and data.startswith(b"HTTP/1.1 200") and data.endswith(b"\r\n\r\nhi")
+
+
+async def test_a_head_does_not_wait_for_a_body_that_is_late():
+    heard = asyncio.Event()
+
+    async def app(scope, receive, send):
+        await send(START)
+        await heard.wait()
+        await send({"type": "http.response.body", "body": b"hi"})
+
+    async with asking(app) as client:
+        assert (await received(client)).endswith(b"\r\n\r\n")
+        heard.set()
+        assert await received(client) == b"hi"
+
+
+async def test_a_head_is_sent_before_a_failure_cuts_the_connection():
+    async def app(scope, receive, send):
+        await send(START)
+        raise RuntimeError
+
+    async with asking(app) as client:
+        assert (await received(client)).startswith(b"HTTP/1.1 200")
+        assert await received(client) == b""
