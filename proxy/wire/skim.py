@@ -2,7 +2,6 @@
 
 import re
 from functools import cache
-from typing import Any
 
 import msgspec
 import orjson
@@ -17,9 +16,14 @@ _FEWEST_MESSAGES = 2 * (FIRST + LAST)
 _SAMPLE_BYTES = 1_000
 _FRAME_BYTES = len('{"role":"user","content":""},')
 _NEVER_ESCAPED = re.compile(r"[A-Za-z0-9 ]*")
+_COMMA = re.compile(rb"\s*,\s*")
 
-_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-_entries = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+class _History(msgspec.Struct):
+    messages: list[msgspec.Raw]
+
+
+_history = msgspec.json.Decoder(_History).decode
 _value = msgspec.json.Decoder().decode
 
 
@@ -50,22 +54,32 @@ def skim(data: bytes) -> Json | None:
     if not _FEWEST_BYTES <= len(data) <= LARGE:
         return None
     try:
-        fields = _fields(data)
-        entries = _entries(fields["messages"])
-        if len(entries) < _FEWEST_MESSAGES:
+        entries = _history(data).messages
+        if len(entries) < _FEWEST_MESSAGES or not (found := _middle(data, entries)):
             return None
-        middle = b",".join(entries[FIRST:-LAST])
-        # An image takes more tokens than its URL has bytes. Looking for the bracket is quicker.
-        if b"[" in middle and b'"type"' in middle:
+        start, middle = found
+        body: Json = _value(b"%bnull%b" % (data[:start], data[start + len(middle) :]))
+        messages = body["messages"]
+        # The same run of bytes might have stood somewhere else.
+        if len(messages) != FIRST + 1 + LAST or messages.pop(FIRST) is not None:
             return None
-        ends = b"[%b]" % b",".join(entries[:FIRST] + entries[-LAST:])
-        messages: list[Any] = checked(_value(ends))
-        body = {name: messages if name == "messages" else _value(raw) for name, raw in fields.items()}
-    except (msgspec.DecodeError, UnicodeError, RecursionError, KeyError, Invalid):
+        checked(messages)
+    except (msgspec.DecodeError, UnicodeError, RecursionError, Invalid):
         return None
     count = len(entries) - FIRST - LAST
     messages.insert(FIRST, Unread(middle, count, _chars_in(middle, count)))
     return body
+
+
+def _middle(data: bytes, entries: list[msgspec.Raw]) -> tuple[int, bytes] | None:
+    """Where the messages between the two ends start, and their bytes. The parser tells no positions."""
+    start = data.find(entries[FIRST], sum(map(len, entries[:FIRST])))
+    if not (comma := _COMMA.match(data, start + len(entries[FIRST]))):
+        return None
+    middle = comma[0].join(entries[FIRST:-LAST])
+    # An image takes more tokens than its URL has bytes. Looking for the bracket is quicker.
+    has_parts = b"[" in middle and b'"type"' in middle
+    return (start, middle) if data.startswith(middle, start) and not has_parts else None
 
 
 def checked(messages: object) -> list[Json]:

@@ -102,6 +102,14 @@ def test_a_short_or_faulty_body_is_left_to_the_parser_that_names_the_fault(data)
     assert skim(data) is None
 
 
+@pytest.mark.parametrize("count", range(30, 34))
+def test_repeated_messages_and_copies_in_other_fields_are_not_taken_for_the_middle(count):
+    same, messages = chat(1) * count, chat(count)
+    for value in ({"messages": same}, {"a": messages, "messages": messages}, {"messages": messages, "z": messages}):
+        data = json.dumps(value).encode()
+        assert unskimmed(skim(data) or value) == value
+
+
 @pytest.mark.parametrize(
     ("entry", "said"),
     [(b"7", "must be an object"), (b'{"content": "a"}', "`role`"), (b'{"role": "user", "content": "\xff"}', "UTF-8")],
