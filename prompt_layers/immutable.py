@@ -1,4 +1,4 @@
-"""Frozen dataclasses for the path of a turn."""
+"""For the dataclasses that each turn builds."""
 
 from dataclasses import dataclass, field
 from typing import TypeVar, dataclass_transform
@@ -8,5 +8,5 @@ T = TypeVar("T")
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def immutable(cls: type[T]) -> type[T]:
-    """Frozen for the type checker alone: with `frozen=True`, making one takes three times as long."""
+    """Frozen for the type checker alone: with `frozen=True`, making one takes five times as long."""
     return dataclass(slots=True, unsafe_hash=True)(cls)

@@ -4,6 +4,7 @@ Times are seconds since the epoch. A scope of "" means unscoped. These classes a
 field name, so a renamed field, or a new one without a default, changes the store's format.
 """
 
+from dataclasses import dataclass
 from typing import Literal
 
 from prompt_layers.immutable import immutable
@@ -68,7 +69,7 @@ class Turn:
     timezone: str | None = None
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Snippet:
     """A few of the user's words, from one message."""
 
@@ -79,14 +80,14 @@ class Snippet:
     """The fact key that these words state a value for, so that a newer value can hide them."""
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Summary:
     title: str
     snippets: tuple[Snippet, ...] = ()
     by_model: bool = False
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Progress:
     """How many of a conversation's turns each job has read. An edit of the tail moves these back."""
 
@@ -122,7 +123,7 @@ class Conversation:
     """The text of this many leading turns was dropped for age; the summary stands for them."""
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Origin:
     """Where a fact came from: a quote in a message, or the key that wrote it."""
 
@@ -132,7 +133,7 @@ class Origin:
     key: str | None = None
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Fact:
     id: str
     text: str
@@ -154,13 +155,13 @@ class Fact:
         return "expired" if self.expires_at is not None and self.expires_at <= now else "active"
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Citation:
     conversation_id: str
     message_id: str
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Insight:
     id: str
     text: str
@@ -172,7 +173,7 @@ class Insight:
     sources: tuple[Citation, ...]
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Usage:
     """How a user has used the service, in the scopes that a request sees."""
 
@@ -183,7 +184,7 @@ class Usage:
     models: tuple[tuple[str, int], ...] = ()
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class AccessKey:
     """A key as it is kept: without its secret."""
 
@@ -194,7 +195,7 @@ class AccessKey:
     created_at: float
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Tombstone:
     """What was forgotten, as keyed hashes of a trace's terms: enough to know it again, not to read it."""
 

@@ -22,7 +22,7 @@ from proxy.routes.web.rendering import Renderer
 
 
 class _App(FastAPI):
-    """Lets chat turns past the middleware and the router, which took about 6% of their time."""
+    """Lets chat turns past the middleware and the router, for speed."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         turn = chat.TURNS.get(scope["path"]) if scope.get("method") == "POST" else None

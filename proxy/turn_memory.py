@@ -14,7 +14,7 @@ from prompt_layers.errors import Forbidden, Invalid, MemstrataError
 from prompt_layers.immutable import immutable
 from prompt_layers.operations import tools
 from prompt_layers.operations.inline import inline_recall
-from prompt_layers.operations.turns import OpenTurn, open_turn
+from prompt_layers.operations.turns import OpenTurn, new_request_id, open_turn
 from prompt_layers.records import USUAL_SWITCHES, Switches
 from prompt_layers.routing import ECHO
 from proxy import logs
@@ -65,6 +65,8 @@ def _toolset(switches: Switches, mode: Mode) -> Toolset:
 class TurnMemory:
     def __init__(self, services: Services, incoming: Incoming) -> None:
         self._services, self._incoming = services, incoming
+        self._request_id = new_request_id()
+        logs.request_id.set(self._request_id)
         self._turn: OpenTurn | None = None
         self._uses: list[ToolUse] = []
         self._recording_seconds: float | None = None
@@ -87,10 +89,8 @@ class TurnMemory:
 
     def headers(self) -> RawHeaders:
         turn = self._turn
-        request_id = turn.request_id if turn else f"req_{secrets.token_hex(12)}"
-        logs.request_id.set(request_id)
         known = turn.conversation_id if turn else self._incoming.request.conversation_id
-        return memory_headers(request_id, known or f"conv_{secrets.token_hex(12)}", self.status)
+        return memory_headers(self._request_id, known or f"conv_{secrets.token_hex(12)}", self.status)
 
     def count(self, added_seconds: float) -> None:
         """For when the client has its reply, and waits no longer."""
@@ -144,7 +144,9 @@ class TurnMemory:
             else:
                 recall = "off"
         window = await services.upstreams.window_of(incoming.route)
-        self._turn = turn = await open_turn(services.core, caller, request, window, preview=preview)
+        self._turn = turn = await open_turn(
+            services.core, caller, request, window, preview=preview, request_id=self._request_id
+        )
         self.prompt = turn.prompt
         if recall == "tools":
             self.tools = _toolset(turn.switches, request.mode)

@@ -61,9 +61,7 @@ class _Command:
 
 
 def detect(text: str, languages: Languages | None = None) -> tuple[Remember | Forget, ...]:
-    if not (located := locate(text, languages)):
-        return ()
-    return tuple(dict.fromkeys(found for _, found in located))[:MOST_INSTRUCTIONS]
+    return tuple(dict.fromkeys(found for _, found in locate(text, languages)))[:MOST_INSTRUCTIONS]
 
 
 def locate(text: str, languages: Languages | None = None) -> list[tuple[range, Remember | Forget]]:

@@ -27,7 +27,7 @@ class Graveyard:
 
     def named_in(self, text: str, said_at: float = 0) -> list[Tombstone]:
         """The things that `text` names, and that were forgotten after it was said."""
-        later = self.tombstones and [each for each in self.tombstones if each.at >= said_at]
+        later = [each for each in self.tombstones if each.at >= said_at]
         if not later:
             return []
         hashes = set(map(self._marker.hash, set(terms(text))))

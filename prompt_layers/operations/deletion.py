@@ -14,13 +14,13 @@ from prompt_layers.history import Marker
 from prompt_layers.memory import sweep, tombstones
 from prompt_layers.memory.ledger import Ledger
 from prompt_layers.memory.sweep import Hunt
+from prompt_layers.operations.conversations import THREAD_CHARS
 from prompt_layers.operations.core import Core, retrying
 from prompt_layers.records import Conversation, Fact, Insight, Message, Owner, Turn
 from prompt_layers.store.change import Change
 from prompt_layers.store.keys import digest
 
 _PASSAGES_SHOWN = 100
-_THREAD_CHARS = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,7 +165,7 @@ class Deletion:
         ]
         paused = time.monotonic()
         async for conversation, turns, _ in self._user.contents(unread):
-            if sum(len(message.text) for turn in turns for message in turn.messages) > _THREAD_CHARS:
+            if sum(len(message.text) for turn in turns for message in turn.messages) > THREAD_CHARS:
                 self._findings[conversation.ref] = await asyncio.to_thread(_examine, hunt, conversation, turns)
                 continue
             self._findings[conversation.ref] = _examine(hunt, conversation, turns)

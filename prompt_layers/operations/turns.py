@@ -54,8 +54,12 @@ class _Setting:
         return place(self.user, self.marker, scope, self.request, self.new_id, now, self.variant)
 
 
+def new_request_id() -> str:
+    return f"req_{os.urandom(8).hex()}"
+
+
 async def open_turn(
-    core: Core, caller: Caller, request: ChatRequest, window: int | None, *, preview: bool = False
+    core: Core, caller: Caller, request: ChatRequest, window: int | None, *, preview: bool = False, request_id: str = ""
 ) -> "OpenTurn":
     """Raises `StoreUnavailable`. A `preview` changes nothing, whatever the message asks for."""
     if request.conversation_id is not None:
@@ -65,7 +69,7 @@ async def open_turn(
     user, marker, budget = core.store.user(caller.owner), Marker(core.store.secret), Budget.of(core.config, window)
     new_id, variant = f"conv_{os.urandom(8).hex()}", f"{budget.memory}/{core.config.recent_items}"
     setting = _Setting(core, caller, user, marker, request, budget, new_id, core.clock(), variant)
-    turn = OpenTurn(setting, await setting.place(), preview)
+    turn = OpenTurn(setting, await setting.place(), preview, request_id or new_request_id())
     await turn.prepare(preview)
     return turn
 
@@ -74,10 +78,10 @@ class OpenTurn:
     prompt: Prompt
     _frozen: Frozen
 
-    def __init__(self, setting: _Setting, placement: Placement, preview: bool) -> None:
+    def __init__(self, setting: _Setting, placement: Placement, preview: bool, request_id: str) -> None:
         self._setting, self._placement = setting, placement
         self.core, self.request, self.window = setting.core, setting.request, setting.budget.window
-        self.request_id = f"req_{os.urandom(8).hex()}"
+        self.request_id = request_id
         self.records = setting.request.mode == "on" and not preview
         self.continues = continues(setting.request)
         self.said = for_storage(placement.exchanges[-1].said or "") if placement.exchanges else ""

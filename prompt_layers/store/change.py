@@ -247,9 +247,6 @@ class Change:
         self.step("HSET", self._keys.conversation(conversation.ref), "embedder", embedder)
         self.step("changed", conversation.ref)
 
-    def mark_pending(self, ref: str) -> None:
-        self.step("pending", ref, self._now + tasks.BATCH_SECONDS)
-
     def settle(self, ref: str, revision: int, kind: tasks.Kind = "digest") -> None:
         """The conversation leaves that job's list, unless it has changed since that revision."""
         self.step("settle", tasks.LISTS[kind], ref, revision, self._now + tasks.BATCH_SECONDS)

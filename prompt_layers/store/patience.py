@@ -32,7 +32,8 @@ class Patience:
         return wait.caused(error)
 
     def _look(self, planned: float) -> None:
-        now = asyncio.get_running_loop().time()
+        loop = asyncio.get_running_loop()
+        now = loop.time()
         # If the loop was held up, an answer may be lying unread, or a question unsent.
         grace = now + _GRACE_SECONDS if now - planned > _LATE_SECONDS else 0
         for wait, (began, seconds) in list(self._waits.items()):
@@ -40,5 +41,9 @@ class Patience:
             if now < until:
                 self._alarm.ring_by(max(until, now + _BETWEEN_LOOKS))
             else:
-                del self._waits[wait]
-                wait.cut()
+                # One round later, so that an answer which has arrived is read first.
+                loop.call_soon(self._cut, wait)
+
+    def _cut(self, wait: Cutoff) -> None:
+        if self._waits.pop(wait, None):
+            wait.cut()

@@ -1,8 +1,8 @@
 """HTTP to OpenAI-compatible upstreams: what goes with a request, what comes back, and what a failure is called."""
 
+import re
 import socket
 import ssl
-import zlib
 from collections.abc import AsyncIterator, Mapping
 
 from prompt_layers.config import Config
@@ -11,6 +11,7 @@ from proxy.upstream.http.address import address_of
 from proxy.upstream.http.client import Client, NoConnection, NoTunnel
 from proxy.upstream.http.connection import Connection
 from proxy.upstream.http.response import Response
+from proxy.upstream.inflating import inflated
 from proxy.upstream.reply import STREAM_TYPE, Stream, UpstreamError, Whole, broken, stalled
 from proxy.wire.headers import RawHeaders
 
@@ -28,7 +29,7 @@ _NOT_PASSED_BACK = (
     *(b"content-length", b"content-encoding", b"date", b"server", b"set-cookie", b"alt-svc"),
     *(b"strict-transport-security", b"access-control-", b"x-memory-"),
 )
-_PIECE_BYTES = 2**16
+_is_sound = re.compile(rb"[\w!#$%&'*+.^`|~-]+:[^\x00-\x08\x0a-\x1f\x7f]*").fullmatch
 
 
 class Direct:
@@ -77,9 +78,7 @@ class Direct:
             # The end of the HTTP body often trails the last event.
             connection.leave(response, drain=ended)
 
-        pieces = self._pieces(connection, response)
-        if response.header(b"content-encoding").lower() not in (b"", b"identity"):
-            pieces = _inflated(pieces)
+        pieces = inflated(self._pieces(connection, response), response.header(b"content-encoding"))
         return Stream(headers, pieces, close, response.status)
 
     async def _pieces(self, connection: Connection, response: Response) -> AsyncIterator[bytes]:
@@ -123,7 +122,7 @@ def request_headers(route: Route, bearer: str | None, theirs: Mapping[str, str])
     elif key and not (route.url and "@" in route.url and address_of(route.url).server.login):
         headers["Authorization"] = f"Bearer {key}"
     for name in names:
-        if (value := theirs.get(name)) and value.isprintable():
+        if value := theirs.get(name):
             headers[name] = value
     return headers
 
@@ -136,17 +135,5 @@ async def read_whole(stream: Stream) -> Whole:
 
 
 def _passed_back(response: Response) -> RawHeaders:
-    return [header for header in response.headers if not header[0].startswith(_NOT_PASSED_BACK)]
-
-
-async def _inflated(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    """Some gateways compress unasked."""
-    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # gzip or zlib, whichever it is
-    try:
-        async for piece in pieces:
-            while plain := inflater.decompress(piece, _PIECE_BYTES):
-                yield plain
-                piece = inflater.unconsumed_tail
-    except zlib.error:
-        message = "The upstream's reply is compressed unasked, and not with gzip."
-        raise UpstreamError.of(502, "malformed", message) from None
+    wanted = [each for each in response.headers if not each[0].startswith(_NOT_PASSED_BACK)]
+    return [each for each in wanted if _is_sound(b":".join(each))]

@@ -1,4 +1,7 @@
-"""Clients resend their whole history with each turn. Its middle mostly goes upstream as the bytes that came."""
+"""The messages of a chat request, to and from JSON.
+
+Clients resend their whole history with each turn. Its middle mostly goes upstream as the bytes that came.
+"""
 
 import re
 from functools import cache
@@ -28,7 +31,7 @@ _value = msgspec.json.Decoder().decode
 
 
 class Unread:
-    """Stands in `messages` for a run of messages that are sound JSON, and have neither parts nor tool calls."""
+    """Stands in `messages` for a run of messages that are JSON objects, without typed parts or tool calls."""
 
     def __init__(self, data: bytes, count: int, chars: int) -> None:
         self.data, self.count = data, count
@@ -39,9 +42,11 @@ class Unread:
     def read(self) -> list[Json]:
         if self.messages is None:
             try:
-                self.messages = checked(loads(b"[%b]" % self.data))
+                self.messages = loads(b"[%b]" % self.data)
             except ValueError:
-                raise Invalid("A message in the history is not UTF-8, or holds a value out of range.") from None
+                raise Invalid(
+                    "A message in the history holds a number out of range, or is nested too deeply."
+                ) from None
         return self.messages
 
     def may_hold(self, phrase: str) -> bool:
@@ -64,6 +69,8 @@ def skim(data: bytes) -> Json | None:
         if len(messages) != FIRST + 1 + LAST or messages.pop(FIRST) is not None:
             return None
         checked(messages)
+        if not middle.isascii():
+            middle.decode()
     except (msgspec.DecodeError, UnicodeError, RecursionError, Invalid):
         return None
     count = len(entries) - FIRST - LAST
@@ -74,9 +81,13 @@ def skim(data: bytes) -> Json | None:
 def _middle(data: bytes, entries: list[msgspec.Raw]) -> tuple[int, bytes] | None:
     """Where the messages between the two ends start, and their bytes. The parser tells no positions."""
     start = data.find(entries[FIRST], sum(map(len, entries[:FIRST])))
-    if not (comma := _COMMA.match(data, start + len(entries[FIRST]))):
+    comma, between = _COMMA.match(data, start + len(entries[FIRST])), entries[FIRST:-LAST]
+    # One wide gap must not be multiplied by the number of messages.
+    if not comma or len(comma[0]) * len(between) > len(data):
         return None
-    middle = comma[0].join(entries[FIRST:-LAST])
+    if {memoryview(entry)[0] for entry in between} != {ord("{")}:
+        return None
+    middle = comma[0].join(between)
     # An image takes more tokens than its URL has bytes. Looking for the bracket is quicker.
     has_parts = b"[" in middle and b'"type"' in middle
     return (start, middle) if data.startswith(middle, start) and not has_parts else None

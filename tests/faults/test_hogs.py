@@ -3,6 +3,8 @@
 import contextlib
 import socket
 
+import pytest
+
 from prompt_layers.history import Marker
 from prompt_layers.records import Conversation, Message, Turn
 from prompt_layers.store.keys import conversation_ref
@@ -29,6 +31,17 @@ def test_a_long_history_that_the_store_lacks_is_added_whole_while_others_talk(pr
     with Traffic([product], ADMIN, users=2):
         assert status(user, *history) == "on"
     assert transcripts(user) == [[*history, "Noted."]]
+    user.memory("DELETE")
+
+
+@pytest.mark.parametrize("piece", [" ", "4242 ", "password: ", "<think>"])
+def test_a_huge_message_has_memory_and_costs_others_none_of_theirs(product, user, piece):
+    with Traffic([product], ADMIN, users=2) as traffic:
+        assert status(user, "Look: " + piece * (4_000_000 // len(piece)) + ".") == "on"
+        traffic.wait_until("on")
+    assert {each for talker in traffic.talkers for each in talker.statuses} == {"on"}
+    [[said, reply]] = transcripts(user)
+    assert said.startswith("Look:") and len(said) < 1_000_000 and reply == "Noted."
     user.memory("DELETE")
 
 

@@ -94,7 +94,9 @@ async def test_a_key_in_use_outlives_an_outage_and_an_unseen_one_waits(product, 
     known, unseen = (product.user(user.name, key=secret) for secret, _ in made)
     assert status(known) == "on"
     with killed(server):
-        assert status(known) == "degraded"
+        bare = known.chat("Hello").headers
+        assert bare["x-memory-status"] == "degraded"
+        wait_for(lambda: bare["x-memory-request"] in product.log)
         refused = unseen.chat("Hello")
         assert (refused.status_code, refused.headers["retry-after"]) == (503, "2")
         assert known.request("GET", "/v1/memory/facts").json()["error"]["code"] == "store_unavailable"

@@ -8,15 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.product import Product
-from tests.support.upstream import ScriptedUpstream
 
 HERE = Path(__file__).parent
-
-
-@pytest.fixture(scope="package")
-def scripted():
-    with ScriptedUpstream() as server:
-        yield server
 
 
 @pytest.fixture

@@ -95,15 +95,11 @@ function steps.expect_progress(ref, summarised, extracted, modelled, failures)
     and (known.modelled or 0) == tonumber(modelled) and (known.model_failures or 0) == tonumber(failures)
 end
 
-function steps.pending(ref, at)
-  steps.list('pending', uid, ref, at, 'LT')
-  call('ZADD', bucket .. 'fresh', 'NX', call('HGET', account, 'insights_at') or 0, uid)
-end
-
 function steps.put_head(ref, head, due_at)
   call('HSET', user .. 'c:' .. ref, 'head', head)
   steps.changed(ref)
-  steps.pending(ref, due_at)
+  steps.list('pending', uid, ref, due_at, 'LT')
+  call('ZADD', bucket .. 'fresh', 'NX', call('HGET', account, 'insights_at') or 0, uid)
 end
 
 -- `now` is 0 for a user who has none, and so is due again as soon as there are new messages.

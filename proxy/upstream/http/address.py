@@ -36,11 +36,12 @@ class Address:
     """What follows the method in each request, up to the caller's headers."""
 
     def request(self, method: str, headers: Mapping[str, str], body: bytes) -> bytes:
+        """Headers are in Latin-1, as servers read them, so a client's go on as the bytes that came."""
         lines = "\r\n".join(["", *map(": ".join, headers.items())])
         if not lines.count("\r") == lines.count("\n") == len(headers):
             raise BadConfig(f"A header for the upstream at {self.origin} holds a line break. Check its key.")
         length = f"\r\nContent-Length: {len(body)}" if body or method not in ("GET", "HEAD") else ""
-        return f"{method} {self.opening}{lines}{length}\r\n\r\n".encode() + body
+        return f"{method} {self.opening}{lines}{length}\r\n\r\n".encode("latin-1", "replace") + body
 
     def tunnel_request(self) -> bytes:
         host, port = self.server.host, self.server.port

@@ -87,7 +87,7 @@ class Connection(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
 
     def connection_lost(self, error: Exception | None) -> None:
-        if self._response and not (error or self._failure):
+        if self._response and not self._failure:
             self._response.feed_end()
         self._end(None)
 

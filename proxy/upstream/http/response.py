@@ -26,7 +26,9 @@ class Response:
         self.on_body = self.pieces.append
         self._parser = httptools.HttpResponseParser(self)
         # Small servers get these wrong, and browsers and curl forgive them.
-        self._parser.set_dangerous_leniencies(lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True)
+        self._parser.set_dangerous_leniencies(
+            lenient_headers=True, lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True
+        )
 
     def feed(self, data: bytes) -> None:
         """Raises Garbled."""

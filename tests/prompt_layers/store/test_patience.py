@@ -1,7 +1,10 @@
 import asyncio
+import contextlib
+import socket
 import time
 
 import pytest
+import uvloop
 
 from prompt_layers.store.patience import Patience
 
@@ -45,6 +48,23 @@ async def test_a_cancellation_from_elsewhere_is_not_taken_for_silence():
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
         await task
+
+
+def test_an_answer_that_lies_unread_at_the_deadline_still_counts():
+    async def scenario(ours, theirs):
+        def answer_and_be_busy():
+            theirs.send(b"answer")
+            time.sleep(0.21)
+
+        patience, (reader, writer) = Patience(), await asyncio.open_connection(sock=ours)
+        wait = patience.begin(0.2)
+        asyncio.get_running_loop().call_later(0.001, answer_and_be_busy)
+        with contextlib.closing(writer):
+            return await reader.read(6), patience.ran_out(wait, None)
+
+    ours, theirs = socket.socketpair()
+    with theirs:
+        assert uvloop.run(scenario(ours, theirs)) == (b"answer", False)
 
 
 async def test_a_busy_process_is_not_taken_for_a_silent_redis(core):

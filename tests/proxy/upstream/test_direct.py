@@ -134,9 +134,13 @@ def encoded(coding, body):
         HELLO + OK + b"X-Other: 1\r\nContent-Length: 3\r\n\r\nbye",
         encoded(b"gzip", gzip.compress(b"hello", mtime=0)),
         encoded(b"deflate", zlib.compress(b"hello")),
+        encoded(b"deflate", zlib.compress(b"hello", wbits=-15)),
+        encoded(b"GZIP", gzip.compress(b"he", mtime=0) + gzip.compress(b"llo", mtime=0)),
         encoded(b"identity", b"hello"),
+        encoded(b"UTF-8", b"hello"),
+        HELLO.replace(OK, OK + b"Set-Cookie: a\r\n b\r\nX-Unfit: a\x01b\r\n"),
     ],
-    ids=range(11),
+    ids=range(15),
 )
 def test_a_body_is_read_however_it_is_framed(run, reply):
     async def scenario(rig):
@@ -155,12 +159,13 @@ def test_a_body_is_read_however_it_is_framed(run, reply):
         (b"", "no HTTP reply"),
         (OK, "no HTTP reply"),
         (b"SSH-2.0-OpenSSH\r\n", "no HTTP reply"),
-        (OK + b"X-Bad: a\0b\r\n\r\n", "no HTTP reply"),
+        (encoded(b"gzip", b"hello"), "is damaged"),
+        (encoded(b"gzip", gzip.compress(b"hello", mtime=0)[:-9]), "broke off"),
         (b"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n", "no HTTP reply"),
         (encoded(b"br", b"\x0b\x02\x80hello\x03"), "compressed unasked"),
         (b"HTTP/1.1 308 Moved\r\nLocation: /v2\r\nContent-Length: 0\r\n\r\n", "redirects"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_reply_that_cannot_be_used_is_named_and_not_asked_for_again(run, reply, said):
     async def scenario(rig):
@@ -203,10 +208,15 @@ def test_a_damaged_reply_is_garbled_or_has_a_status_that_can_be_passed_on(raw, a
 def test_a_request_has_its_host_login_query_and_length(run):
     async def scenario(rig):
         url = await rig.serve(HELLO)
-        await rig.direct.call(url.replace("//", "//ann:p%40ss@") + "/v1?q=a b", {"X-Title": "é"}, b"{}", streamed=False)
+        await rig.direct.call(
+            url.replace("//", "//ann:p%40ss@") + "/v1?q=a b",
+            {"X-Title": "Café 咖啡".encode().decode("latin-1")},
+            b"{}",
+            streamed=False,
+        )
         assert rig.heads[0].split("\r\n") == [
             *("POST /v1?q=a+b HTTP/1.1", f"Host: {url[7:]}", "Authorization: Basic YW5uOnBAc3M="),
-            *("X-Title: é", "Content-Length: 2", "", ""),
+            *("X-Title: Café 咖啡", "Content-Length: 2", "", ""),
         ]
         with pytest.raises(BadConfig, match="line break"):
             await rig.direct.open("GET", url, {"Authorization": "Bearer a\nX-Other: b"})

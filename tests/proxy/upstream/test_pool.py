@@ -69,6 +69,7 @@ async def test_a_restarted_servers_new_window_is_learned(start, upstream):
         upstream.pages["/props"] = {"default_generation_settings": {"n_ctx": window}}
         now[0] += 3600
         await settled(upstreams, "m", window)
+        assert await upstreams.window("m") == window
 
 
 async def test_windows_come_from_the_setting_then_the_table_then_the_price_list(start, upstream):

@@ -2,6 +2,7 @@
 
 import json
 import random
+import tracemalloc
 
 import pytest
 
@@ -110,11 +111,27 @@ def test_repeated_messages_and_copies_in_other_fields_are_not_taken_for_the_midd
         assert unskimmed(skim(data) or value) == value
 
 
-@pytest.mark.parametrize(
-    ("entry", "said"),
-    [(b"7", "must be an object"), (b'{"content": "a"}', "`role`"), (b'{"role": "user", "content": "\xff"}', "UTF-8")],
-)
-def test_a_fault_in_the_middle_is_named_once_it_is_read(entry, said):
-    items = Completions(skim(encoded([*chat(30), "@", *chat(31)]).replace(b'"@"', entry)), MARKERS).items
+def with_entry(entry):
+    return encoded([*chat(30), "@", *chat(31)]).replace(b'"@"', entry)
+
+
+@pytest.mark.parametrize("entry", [b"7", b"null", b'"Hi"', b'{"content": "\xff"}', b'{"content": "\xed\xa0\xbd"}'])
+def test_a_middle_with_other_things_than_objects_in_utf8_is_not_skimmed(entry):
+    assert skim(with_entry(b'{"role": "user"}')) and skim(with_entry(entry)) is None
+
+
+@pytest.mark.parametrize(("entry", "said"), [(b'{"content": "a"}', "`role`"), (b'{"n": 1e999}', "out of range")])
+def test_another_fault_in_the_middle_is_named_once_it_is_read(entry, said):
+    items = Completions(skim(with_entry(entry)), MARKERS).items
     with pytest.raises(Invalid, match=said):
         list(items)
+
+
+def test_one_wide_gap_between_many_messages_takes_little_memory():
+    data = b'{"messages":[%b{"a":1},%b%b{}]}' % (b"{}," * FIRST, b" " * 100_000, b"{}," * 2_000)
+    tracemalloc.start()
+    try:
+        assert skim(data) is None
+        assert tracemalloc.get_traced_memory()[1] < 20 * len(data)
+    finally:
+        tracemalloc.stop()
