@@ -105,8 +105,10 @@ class Memstrata:
         return next(int(pid) for pid in children if Path(f"/proc/{pid}/cmdline").read_text().endswith(f"{role}\0"))
 
     def call(self, path: str, user: str, body: object = None) -> Any:
+        return self.send(path, user, None if body is None else json.dumps(body).encode())
+
+    def send(self, path: str, user: str, data: bytes | None) -> Any:
         headers = {"X-Memory-User": user, "Content-Type": "application/json"}
-        data = None if body is None else json.dumps(body).encode()
         request = urllib.request.Request(f"http://127.0.0.1:{self.port}{path}", data, headers)
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=180) as reply:
             return json.load(reply)
