@@ -24,7 +24,8 @@ class Exchange(NamedTuple):
     replies: tuple[str, ...]
 
 
-class Probe(NamedTuple):
+@immutable
+class Probe:
     """An exchange to look for among the user's conversations. `fit` in open.lua weighs the matches."""
 
     exchange: str

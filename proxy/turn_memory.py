@@ -4,14 +4,13 @@ import logging
 import secrets
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 from types import TracebackType
 
 from prompt_layers.caller import Caller, Mode
 from prompt_layers.chat import Outcome, Prompt, ToolUse
 from prompt_layers.errors import Forbidden, Invalid, MemstrataError
-from prompt_layers.immutable import immutable
+from prompt_layers.immutable import changed, immutable
 from prompt_layers.operations import tools
 from prompt_layers.operations.inline import inline_recall
 from prompt_layers.operations.turns import OpenTurn, new_request_id, open_turn
@@ -140,7 +139,7 @@ class TurnMemory:
             # The user's switches are not known before the read, so room is kept for all of the tools.
             every_tool = _toolset(USUAL_SWITCHES, request.mode)
             if incoming.call.takes_tools(every_tool.definitions):
-                request = replace(request, tools_text=request.tools_text + every_tool.text)
+                request = changed(request, tools_text=request.tools_text + every_tool.text)
             else:
                 recall = "off"
         window = await services.upstreams.window_of(incoming.route)

@@ -7,6 +7,7 @@ from typing import Any
 
 from prompt_layers import limits
 from prompt_layers.errors import Stale
+from prompt_layers.immutable import changed
 from prompt_layers.records import Account, Citation, Conversation, Fact, Insight, Progress, Summary, Tombstone, Turn
 from prompt_layers.store import codec, keys, tasks
 from prompt_layers.store.connection import Connection
@@ -205,7 +206,7 @@ class Change:
 
     def _put_head(self, conversation: Conversation, **changes: Any) -> Conversation:
         self._expect_head(conversation, "revision", conversation.revision)
-        revised = replace(conversation, revision=conversation.revision + 1, **changes)
+        revised = changed(conversation, revision=conversation.revision + 1, **changes)
         self.step("put_head", revised.ref, codec.encode_head(revised), self._now + tasks.BATCH_SECONDS)
         return revised
 

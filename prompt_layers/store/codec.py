@@ -1,5 +1,6 @@
 """Records as the bytes that Redis holds."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from operator import attrgetter
@@ -54,7 +55,7 @@ class _Head(msgspec.Struct, frozen=True):
 _head = msgspec.json.Decoder(_Head).decode
 _head_fields = attrgetter(*_Head.__struct_fields__)
 _NO_PROGRESS = Progress()
-_SWITCHES = {f"switch:{name}".encode() for name in Switches.__annotations__}
+_SWITCHES = {f"switch:{each.name}".encode() for each in dataclasses.fields(Switches)}
 
 
 def encode_turn(value: Turn) -> bytes:

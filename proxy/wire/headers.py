@@ -1,7 +1,6 @@
 """What a request's headers ask of memory, and the headers that tell what was done."""
 
 from collections.abc import Mapping
-from dataclasses import field
 from functools import lru_cache
 from typing import TypeVar
 from urllib.parse import quote, unquote
@@ -35,7 +34,7 @@ class Controls:
     recall: RecallMode | None = None
     conversation_id: str | None = None
     resends_all: bool = False
-    client: Client = field(default_factory=Client)
+    client: Client = Client()
 
 
 def by_name(raw: RawHeaders) -> dict[str, str]:

@@ -4,34 +4,38 @@ Clients resend their whole history with each turn. Its middle mostly goes upstre
 """
 
 import re
+import secrets
 from functools import cache
+from typing import Literal
 
 import msgspec
 import orjson
 
 from prompt_layers.errors import Invalid
-from proxy.wire.codec import LARGE, Json, dumps, loads
+from proxy.wire.codec import LARGE, Json, as_object, dumps, loads
 
 FIRST, LAST = 6, 9
 """How many messages are parsed at each end."""
 _FEWEST_BYTES = 2**13
-_FEWEST_MESSAGES = 2 * (FIRST + LAST)
+_FEWEST_UNREAD = FIRST + LAST
 _SAMPLE_BYTES = 1_000
 _FRAME_BYTES = len('{"role":"user","content":""},')
 _NEVER_ESCAPED = re.compile(r"[A-Za-z0-9 ]*")
-_COMMA = re.compile(rb"\s*,\s*")
+_BETWEEN = re.compile(rb'\}\s*+,\s*+(?=\{\s*+")')
+_GAP = secrets.randbits(62)
+"""Stands for the middle while the rest is parsed. No client can put it elsewhere, as none knows it."""
 
 
-class _History(msgspec.Struct):
-    messages: list[msgspec.Raw]
+class _Message(msgspec.Struct, gc=False):
+    role: Literal["user", "assistant", "system", "developer", "tool"]
 
 
-_history = msgspec.json.Decoder(_History).decode
+_messages = msgspec.json.Decoder(list[_Message]).decode
 _value = msgspec.json.Decoder().decode
 
 
 class Unread:
-    """Stands in `messages` for a run of messages that are JSON objects, without typed parts or tool calls."""
+    """Stands in `messages` for a run of messages that have a usual role, and no typed parts or tool calls."""
 
     def __init__(self, data: bytes, count: int, chars: int) -> None:
         self.data, self.count = data, count
@@ -58,39 +62,38 @@ def skim(data: bytes) -> Json | None:
     # What is read later is read on the event loop, so it must be little.
     if not _FEWEST_BYTES <= len(data) <= LARGE:
         return None
+    start, end = _guess_middle(data)
+    middle = data[start:end]
+    # An image takes more tokens than its URL has bytes. Looking for the bracket is quicker.
+    if not middle or (b"[" in middle and b'"type"' in middle):
+        return None
     try:
-        entries = _history(data).messages
-        if len(entries) < _FEWEST_MESSAGES or not (found := _middle(data, entries)):
+        # If the middle and the rest each parse as they should, the guess was right.
+        if (count := len(_messages(b"[%b]" % middle))) < _FEWEST_UNREAD:
             return None
-        start, middle = found
-        body: Json = _value(b"%bnull%b" % (data[:start], data[start + len(middle) :]))
-        messages = body["messages"]
-        # The same run of bytes might have stood somewhere else.
-        if len(messages) != FIRST + 1 + LAST or messages.pop(FIRST) is not None:
+        body = as_object(_value(b"%b%d%b" % (data[:start], _GAP, data[end:])))
+        messages = body.get("messages")
+        if not isinstance(messages, list) or len(messages) != FIRST + 1 + LAST or messages.pop(FIRST) != _GAP:
             return None
         checked(messages)
         if not middle.isascii():
             middle.decode()
     except (msgspec.DecodeError, UnicodeError, RecursionError, Invalid):
         return None
-    count = len(entries) - FIRST - LAST
     messages.insert(FIRST, Unread(middle, count, _chars_in(middle, count)))
     return body
 
 
-def _middle(data: bytes, entries: list[msgspec.Raw]) -> tuple[int, bytes] | None:
-    """Where the messages between the two ends start, and their bytes. The parser tells no positions."""
-    start = data.find(entries[FIRST], sum(map(len, entries[:FIRST])))
-    comma, between = _COMMA.match(data, start + len(entries[FIRST])), entries[FIRST:-LAST]
-    # One wide gap must not be multiplied by the number of messages.
-    if not comma or len(comma[0]) * len(between) > len(data):
-        return None
-    if {memoryview(entry)[0] for entry in between} != {ord("{")}:
-        return None
-    middle = comma[0].join(between)
-    # An image takes more tokens than its URL has bytes. Looking for the bracket is quicker.
-    has_parts = b"[" in middle and b'"type"' in middle
-    return (start, middle) if data.startswith(middle, start) and not has_parts else None
+def _guess_middle(data: bytes) -> tuple[int, int]:
+    """Where it starts and ends, since the parser tells no positions. Inside a text, these quotes would be escaped."""
+    first, last = 0, len(data)
+    for _ in range(FIRST):
+        first = data.find(b'"role"', first + 1)
+    for _ in range(LAST + 1):
+        last = data.rfind(b'"role"', 0, last)
+    if 0 < first < last and (before := _BETWEEN.search(data, first)) and (after := _BETWEEN.search(data, last)):
+        return before.end(), after.start() + 1
+    return 0, 0
 
 
 def checked(messages: object) -> list[Json]:

@@ -11,7 +11,7 @@ local account = KEYS[1]
 -- A turn's mark is two keyed hashes: of the user's words, and of the whole exchange.
 local MARK, HALF, REF = 20, 10, 16
 local SHARERS = 64 -- conversations listed for one exchange
-local DAY = 86400
+local DAY = '86400'
 
 if (call('HGET', account, 'generation') or '') ~= ARGV[3] then return 0 end
 
@@ -59,7 +59,8 @@ end
 local function head_has(ref, field, value)
   local head = call('HGET', user .. 'c:' .. ref, 'head')
   if not head then return value == '' end
-  return cjson.decode(head)[field] == tonumber(value)
+  -- Quicker than decoding it. In a title, these quotes would be escaped.
+  return head:match('"' .. field .. '":(%d+)') == value
 end
 steps.expect_head = head_has
 
@@ -72,7 +73,7 @@ function steps.register(app, name, created_at)
 end
 
 function steps.changed(ref)
-  call('ZADD', user .. 'changed', call('HINCRBY', account, 'sequence', 1), ref)
+  call('ZADD', user .. 'changed', call('HINCRBY', account, 'sequence', '1'), ref)
 end
 
 -- Puts an item on one of the user's lists of work, to be done at `at`. due.py tells the rest.
@@ -205,7 +206,7 @@ end
 
 function steps.active(tag, day, today)
   local key = user .. 'usage:' .. tag
-  if call('HSET', key, 'day:' .. day, 1) == 0 then return end
+  if call('HSETNX', key, 'day:' .. day, '1') == 0 then return end
   for _, field in ipairs(call('HKEYS', key)) do
     if field:sub(1, 4) == 'day:' and tonumber(field:sub(5)) < today - 31 then call('HDEL', key, field) end
   end
@@ -213,7 +214,7 @@ end
 
 function steps.used_model(tag, model)
   local key, field = user .. 'usage:' .. tag, 'model:' .. model
-  if call('HEXISTS', key, field) == 1 or call('HLEN', key) < 64 then call('HINCRBY', key, field, 1) end
+  if call('HEXISTS', key, field) == 1 or call('HLEN', key) < 64 then call('HINCRBY', key, field, '1') end
 end
 
 -- Frozen layers are shared, by digest, between conversations and debug records. An empty `layers` renews them.
@@ -236,7 +237,7 @@ end
 
 function steps.debug(record, limit)
   call('LPUSH', user .. 'debug', record)
-  call('LTRIM', user .. 'debug', 0, limit - 1)
+  call('LTRIM', user .. 'debug', '0', limit - 1)
   call('EXPIRE', user .. 'debug', DAY)
 end
 

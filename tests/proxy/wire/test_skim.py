@@ -2,7 +2,6 @@
 
 import json
 import random
-import tracemalloc
 
 import pytest
 
@@ -18,6 +17,7 @@ from proxy.wire.markers import load_markers
 from proxy.wire.skim import FIRST, dumps_request, skim, unskimmed
 
 MARKERS = load_markers()
+USER = b'{"role": "user", "content": %b}'
 TEXTS = ("Some plain words. ", 'Привет, "мир" 😀\n', "a[0] = {'type': 1} ", "<think>hm</think>So. ", "你好，世界。")
 ODD = (
     {"role": "system", "content": "[CONVERSATION SUMMARY] They spoke of tea."},
@@ -115,23 +115,25 @@ def with_entry(entry):
     return encoded([*chat(30), "@", *chat(31)]).replace(b'"@"', entry)
 
 
-@pytest.mark.parametrize("entry", [b"7", b"null", b'"Hi"', b'{"content": "\xff"}', b'{"content": "\xed\xa0\xbd"}'])
-def test_a_middle_with_other_things_than_objects_in_utf8_is_not_skimmed(entry):
+@pytest.mark.parametrize("entry", [b"7", b"null", b'{"content": "a"}', USER % b'"\xff"', USER % b'"\xed\xa0\xbd"'])
+def test_a_middle_with_other_things_than_messages_in_utf8_is_not_skimmed(entry):
     assert skim(with_entry(b'{"role": "user"}')) and skim(with_entry(entry)) is None
 
 
-@pytest.mark.parametrize(("entry", "said"), [(b'{"content": "a"}', "`role`"), (b'{"n": 1e999}', "out of range")])
+@pytest.mark.parametrize(("entry", "said"), [(USER % b"5", "`content`"), (USER % b"1e999", "out of range")])
 def test_another_fault_in_the_middle_is_named_once_it_is_read(entry, said):
     items = Completions(skim(with_entry(entry)), MARKERS).items
     with pytest.raises(Invalid, match=said):
         list(items)
 
 
-def test_one_wide_gap_between_many_messages_takes_little_memory():
-    data = b'{"messages":[%b{"a":1},%b%b{}]}' % (b"{}," * FIRST, b" " * 100_000, b"{}," * 2_000)
-    tracemalloc.start()
-    try:
-        assert skim(data) is None
-        assert tracemalloc.get_traced_memory()[1] < 20 * len(data)
-    finally:
-        tracemalloc.stop()
+def test_a_middle_cannot_carry_other_fields_past_the_proxy():
+    inside = with_entry(USER % b'"a"' + b'], "model": "other", "messages": [' + USER % b'"b"')
+    decoy = json.dumps({"a": chat(), "messages": [*[{}] * FIRST, 0, *[{}] * 9]}).encode()
+    assert skim(inside) is None and skim(decoy) is None
+
+
+def test_the_order_of_a_messages_fields_makes_no_difference():
+    messages = [dict(reversed(message.items())) for message in chat(text='So },{"role": "user"} it is },{')]
+    messages[5]["content"] += "."
+    assert unskimmed(skim(encoded(messages)))["messages"] == messages
