@@ -9,7 +9,6 @@ import os
 import secrets
 import signal
 import socket
-import sys
 from typing import NoReturn
 
 from redis.exceptions import RedisError
@@ -27,12 +26,12 @@ from workers.dispatcher import Dispatcher
 from workers.jobs import insights, refresh, retention
 from workers.jobs.catch_up import LIST_JOBS
 from workers.jobs.leases import Job, attempt_and_log
+from workers.priority import give_way
 from workers.queues import LANES, Queues
 
 JOBS: dict[Kind, Job] = LIST_JOBS | {"insights": insights.run, "retention": retention.run, "refresh": refresh.run}
 
 _BEAT_SECONDS = 10
-_NICENESS = 10
 _PARTING_SECONDS = 2
 
 log = logging.getLogger(__name__)
@@ -40,12 +39,7 @@ log = logging.getLogger(__name__)
 
 def run(config: Config, *, burst: bool = False, lease: float = LEASE_SECONDS) -> None:
     """Works until SIGINT or SIGTERM; with `burst`, until nothing is due."""
-    # Chat comes first. Linux keeps a priority for each thread, so this must precede them all.
-    os.nice(_NICENESS)
-    if sys.platform == "linux":
-        # A batch thread that wakes up never takes the core from a turn in progress.
-        with contextlib.suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    give_way()
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
     loop = asyncio.new_event_loop()

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import zlib
 from collections.abc import Awaitable, Sequence
 
 from prompt_layers import assemble
@@ -25,7 +26,6 @@ from prompt_layers.records import Message, Origin, Switches
 from prompt_layers.skimmed import chars_of
 from prompt_layers.store import opening as store
 from prompt_layers.store.change import Change
-from prompt_layers.store.keys import digest
 from prompt_layers.store.user import UserStore
 from prompt_layers.trail import Trail
 from prompt_layers.words import shorten, storable
@@ -239,7 +239,7 @@ class OpenTurn:
             window=self.window,
             layers_name=name,
             layers_sent=tuple(dict(prompt.layers)),
-            head=setting.marker.hash(digest(32, prompt.system, self.request.instructions, prompt.memory)),
+            head=setting.marker.hash(_checksum(prompt.system, self.request.instructions, prompt.memory)),
             instruction_chars=len(self.request.instructions),
             session_chars=chars_of(items[prompt.dropped :] if prompt.dropped else items) - latest_chars,
             latest_chars=latest_chars,
@@ -258,6 +258,11 @@ class OpenTurn:
 def _wishes(said: str) -> Sequence[intent.Remember | intent.Forget]:
     """Most messages hold none, and are spared the masking."""
     return intent.detect(masking.mask(said)) if intent.detect(said) else ()
+
+
+def _checksum(*texts: str) -> str:
+    """Enough to tell that they changed, and quicker than a hash."""
+    return str([zlib.crc32(text.encode(errors="replace")) for text in texts])
 
 
 def _short(text: str) -> str:
