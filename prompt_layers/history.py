@@ -88,7 +88,7 @@ class Marker:
         return said + self.hash(f"{said}>{replies[-1]}" if replies else said)
 
     def opened(self, mark: str) -> str:
-        return mark[:HALF] + self.hash(mark[:HALF])
+        return self.mark_of(mark[:HALF], ())
 
     def graves(self, mark: str, said: str) -> list[str]:
         """The hashes by which a deleted turn is known again.

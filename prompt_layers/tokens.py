@@ -45,7 +45,7 @@ class Tokens:
 
     def is_quick(self, texts: Sequence[str]) -> bool:
         """Counting these would not hold up the event loop."""
-        if self._encoding is None:
+        if not self.loaded:
             return False
         if sum(map(len, texts)) <= _QUICK_CHARS:
             return True

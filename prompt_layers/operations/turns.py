@@ -203,7 +203,7 @@ class OpenTurn:
             if not placement.conversation.revision and not any(turn.messages for turn in made.turns):
                 return
             change.splice(placement.conversation, placement.position, made.turns, made.marks)
-            if made.lifted and (lifted := [each for each in made.lifted if setting.caller.may_change(each.scope)]):
+            if lifted := [each for each in made.lifted if setting.caller.may_change(each.scope)]:
                 change.set_tombstones([each for each in account.tombstones if each not in lifted])
             if not self.continues:
                 store.count_model(change, setting.caller.scope, model)
@@ -245,9 +245,10 @@ class OpenTurn:
             latest_chars=latest_chars,
             dropped=prompt.dropped,
             message=messages[0].text[:_TRAIL_CHARS] if messages[0].role == "user" else "",
-            attachment=prompt.attachment and kept(prompt.attachment),
-            tool_uses=outcome.tool_uses
-            and tuple(ToolUse(u.name, kept(u.arguments), kept(u.result), u.milliseconds) for u in outcome.tool_uses),
+            attachment=kept(prompt.attachment),
+            tool_uses=tuple(
+                ToolUse(u.name, kept(u.arguments), kept(u.result), u.milliseconds) for u in outcome.tool_uses
+            ),
             timings=outcome.timings,
             prompt_tokens=outcome.prompt_tokens,
             cached_tokens=outcome.cached_tokens,

@@ -7,7 +7,7 @@ import pytest
 from prompt_layers.errors import BadConfig
 from prompt_layers.operations.facts import add_fact
 from prompt_layers.operations.forgetting import forget
-from tests.support.upstream import Say, ScriptedUpstream
+from tests.support.upstream import Say
 from tests.support.workers import SOURDOUGH, Desk
 from workers import control
 from workers.jobs.digest import PAUSE_SECONDS
@@ -17,16 +17,9 @@ SAID = "Tengo dos gatos siameses. How do I varnish a wooden paddle?"
 CATS = {"text": "Tengo dos gatos siameses", "quote": "Tengo dos gatos siameses."}
 
 
-@pytest.fixture(scope="module")
-def server():
-    with ScriptedUpstream() as upstream:
-        yield upstream
-
-
 @pytest.fixture
-def model(server):
-    server.reset()
-    return server
+def model(upstream):
+    return upstream
 
 
 @pytest.fixture
