@@ -15,9 +15,9 @@ import uvloop
 
 from prompt_layers.config import Config
 from proxy.app import create_app
-from proxy.cli.joined_writes import JoinedWrites
 from proxy.cli.listener import BACKLOG
 from proxy.cli.preflight import check_start
+from proxy.cli.thrifty import Thrifty
 
 KEEP_ALIVE_SECONDS = 650
 """Longer than clients and load balancers keep a connection, or they would reuse one just as we close it."""
@@ -43,7 +43,7 @@ async def _serve(config: Config, listener: socket.socket, on_ready: Callable[[],
     server = uvicorn.Server(
         uvicorn.Config(
             app,
-            http=JoinedWrites,
+            http=Thrifty,
             ws="none",
             lifespan="off",
             log_config=None,

@@ -4,20 +4,20 @@ import socket
 
 import uvicorn
 
-from proxy.cli.joined_writes import JoinedWrites
+from proxy.cli.thrifty import Thrifty
 
 START = {"type": "http.response.start", "status": 200, "headers": [(b"content-length", b"2")]}
 
 
 @contextlib.asynccontextmanager
-async def asking(app):
+async def asking(app, request=b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"):
     """Gives the client's socket, once it has sent a request."""
     ours, theirs = socket.socketpair()
-    config = uvicorn.Config(app, http=JoinedWrites, ws="none", lifespan="off", log_config=None, interface="asgi3")
-    protocol = JoinedWrites(config, uvicorn.server.ServerState(), {})
+    config = uvicorn.Config(app, http=Thrifty, ws="none", lifespan="off", log_config=None, interface="asgi3")
+    protocol = Thrifty(config, uvicorn.server.ServerState(), {})
     transport, _ = await asyncio.get_running_loop().connect_accepted_socket(lambda: protocol, ours)
     with theirs, contextlib.closing(transport):
-        theirs.sendall(b"GET / HTTP/1.1\r\nHost: a\r\n\r\n")
+        theirs.sendall(request)
         theirs.setblocking(False)
         yield theirs
 
@@ -62,3 +62,24 @@ async def test_a_head_is_sent_before_a_failure_cuts_the_connection():
     async with asking(app) as client:
         assert (await received(client)).startswith(b"HTTP/1.1 200")
         assert await received(client) == b""
+
+
+async def test_a_body_is_read_only_as_fast_as_the_app_takes_it():
+    size, wanted, sizes = 20_000_000, asyncio.Event(), []
+
+    async def app(scope, receive, send):
+        await wanted.wait()
+        while sum(sizes) < size:
+            sizes.append(len((await receive())["body"]))
+            for _ in range(20):
+                await asyncio.sleep(0)
+        await send(START)
+        await send({"type": "http.response.body", "body": b"hi"})
+
+    async with asking(app, b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n" % size) as client:
+        sending = asyncio.create_task(asyncio.get_running_loop().sock_sendall(client, bytes(size)))
+        assert not (await asyncio.wait([sending], timeout=0.3))[0]
+        wanted.set()
+        await sending
+        assert (await received(client)).endswith(b"hi")
+    assert sum(sizes) == size and max(sizes) < 600_000
