@@ -2,7 +2,7 @@
 
 from dataclasses import MISSING, dataclass, field, fields
 from types import FunctionType
-from typing import Any, TypeVar, cast, dataclass_transform
+from typing import Any, Protocol, TypeVar, cast, dataclass_transform
 
 import msgspec
 
@@ -25,6 +25,9 @@ def immutable(cls: type[T]) -> type[T]:
     return cast(type[T], msgspec.defstruct(cls.__name__, parts, module=cls.__module__, namespace=own, frozen=True))
 
 
-def changed(value: T, **changes: object) -> T:
-    """`dataclasses.replace` for an `immutable`: quicker, but the type checker does not see the names."""
-    return cast(T, msgspec.structs.replace(cast(Any, value), **changes))
+class _Changed(Protocol):
+    def __call__(self, value: T, /, **changes: object) -> T: ...
+
+
+changed = cast(_Changed, msgspec.structs.replace)
+"""`dataclasses.replace` for an `immutable`: quicker, but the type checker does not see the names."""

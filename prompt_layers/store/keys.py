@@ -1,6 +1,6 @@
 """The names of things in Redis. The Lua scripts build the same names from a user's prefix."""
 
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import blake2b
 
 from prompt_layers.records import Owner
@@ -91,3 +91,8 @@ class UserKeys:
 
     def vectors(self, ref: str) -> str:
         return f"{self.prefix}v:{ref}"
+
+
+@lru_cache(maxsize=4_096)
+def keys_of(owner: Owner) -> UserKeys:
+    return UserKeys(uid_of(owner))

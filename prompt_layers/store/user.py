@@ -17,7 +17,7 @@ _TURNS_A_TRIP = 2_000
 class UserStore:
     def __init__(self, connection: Connection, config: Config, clock: Callable[[], float], owner: Owner) -> None:
         self.connection, self.config, self.owner, self._clock = connection, config, owner, clock
-        self.keys = keys.UserKeys(keys.uid_of(owner))
+        self.keys = keys.keys_of(owner)
 
     def change(self, account: Account) -> Change:
         change = Change(self.connection, self.keys, account, self._clock())

@@ -110,7 +110,8 @@ class Catalogue:
             self._asking[url] = self._clock(), task
         if url not in self._told:
             await asyncio.wait([task], timeout=_FIRST_WAIT)
-        return self._told.setdefault(url, Told())
+            self._told.setdefault(url, Told())
+        return self._told[url]
 
     async def _learn(self, url: str, route: Route) -> None:
         if told := await self.ask(route):
