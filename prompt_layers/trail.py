@@ -11,11 +11,8 @@ class Trail:
     id: str
     created_at: float
     scope: str
-    conversation_id: str
     model: str
     window: int | None
-    layers_name: str
-    """Names the frozen layers."""
     layers_sent: tuple[LayerName, ...]
     head: str
     """A keyed hash of the leading message, which shows whether the prefix held still."""
@@ -23,9 +20,13 @@ class Trail:
     session_chars: int
     latest_chars: int
     dropped: int
-    message: str
-    attachment: str
-    tool_uses: tuple[ToolUse, ...]
-    timings: tuple[tuple[str, float], ...]
-    prompt_tokens: int | None
-    cached_tokens: int | None
+    # These are filled in once the reply is known.
+    conversation_id: str = ""
+    layers_name: str = ""
+    """Names the frozen layers."""
+    message: str = ""
+    attachment: str = ""
+    tool_uses: tuple[ToolUse, ...] = ()
+    timings: tuple[tuple[str, float], ...] = ()
+    prompt_tokens: int | None = None
+    cached_tokens: int | None = None

@@ -78,6 +78,11 @@ def shorten(text: str, limit: int) -> str:
     return cut.rstrip(" ,;:.-") + "…"
 
 
+def label(name: str) -> str:
+    """A name that a client gave, fit to be stored."""
+    return shorten(storable(name[:400]), 100)
+
+
 def storable(text: str) -> str:
     """Half an emoji is legal in JSON, but cannot be written as UTF-8."""
     try:

@@ -22,6 +22,7 @@ async def run_turn(incoming: Incoming, services: Services, receive: Receive, sen
 
     client = Outlet(receive, send, memory.headers())
     rounds = Rounds(services, incoming, memory, client)
+    memory.draft_meanwhile()
     added = time.perf_counter() - incoming.began
     try:
         with client:  # a client that leaves ends the upstream's work too

@@ -1,5 +1,6 @@
 """Memory's part in a turn. Chat outlives memory: falling back to a bare request happens here and nowhere else."""
 
+import asyncio
 import logging
 import secrets
 import time
@@ -97,6 +98,11 @@ class TurnMemory:
         metrics.turn(self.status, added_seconds, [(name, tokens.count(text)) for name, text in self.prompt.layers])
         if self._recording_seconds is not None:
             metrics.recorded(self._recording_seconds, stored=self._stored)
+
+    def draft_meanwhile(self) -> None:
+        """Prepares the turn's record as soon as this task waits, which is for the upstream."""
+        if self.status == "on" and self._turn:
+            asyncio.get_running_loop().call_soon(self._turn.draft)
 
     async def recall_inline(self) -> None:
         """In place of the tools."""

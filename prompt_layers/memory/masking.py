@@ -4,7 +4,7 @@ This runs on every message in the request's path, so ordinary text meets only a 
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from prompt_layers.memory.sensitive.forms import digits_of
 from prompt_layers.memory.sensitive.keys import find_keys, has_key_cue
@@ -37,9 +37,12 @@ def mask(text: str) -> str:
     return _mask(text, _find(text))
 
 
-def mask_all(texts: Sequence[str]) -> list[str]:
-    """Masks neighbouring messages, in order: also where one repeats another's secret, or answers a request for one."""
-    harmless = _is_harmless("\n".join(texts))
+def mask_all(texts: Sequence[str], cleared: Collection[str] = ()) -> list[str]:
+    """Masks neighbouring messages, in order: also where one repeats another's secret, or answers a request for one.
+
+    `cleared` texts have passed `are_harmless`, and are not searched again.
+    """
+    harmless = are_harmless([text for text in texts if text not in cleared])
     found = [[] if harmless else _find(text) for text in texts]
     for question, answer, spans in zip(texts, texts[1:], found[1:], strict=False):
         if not spans and len(answer) <= _SHORT_ANSWER:
@@ -56,6 +59,12 @@ def mask_all(texts: Sequence[str]) -> list[str]:
     return [_mask(text, spans) for text, spans in zip(texts, found, strict=True)]
 
 
+def are_harmless(texts: Sequence[str]) -> bool:
+    """A quick look shows that none of them, by itself, has anything to mask."""
+    text = _plain("\n".join(texts))
+    return not (any(_shapes(text)) or has_key_cue(text) or any(find_labels(text)))
+
+
 def _mask(text: str, spans: list[Span]) -> str:
     # A placeholder changes what stands next to its neighbours, which may now read as a secret too.
     for _ in range(_PASSES):
@@ -64,12 +73,6 @@ def _mask(text: str, spans: list[Span]) -> str:
         text = _replace(text, spans)
         spans = _find(text)
     return text
-
-
-def _is_harmless(text: str) -> bool:
-    """`_find` would find nothing in any of its lines."""
-    text = _plain(text)
-    return not (any(_shapes(text)) or has_key_cue(text) or any(find_labels(text)))
 
 
 def _find(text: str) -> list[Span]:

@@ -1,7 +1,7 @@
 """Reading conversations, and storing past ones."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -108,14 +108,17 @@ def for_storage(text: str) -> str:
     return storable(text[: limits.MESSAGE_CHARS]).strip()
 
 
-def masked(turn: Turn, before: str, told: Sequence[str]) -> Turn:
-    """`before` is the reply that the turn answers, which may have asked for a secret.
+def context_of(before: str, told: Sequence[str]) -> tuple[str, str]:
+    """What a turn is masked together with. `before` is the reply that it answers, which may have asked for a secret.
 
     `told` are the user's last messages before it, whose secrets the turn may repeat without their label.
     """
-    context = ("\n".join([each[:_TOLD_CHARS] for each in told]), before[-300:])
+    return "\n".join([each[:_TOLD_CHARS] for each in told]), before[-300:]
+
+
+def masked(turn: Turn, context: Sequence[str], cleared: Collection[str] = ()) -> Turn:
     said = [message.text for message in turn.messages]
-    if (texts := masking.mask_all([*context, *said])[2:]) == said:
+    if (texts := masking.mask_all([*context, *said], cleared)[len(context) :]) == said:
         return turn
     messages = (replace(each, text=text) for each, text in zip(turn.messages, texts, strict=True))
     return replace(turn, messages=tuple(messages))
@@ -178,7 +181,8 @@ async def put_conversation(
                     turns.append(Turn(()))
                 else:
                     told = [group[0].text for group in groups[max(at - TOLD_TURNS, 0) : at]]
-                    turns.append(graveyard.clean(masked(turn, groups[at - 1][-1].text if at else "", told), said_at))
+                    context = context_of(groups[at - 1][-1].text if at else "", told)
+                    turns.append(graveyard.clean(masked(turn, context), said_at))
             return turns
 
         turns = await asyncio.to_thread(prepare) if large else prepare()

@@ -7,9 +7,10 @@ from operator import attrgetter
 from prompt_layers.chat import ChatRequest, Outcome
 from prompt_layers.history import HALF, Exchange, Marker, last_said
 from prompt_layers.immutable import immutable
+from prompt_layers.memory import masking
 from prompt_layers.memory.sweep import heed_forgetting
 from prompt_layers.memory.tombstones import Graveyard
-from prompt_layers.operations.conversations import THREAD_CHARS, TOLD_TURNS, for_storage, masked, message_id
+from prompt_layers.operations.conversations import THREAD_CHARS, TOLD_TURNS, context_of, for_storage, masked, message_id
 from prompt_layers.operations.placing import Placement, chars_in
 from prompt_layers.records import Message, Tombstone, Turn
 from prompt_layers.store.user import UserStore
@@ -28,6 +29,8 @@ class Moment:
     forgets: bool
     tombstones: Sequence[Tombstone]
     """Those that stood then. Words said anew lift these, but not one that was set while the reply was on its way."""
+    cleared: Sequence[str]
+    """What `clear_ahead` gave."""
 
 
 @immutable
@@ -36,6 +39,12 @@ class Recording:
     marks: str
     lifted: Sequence[Tombstone]
     graveyard: Graveyard
+
+
+def clear_ahead(request: ChatRequest, placement: Placement, said: str) -> Sequence[str]:
+    """The texts that the reply will be masked together with, if a quick look shows them to be harmless."""
+    texts = (*context_of(placement.before, last_said(request.items, TOLD_TURNS, skipped=1)), said)
+    return texts if len(placement.exchanges) == 1 and len(said) <= THREAD_CHARS and masking.are_harmless(texts) else ()
 
 
 async def prepare(
@@ -81,7 +90,7 @@ async def prepare(
             )
             kept, obeyed = tuple(filter(_text, messages)), latest and (moment.anew or placement.begun)
             turn = Turn(kept, teaches and (latest or not copied[at]), obeyed, account.switches.infer, zone)
-            turns.append(masked(turn, before, told))
+            turns.append(masked(turn, context_of(before, told), moment.cleared))
             before, told = messages[1].text, [*told, messages[0].text][-TOLD_TURNS:]
         if resent:
             turns = heed_forgetting(turns)

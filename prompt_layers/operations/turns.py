@@ -2,13 +2,12 @@
 
 import asyncio
 import os
-import zlib
 from collections.abc import Awaitable, Sequence
 
 from prompt_layers import assemble
 from prompt_layers.assemble import Budget
 from prompt_layers.caller import Caller, check_id
-from prompt_layers.chat import ChatRequest, LayerName, Outcome, Prompt, ToolUse
+from prompt_layers.chat import ChatRequest, LayerName, Outcome, Prompt
 from prompt_layers.errors import Stale, StoreUnavailable
 from prompt_layers.history import Marker
 from prompt_layers.immutable import immutable
@@ -17,21 +16,19 @@ from prompt_layers.layers.base import Context, Material
 from prompt_layers.layers.freeze import Frozen, freeze, tagged
 from prompt_layers.memory import intent, masking
 from prompt_layers.memory.outdated import Outdated
-from prompt_layers.operations import instructions, recording
+from prompt_layers.operations import instructions, recording, trails
 from prompt_layers.operations.conversations import THREAD_CHARS, for_storage, message_id
 from prompt_layers.operations.core import Core, retrying
 from prompt_layers.operations.placing import Placement, continues, place
 from prompt_layers.operations.recording import Moment, Recording
 from prompt_layers.records import Message, Origin, Switches
-from prompt_layers.skimmed import chars_of
 from prompt_layers.store import opening as store
 from prompt_layers.store.change import Change
 from prompt_layers.store.user import UserStore
 from prompt_layers.trail import Trail
-from prompt_layers.words import shorten, storable
+from prompt_layers.words import label
 
 _THREAD_FACTS = 100
-_TRAIL_CHARS = 4_000
 
 
 @immutable
@@ -52,6 +49,14 @@ class _Setting:
     def place(self) -> Awaitable[Placement]:
         scope, now = self.caller.scope, self.core.clock()
         return place(self.user, self.marker, scope, self.request, self.new_id, now, self.variant)
+
+
+@immutable
+class _Draft:
+    """What can be worked out for storing a turn before its reply is known."""
+
+    trail: Trail
+    cleared: Sequence[str]
 
 
 def new_request_id() -> str:
@@ -89,6 +94,7 @@ class OpenTurn:
         self._wishes: Sequence[intent.Remember | intent.Forget] = ()
         self._tool_forgot = False
         self._notice = ""
+        self._draft: _Draft | None = None
         mark = placement.marks[-1] if placement.marks else ""
         self._message_id = message_id(placement.conversation.ref, self.position - 1, 0, mark)
 
@@ -167,15 +173,25 @@ class OpenTurn:
             self.prompt = await asyncio.to_thread(assemble.assemble, *arguments)
         else:
             self.prompt = assemble.assemble(*arguments)
+        self._draft = None
         return self.prompt
+
+    def draft(self) -> _Draft:
+        """Calling this while the upstream works leaves `record` less to do while the client waits."""
+        if self._draft is None:
+            setting, request, prompt = self._setting, self.request, self.prompt
+            scope, started = setting.caller.scope, setting.started
+            trail = trails.begun(self.request_id, started, scope, request, self.window, prompt, setting.marker)
+            self._draft = _Draft(trail, recording.clear_ahead(request, self._placement, self.said))
+        return self._draft
 
     async def record(self, outcome: Outcome) -> None:
         """Raises `StoreUnavailable`."""
         if not self.records:
             return
         placement = self._placement
-        tombstones = placement.opening.account.tombstones
-        moment = Moment(self._setting.started, self._message_id, not self.continues, self.forgets, tombstones)
+        tombstones, cleared = placement.opening.account.tombstones, self.draft().cleared
+        moment = Moment(self._setting.started, self._message_id, not self.continues, self.forgets, tombstones, cleared)
 
         async def attempt() -> None:
             nonlocal placement
@@ -197,7 +213,7 @@ class OpenTurn:
         # The reply may repeat anything of the memory that was erased while it was on its way.
         if not placement.exchanges or (account.erased and not undisturbed and not account.tombstones):
             return
-        change, client, model = setting.user.change(account), self.request.client, _short(self.request.model)
+        change, client = setting.user.change(account), self.request.client
         if account.switches.chat_history:
             made = await recording.prepare(setting.user, setting.marker, self.request, placement, moment, outcome, now)
             if not placement.conversation.revision and not any(turn.messages for turn in made.turns):
@@ -206,65 +222,22 @@ class OpenTurn:
             if lifted := [each for each in made.lifted if setting.caller.may_change(each.scope)]:
                 change.set_tombstones([each for each in account.tombstones if each not in lifted])
             if not self.continues:
-                store.count_model(change, setting.caller.scope, model)
+                store.count_model(change, setting.caller.scope, self.draft().trail.model)
             if undisturbed:
-                self._keep_layers(change, placement, made, outcome, model, now)
+                self._keep_layers(change, placement, made, outcome, now)
         if account.switches.chat_history or account.created_at is not None:
-            change.introduce(client.name and _short(client.name), client.email and _short(client.email))
+            change.introduce(client.name and label(client.name), client.email and label(client.email))
         await change.commit(chat=True)
 
-    def _keep_layers(
-        self, change: Change, placement: Placement, made: Recording, outcome: Outcome, model: str, now: float
-    ) -> None:
-        setting, opening, prompt = self._setting, self._placement.opening, self.prompt
-        name = store.keep_layers(change, self._frozen, opening.layers_name, now)
-        ref, epoch = placement.conversation.ref, opening.account.epoch
-        store.pin_layers(change, setting.user, ref, name, self._frozen, epoch, setting.variant, now)
-        if not (messages := made.turns[-1].messages):
-            return
-
-        def kept(text: str) -> str:
-            # A tool's arguments may repeat a secret of the message without its label.
-            text = masking.mask_all([self.said[:_TRAIL_CHARS], storable(text[:_TRAIL_CHARS])])[1] if text else ""
-            return "[forgotten]" if made.graveyard.named_in(text) else text
-
-        items = self.request.items
-        latest_chars = chars_of(items[assemble.latest_start(items) :])
-        trail = Trail(
-            id=self.request_id,
-            created_at=setting.started,
-            scope=setting.caller.scope,
-            conversation_id=placement.conversation.id,
-            model=model,
-            window=self.window,
-            layers_name=name,
-            layers_sent=tuple(dict(prompt.layers)),
-            head=setting.marker.hash(_checksum(prompt.system, self.request.instructions, prompt.memory)),
-            instruction_chars=len(self.request.instructions),
-            session_chars=chars_of(items[prompt.dropped :] if prompt.dropped else items) - latest_chars,
-            latest_chars=latest_chars,
-            dropped=prompt.dropped,
-            message=messages[0].text[:_TRAIL_CHARS] if messages[0].role == "user" else "",
-            attachment=kept(prompt.attachment),
-            tool_uses=tuple(
-                ToolUse(u.name, kept(u.arguments), kept(u.result), u.milliseconds) for u in outcome.tool_uses
-            ),
-            timings=outcome.timings,
-            prompt_tokens=outcome.prompt_tokens,
-            cached_tokens=outcome.cached_tokens,
-        )
-        store.keep_trail(change, trail)
+    def _keep_layers(self, change: Change, placement: Placement, made: Recording, outcome: Outcome, now: float) -> None:
+        setting, opening, conversation = self._setting, self._placement.opening, placement.conversation
+        name, epoch = store.keep_layers(change, self._frozen, opening.layers_name, now), opening.account.epoch
+        store.pin_layers(change, setting.user, conversation.ref, name, self._frozen, epoch, setting.variant, now)
+        if made.turns[-1].messages:
+            trail, attached = self.draft().trail, self.prompt.attachment
+            store.keep_trail(change, trails.finished(trail, conversation.id, name, self.said, attached, made, outcome))
 
 
 def _wishes(said: str) -> Sequence[intent.Remember | intent.Forget]:
     """Most messages hold none, and are spared the masking."""
     return intent.detect(masking.mask(said)) if intent.detect(said) else ()
-
-
-def _checksum(*texts: str) -> str:
-    """Enough to tell that they changed, and quicker than a hash."""
-    return str([zlib.crc32(text.encode(errors="replace")) for text in texts])
-
-
-def _short(text: str) -> str:
-    return shorten(storable(text[:400]), 100)

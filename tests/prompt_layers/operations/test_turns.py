@@ -189,6 +189,15 @@ async def test_parallel_remembers_are_all_kept(person):
     assert len(await person.facts(everything=True)) == 12
 
 
+async def test_a_debug_record_is_of_the_prompt_that_was_sent_last(person):
+    turn = await person.open("a", "A", "b", "B", "c", window=1_000)
+    turn.draft()
+    prompt = await turn.reassemble(turn.request, attachment="word " * 900)
+    await turn.record(Outcome("C"))
+    [trail] = (await debug.list_requests(person.core, person.caller)).items
+    assert trail.dropped == prompt.dropped == 4 and trail.attachment.startswith("word word")
+
+
 async def test_a_debug_record_shows_the_layers_and_the_reused_prefix(person):
     await person.add("My dog is called Biscuit.")
     await person.say("First question", instructions="A private preamble.")
