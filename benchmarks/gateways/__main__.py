@@ -35,7 +35,7 @@ BACKLOG = 200
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rivals", type=Path, default=platformdirs.user_cache_path("memstrata") / "rivals")
-    parser.add_argument("--rounds", type=int, default=20, help="conversations of 10 turns, for each case and contender")
+    parser.add_argument("--rounds", type=int, default=60, help="conversations of 10 turns, for each case and contender")
     parser.add_argument(
         "--seconds", type=float, default=0.7, help="of each of the three bursts that measure throughput"
     )
