@@ -21,7 +21,7 @@ import uvloop
 
 from benchmarks.gateways import report, rivals
 from benchmarks.rig.client import Target
-from benchmarks.rig.measure import Case, Contender, measure
+from benchmarks.rig.measure import Case, Contender, measure, warm_up
 from benchmarks.rig.servers import cpu_seconds, memstrata, mock_upstream
 from benchmarks.rig.talk import Talk
 from prompt_layers.config import Config
@@ -40,6 +40,9 @@ def main() -> None:
         "--seconds", type=float, default=0.7, help="of each of the three bursts that measure throughput"
     )
     parser.add_argument("--pause", type=float, default=0.003, help="seconds between the turns of a conversation")
+    parser.add_argument(
+        "--warm-up", type=float, default=24, help="seconds of load for Portkey, which Node compiles as it runs"
+    )
     parser.add_argument("--plot", type=Path)
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -52,7 +55,7 @@ def main() -> None:
         raise SystemExit("This network namespace has a route to the outside.")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    _compare(options.rivals.absolute(), options.rounds, options.seconds, options.pause, options.plot)
+    _compare(options.rivals.absolute(), options.rounds, options.seconds, options.pause, options.warm_up, options.plot)
 
 
 def _download(folder: Path) -> None:
@@ -61,7 +64,7 @@ def _download(folder: Path) -> None:
         embedder.load()
 
 
-def _compare(folder: Path, rounds: int, seconds: float, pause: float, plot: Path | None) -> None:
+def _compare(folder: Path, rounds: int, seconds: float, pause: float, warming: float, plot: Path | None) -> None:
     with contextlib.ExitStack() as stack:
         upstream = stack.enter_context(mock_upstream())
         ours = stack.enter_context(memstrata(upstream))
@@ -75,13 +78,15 @@ def _compare(folder: Path, rounds: int, seconds: float, pause: float, plot: Path
             ours.add_conversation("importer", talk, topic, turns=10)
 
         targets = [ours.target(user) for user in users]
+        portkey = Contender("Portkey", [stack.enter_context(rivals.portkey(folder, upstream))])
         contenders = [
             Contender("Direct", [Target(upstream)]),
             Contender("Memstrata", targets),
             Contender("Memstrata, worker busy", targets, partial(_running, worker, spells)),
-            Contender("Portkey", [stack.enter_context(rivals.portkey(folder, upstream))]),
+            portkey,
             Contender("LiteLLM", [stack.enter_context(rivals.litellm(folder, upstream))]),
         ]
+        uvloop.run(warm_up(portkey, warming))
         results = []
         for case in (Case(long, stream) for long in (False, True) for stream in (False, True)):
             print(f"{case.name}…", file=sys.stderr)

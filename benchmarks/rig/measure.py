@@ -76,6 +76,12 @@ async def measure(
     return results
 
 
+async def warm_up(contender: Contender, seconds: float) -> None:
+    """Half of the time with short conversations, and half with long ones."""
+    for long in (False, True):
+        await _throughput(Case(long, stream=False), contender, Talk(), seconds / 2)
+
+
 def _rotated(contenders: Sequence[Contender], number: int) -> list[Contender]:
     at = number % len(contenders)
     return [*contenders[at:], *contenders[:at]]
