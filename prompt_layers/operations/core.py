@@ -11,6 +11,7 @@ from prompt_layers import limits
 from prompt_layers.config import Config
 from prompt_layers.errors import Invalid, Stale
 from prompt_layers.records import Owner
+from prompt_layers.store.foresight import Foresight
 from prompt_layers.store.store import Store
 from prompt_layers.templating import Templates
 from prompt_layers.tokens import Tokens
@@ -27,6 +28,7 @@ class Core:
     templates: Templates
     clock: Callable[[], float] = time.time
     tokens: Tokens = field(default_factory=Tokens)
+    foresight: Foresight = field(default_factory=Foresight)
     on_deletion: list[Callable[[Owner], Awaitable[None]]] = field(default_factory=list)
     """Called after each deletion, for copies that live outside Redis."""
 

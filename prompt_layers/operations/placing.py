@@ -10,6 +10,7 @@ from prompt_layers.history import HALF, MARK, Alignment, Exchange, Marker
 from prompt_layers.immutable import immutable
 from prompt_layers.operations.conversations import THREAD_CHARS
 from prompt_layers.records import Conversation
+from prompt_layers.store.foresight import Foresight
 from prompt_layers.store.keys import conversation_ref
 from prompt_layers.store.opening import Opening, read_opening
 from prompt_layers.store.user import UserStore
@@ -45,8 +46,16 @@ def continues(request: ChatRequest) -> bool:
 
 
 async def place(
-    user: UserStore, marker: Marker, scope: str, request: ChatRequest, new_id: str, now: float, variant: str
+    user: UserStore,
+    marker: Marker,
+    scope: str,
+    request: ChatRequest,
+    new_id: str,
+    now: float,
+    variant: str,
+    foresight: Foresight | None,
 ) -> Placement:
+    """With `foresight`, the placement's opening may have to be `confirmed`."""
     given = request.conversation_id
     ref, going_on = conversation_ref(scope, given) if given else None, continues(request)
     for most in (_USUAL_TURNS, _MOST_TURNS):
@@ -56,7 +65,9 @@ async def place(
         else:
             marks = list(map(marker.mark, exchanges))
         probes = () if ref else history.probes(marker, exchanges, marks, continues=going_on, whole=whole)[:_MOST_PROBES]
-        opening = await read_opening(user, scope, ref, probes, now, variant)
+        question = (user, scope, ref, probes, now, variant)
+        foreseen = foresight.take(*question) if foresight and most == _USUAL_TURNS else None
+        opening = foreseen or await read_opening(*question)
         if request.resumes_at is not None:
             found = None
         else:

@@ -9,7 +9,7 @@ from prompt_layers.assemble import Budget
 from prompt_layers.caller import Caller, check_id
 from prompt_layers.chat import ChatRequest, LayerName, Outcome, Prompt
 from prompt_layers.errors import Stale, StoreUnavailable
-from prompt_layers.history import Marker
+from prompt_layers.history import MARK, Marker
 from prompt_layers.immutable import immutable
 from prompt_layers.layers import session_metadata
 from prompt_layers.layers.base import Context, Material
@@ -21,9 +21,10 @@ from prompt_layers.operations.conversations import THREAD_CHARS, for_storage, me
 from prompt_layers.operations.core import Core, retrying
 from prompt_layers.operations.placing import Placement, continues, place
 from prompt_layers.operations.recording import Moment, Recording
-from prompt_layers.records import Message, Origin, Switches
+from prompt_layers.records import Conversation, Message, Origin, Switches
 from prompt_layers.store import opening as store
 from prompt_layers.store.change import Change
+from prompt_layers.store.opening import Opening
 from prompt_layers.store.user import UserStore
 from prompt_layers.trail import Trail
 from prompt_layers.words import label
@@ -46,9 +47,9 @@ class _Setting:
     variant: str
     """Frozen layers serve only requests that would have been given the same."""
 
-    def place(self) -> Awaitable[Placement]:
-        scope, now = self.caller.scope, self.core.clock()
-        return place(self.user, self.marker, scope, self.request, self.new_id, now, self.variant)
+    def place(self, *, foreseeing: bool = False) -> Awaitable[Placement]:
+        scope, now, foresight = self.caller.scope, self.core.clock(), self.core.foresight if foreseeing else None
+        return place(self.user, self.marker, scope, self.request, self.new_id, now, self.variant, foresight)
 
 
 @immutable
@@ -74,8 +75,10 @@ async def open_turn(
     user, marker, budget = core.store.user(caller.owner), Marker(core.store.secret), Budget.of(core.config, window)
     new_id, variant = f"conv_{os.urandom(8).hex()}", f"{budget.memory}/{core.config.recent_items}"
     setting = _Setting(core, caller, user, marker, request, budget, new_id, core.clock(), variant)
-    turn = OpenTurn(setting, await setting.place(), preview, request_id or new_request_id())
-    await turn.prepare(preview)
+    for foreseeing in (not preview, False):
+        turn = OpenTurn(setting, await setting.place(foreseeing=foreseeing), preview, request_id or new_request_id())
+        if await turn.prepare(preview):
+            break
     return turn
 
 
@@ -98,15 +101,21 @@ class OpenTurn:
         mark = placement.marks[-1] if placement.marks else ""
         self._message_id = message_id(placement.conversation.ref, self.position - 1, 0, mark)
 
-    async def prepare(self, preview: bool) -> None:
+    async def prepare(self, preview: bool) -> bool:
+        """False if its placement was foreseen wrongly. Nothing has been done then."""
         if self.said and not self.continues and self.request.teaches:
             large = len(self.said) > THREAD_CHARS
             self._wishes = await asyncio.to_thread(_wishes, self.said) if large else _wishes(self.said)
+        confirmed = self._placement.opening.confirmed
         if self._wishes:
+            if confirmed and not await confirmed():
+                return False
+            confirmed = None
             await self._obey(preview)
         layers = self._placement.opening.layers
         self._frozen = await self._freeze(layers) if isinstance(layers, Material) else layers
         await self.reassemble(self.request)
+        return not confirmed or await confirmed()
 
     @property
     def conversation_id(self) -> str:
@@ -214,28 +223,40 @@ class OpenTurn:
         if not placement.exchanges or (account.erased and not undisturbed and not account.tombstones):
             return
         change, client = setting.user.change(account), self.request.client
+        foreseen = None
         if account.switches.chat_history:
             made = await recording.prepare(setting.user, setting.marker, self.request, placement, moment, outcome, now)
             if not placement.conversation.revision and not any(turn.messages for turn in made.turns):
                 return
-            change.splice(placement.conversation, placement.position, made.turns, made.marks)
+            conversation = change.splice(placement.conversation, placement.position, made.turns, made.marks)
             if lifted := [each for each in made.lifted if setting.caller.may_change(each.scope)]:
                 change.set_tombstones([each for each in account.tombstones if each not in lifted])
             if not self.continues:
                 store.count_model(change, setting.caller.scope, self.draft().trail.model)
             if undisturbed:
-                self._keep_layers(change, placement, made, outcome, now)
+                name, good_until = self._keep_layers(change, conversation, made, outcome, now)
+                marks = placement.opening.marks[: placement.position * MARK] + made.marks
+                foreseen = Opening(self._placement.opening.account, conversation, marks, self._frozen.stored(), name)
         if account.switches.chat_history or account.created_at is not None:
             change.introduce(client.name and label(client.name), client.email and label(client.email))
         await change.commit(chat=True)
+        if foreseen:
+            named = self.request.conversation_id is not None
+            self.core.foresight.keep(setting.user, foreseen, setting.variant, good_until, named=named)
 
-    def _keep_layers(self, change: Change, placement: Placement, made: Recording, outcome: Outcome, now: float) -> None:
-        setting, opening, conversation = self._setting, self._placement.opening, placement.conversation
+    def _keep_layers(
+        self, change: Change, conversation: Conversation, made: Recording, outcome: Outcome, now: float
+    ) -> tuple[str, float]:
+        """Returns their name, and when they thaw."""
+        setting, opening = self._setting, self._placement.opening
         name, epoch = store.keep_layers(change, self._frozen, opening.layers_name, now), opening.account.epoch
-        store.pin_layers(change, setting.user, conversation.ref, name, self._frozen, epoch, setting.variant, now)
+        until = store.pin_layers(
+            change, setting.user, conversation.ref, name, self._frozen, epoch, setting.variant, now
+        )
         if made.turns[-1].messages:
             trail, attached = self.draft().trail, self.prompt.attachment
             store.keep_trail(change, trails.finished(trail, conversation.id, name, self.said, attached, made, outcome))
+        return name, until
 
 
 def _wishes(said: str) -> Sequence[intent.Remember | intent.Forget]:

@@ -11,7 +11,8 @@ from prompt_layers.immutable import changed
 from prompt_layers.records import Account, Citation, Conversation, Fact, Insight, Progress, Summary, Tombstone, Turn
 from prompt_layers.store import codec, keys, tasks
 from prompt_layers.store.connection import Connection
-from prompt_layers.store.script import Argument, Script
+from prompt_layers.store.line import Argument
+from prompt_layers.store.script import Script
 
 _SCRIPT = Script("change")
 _DAY = 86_400

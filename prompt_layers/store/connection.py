@@ -52,6 +52,11 @@ class Connection:
         """The quickest client for a chat turn's scripts. Only for use inside `session`."""
         return self._line or self.redis
 
+    @property
+    def line(self) -> Line | None:
+        """For a question that is sent ahead of its `session`. None while Redis is known to be unreachable."""
+        return None if self._fault else self._line
+
     def session(self, *, chat: bool = False, asks: bool = True) -> "_Session":
         """`async with` gives the client, for a bounded time. A write that times out may still land.
 

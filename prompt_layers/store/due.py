@@ -20,7 +20,8 @@ from redis.exceptions import RedisError
 from prompt_layers.errors import StoreUnavailable
 from prompt_layers.store import keys
 from prompt_layers.store.connection import PATIENT_SECONDS, Connection
-from prompt_layers.store.script import Argument, Script
+from prompt_layers.store.line import Argument
+from prompt_layers.store.script import Script
 from prompt_layers.store.tasks import LISTS, Task
 
 LEASE_SECONDS = 25.0

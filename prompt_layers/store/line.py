@@ -1,4 +1,4 @@
-"""One pipelined connection to a single Redis, for the two scripts of a chat turn.
+"""One pipelined connection to a single Redis, for the scripts of a chat turn.
 
 redis-py packs each argument in Python and takes a connection from a pool for each call.
 Here hiredis packs and parses, and concurrent turns share a system call.
@@ -7,6 +7,8 @@ Here hiredis packs and parses, and concurrent turns share a system call.
 import asyncio
 import contextlib
 from collections import deque
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, Self, cast
 
 import hiredis
@@ -14,7 +16,7 @@ from redis.asyncio.connection import DefaultParser, parse_url
 from redis.exceptions import ConnectionError as Disconnected
 from redis.exceptions import RedisError
 
-from prompt_layers.store.script import Argument
+Argument = str | bytes | int | float
 
 _PLAIN_OPTIONS = {"host", "port", "path", "db", "username", "password"}
 
@@ -46,11 +48,21 @@ class _Socket(asyncio.Protocol):
             self.retire()
 
     def ask(self, command: tuple[Argument, ...]) -> asyncio.Future[Any]:
+        answer = asyncio.get_running_loop().create_future()
         if self._transport.is_closing():
-            raise Disconnected("The connection was closed.")
-        self._transport.write(hiredis.pack_command(command))  # type: ignore[arg-type]  # its stub allows one value
-        self._waiting.append(answer := asyncio.get_running_loop().create_future())
+            answer.set_exception(Disconnected("The connection was closed."))
+        else:
+            self._transport.write(hiredis.pack_command(command))  # type: ignore[arg-type]  # its stub allows one value
+            self._waiting.append(answer)
         return answer
+
+    async def wait(self, answer: asyncio.Future[Any]) -> Any:
+        try:
+            return await answer
+        except asyncio.CancelledError:
+            # Its server may be gone without a word, and then every later question would wait behind this one.
+            self.retire()
+            raise
 
     def retire(self) -> None:
         """Takes no more questions, and closes once nobody waits for an answer."""
@@ -81,12 +93,12 @@ class Line:
             async with self._connecting:
                 if (socket := self._socket) is None or not socket.usable:
                     socket = self._socket = await self._connect()
-        try:
-            return await socket.ask(command)
-        except asyncio.CancelledError:
-            # Its server may be gone without a word, and then every later question would wait behind this one.
-            socket.retire()
-            raise
+        return await socket.wait(socket.ask(command))
+
+    def send(self, command: tuple[Argument, ...]) -> Callable[[], Awaitable[Any]] | None:
+        """Asks at once, if it is connected, and gives what awaits the answer."""
+        socket = self._socket
+        return partial(socket.wait, socket.ask(command)) if socket and socket.usable else None
 
     def hang_up(self) -> None:
         if self._socket:

@@ -1,6 +1,6 @@
 """The store's side of a chat turn: one read before it, and what one write after it adds to the turns."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 import msgspec
 
@@ -12,7 +12,8 @@ from prompt_layers.layers.freeze import Frozen
 from prompt_layers.records import Account, Conversation
 from prompt_layers.store import codec, keys
 from prompt_layers.store.change import Change
-from prompt_layers.store.script import Argument, Script
+from prompt_layers.store.line import Argument
+from prompt_layers.store.script import Script
 from prompt_layers.store.user import UserStore
 from prompt_layers.trail import Trail
 
@@ -30,6 +31,8 @@ class Opening:
     layers: Frozen | Material
     layers_name: str | None
     """Set if the layers are frozen ones."""
+    confirmed: Callable[[], Awaitable[bool]] | None = None
+    """Set if this was not read but foreseen. It must not be acted on unless this gives True."""
 
 
 async def read_opening(
@@ -72,9 +75,11 @@ def keep_layers(change: Change, frozen: Frozen, name: str | None, now: float) ->
 
 def pin_layers(
     change: Change, user: UserStore, ref: str, name: str, frozen: Frozen, epoch: int, variant: str, now: float
-) -> None:
+) -> float:
+    """Returns when they thaw."""
     good_until = min(now + _SILENCE_SECONDS, frozen.expires_at or float("inf"))
     change.step("HSET", user.keys.conversation(ref), "frozen", f"{name} {epoch} {good_until} {variant}")
+    return good_until
 
 
 def count_model(change: Change, scope: str, model: str) -> None:

@@ -30,12 +30,17 @@ async def test_a_full_redis_still_gives_memory_and_says_that_nothing_was_saved(a
     assert "Biscuit" in prompt.memory and "NOT saved" in prompt.attachment
 
 
-async def test_a_usual_turn_takes_two_trips(alone):
-    await alone.say("a", "A", "b", "B", "c", "C", "d", "D", "e", reply="E")
+@pytest.mark.parametrize("same_process", [True, False])
+async def test_a_usual_turn_takes_two_trips(alone, make_core, same_process):
+    history = ["a", "A", "b", "B", "c", "C", "d", "D", "e", "E", "f"]
+    await alone.say(*history[:-4], reply="D")
+    await alone.say(*history[:-2], reply="E")
+    person = alone if same_process else Person(await make_core(redis_url=alone.core.config.redis_url), alone.caller)
     async with alone.core.store.session() as redis:
         await redis.config_resetstat()
-        await alone.say("a", "A", "b", "B", "c", "C", "d", "D", "e", "E", "f")
-        assert (await redis.info("commandstats"))["cmdstat_evalsha"]["calls"] == 2
+        await person.say(*history)
+        counts = await redis.info("commandstats")
+    assert counts["cmdstat_evalsha"]["calls"] == 2 and "cmdstat_eval" not in counts
 
 
 def test_ids_that_only_look_alike_have_different_names():

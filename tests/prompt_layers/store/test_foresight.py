@@ -1,0 +1,129 @@
+import asyncio
+import signal
+from dataclasses import replace
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from prompt_layers.chat import Outcome
+from prompt_layers.errors import StoreUnavailable
+from prompt_layers.operations import forgetting
+from prompt_layers.operations.settings import change_settings
+from prompt_layers.operations.turns import open_turn
+from prompt_layers.records import Owner
+from prompt_layers.store.foresight import Foresight
+from tests.support.chat import TOOL_CALL, TOOL_RESULT, Person, request
+from tests.support.servers import redis_server
+
+
+@pytest.fixture
+def server(tmp_path):
+    with redis_server(tmp_path) as server:
+        yield server
+
+
+@pytest.fixture
+async def here(make_core, server, caller):
+    return Person(await make_core(redis_url=server.url), caller)
+
+
+@pytest.fixture
+async def elsewhere(make_core, server, caller):
+    """The same user, through another process."""
+    return Person(await make_core(redis_url=server.url), caller)
+
+
+async def reads_in_full(server, person, *texts, **fields):
+    server.client.config_resetstat()
+    await person.open(*texts, **fields)
+    return "cmdstat_hgetall" in server.client.info("commandstats")
+
+
+@pytest.mark.parametrize("fields", [{}, {"conversation_id": "c"}])
+async def test_only_the_process_that_stored_the_last_turn_is_spared_the_read(server, here, elsewhere, fields):
+    await here.say("a", reply="A", **fields)
+    await here.say("a", "A", "b", reply="B", **fields)
+    await elsewhere.quote_all()
+    assert await reads_in_full(server, elsewhere, "a", "A", "b", "B", "c", **fields)
+    assert not await reads_in_full(server, here, "a", "A", "b", "B", "c", **fields)
+
+
+async def test_a_tool_round_is_foreseen_too(server, here):
+    await here.say("a", "A", "b", reply="", finished=False)
+    assert not await reads_in_full(server, here, "a", "A", "b", TOOL_CALL, TOOL_RESULT)
+
+
+@pytest.mark.parametrize("said", ["b", "Remember that I juggle."])
+async def test_what_another_process_deleted_is_in_no_later_prompt(here, elsewhere, said):
+    await here.add("My dog is called Biscuit.")
+    assert "Biscuit" in (await here.say("a", reply="A")).prompt.memory
+    await forgetting.forget(elsewhere.core, elsewhere.caller, "Biscuit")
+    assert "Biscuit" not in (await here.say("a", "A", said)).prompt.memory
+    assert await here.facts() == ([] if said == "b" else ["I juggle."])
+
+
+async def test_a_deletion_drops_this_processs_copies(here):
+    await here.add("My dog is called Biscuit.")
+    await here.say("a", reply="A")
+    assert "Biscuit" in repr(vars(here.core.foresight))
+    await forgetting.forget(here.core, here.caller, "Biscuit")
+    assert "Biscuit" not in repr(vars(here.core.foresight))
+
+
+async def test_copies_go_by_themselves(here):
+    here = Person(replace(here.core, foresight=Foresight(seconds=0.2)), here.caller)
+    await here.add("My dog is called Biscuit.")
+    await here.say("a", reply="A")
+    assert "Biscuit" in repr(vars(here.core.foresight))
+    while "Biscuit" in repr(vars(here.core.foresight)):
+        await asyncio.sleep(0.05)
+
+
+async def test_a_copy_is_not_used_while_redis_is_silent(server, here):
+    await here.say("a", reply="A")
+    server.process.send_signal(signal.SIGSTOP)
+    with pytest.raises(StoreUnavailable):
+        await here.open("a", "A", "b")
+    server.process.send_signal(signal.SIGCONT)
+
+
+async def test_a_copy_is_not_used_once_redis_has_lost_the_conversation(server, here):
+    await here.say("a", reply="A")
+    server.client.delete(*server.client.keys("ms:*"))
+    await here.say("a", "A", "b", reply="B")
+    assert await here.transcripts() == [["a", "A", "b", "B"]]
+
+
+STEPS = ["go on", "go on", "go on", "edit", "other chat", "add", "forget", "erase", "switch", "summarise", "wait"]
+
+
+@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(steps=st.lists(st.tuples(st.sampled_from(STEPS), st.booleans()), max_size=12), named=st.booleans())
+async def test_a_turn_gets_what_a_full_read_would_give(here, elsewhere, clock, steps, named):
+    owner = Owner("default", f"{here.caller.owner.user}-{clock()}")
+    fields, history = {"conversation_id": "c"} if named else {}, []
+    for number, (step, away) in enumerate([("go on", False), *steps, ("go on", False)]):
+        person = (elsewhere if away else here).having(owner=owner)
+        core, caller = person.core, person.caller
+        if step in ("go on", "edit"):
+            history = [*(history[:-2] if step == "edit" else history), f"Question {number}"]
+            read = await open_turn(core, caller, request(*history, **fields), None, preview=True)
+            turn = await person.open(*history, **fields)
+            assert (turn.prompt, turn.position, turn.switches) == (read.prompt, read.position, read.switches)
+            await turn.record(Outcome(f"Answer {number}"))
+            history.append(f"Answer {number}")
+        elif step == "other chat":
+            await person.say(f"Topic {number}")
+        elif step == "add":
+            await person.add(f"I own parrot number {number}.")
+        elif step == "forget":
+            await forgetting.forget(core, caller, "parrot")
+        elif step == "erase":
+            await forgetting.erase(core, caller)
+        elif step == "switch":
+            await change_settings(core, caller, {"infer": bool(number % 2)})
+        elif step == "summarise":
+            await person.quote_all()
+        else:
+            clock.advance(3_700)
