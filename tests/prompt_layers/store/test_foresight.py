@@ -49,6 +49,20 @@ async def test_only_the_process_that_stored_the_last_turn_is_spared_the_read(ser
     assert not await reads_in_full(server, here, "a", "A", "b", "B", "c", **fields)
 
 
+@pytest.mark.parametrize("counter", ["generation", "epoch", "revision"])
+async def test_any_change_of_the_account_is_noticed(server, here, counter):
+    await here.say("a", reply="A")
+    server.client.hincrby(here.store.keys.account, counter, 1)
+    assert await reads_in_full(server, here, "a", "A", "b")
+
+
+async def test_a_conversation_that_went_on_elsewhere_is_not_taken_for_one_that_ends_here(here, elsewhere):
+    twin = await elsewhere.say("hi", reply="Hello!")
+    await here.say("hi", reply="Hello!")
+    await Person(replace(elsewhere.core, foresight=Foresight()), here.caller).say("hi", "Hello!", "About bees")
+    assert (await here.open("hi", "Hello!", "About tides")).conversation_id == twin.conversation_id
+
+
 async def test_a_tool_round_is_foreseen_too(server, here):
     await here.say("a", "A", "b", reply="", finished=False)
     assert not await reads_in_full(server, here, "a", "A", "b", TOOL_CALL, TOOL_RESULT)
