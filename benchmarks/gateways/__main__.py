@@ -22,7 +22,7 @@ import uvloop
 from benchmarks.gateways import report, rivals
 from benchmarks.rig.client import Target
 from benchmarks.rig.measure import Case, Contender, measure, warm_up
-from benchmarks.rig.servers import cpu_seconds, memstrata, mock_upstream
+from benchmarks.rig.servers import cpu_seconds, memstrata, mock_upstream, stolen_seconds
 from benchmarks.rig.talk import Talk
 from prompt_layers.config import Config
 from prompt_layers.recall.embedder import make_embedder
@@ -87,14 +87,17 @@ def _compare(folder: Path, rounds: int, seconds: float, pause: float, warming: f
             Contender("LiteLLM", [stack.enter_context(rivals.litellm(folder, upstream))]),
         ]
         uvloop.run(warm_up(portkey, warming))
-        results = []
+        results, stolen = [], []
         for case in (Case(long, stream) for long in (False, True) for stream in (False, True)):
             print(f"{case.name}…", file=sys.stderr)
+            began, before = time.perf_counter(), stolen_seconds()
             results += uvloop.run(measure(case, contenders, rounds, seconds, pause))
+            stolen.append(f"{(stolen_seconds() - before) / (time.perf_counter() - began):.1%}")
 
     print(report.table(results), report.ratios(results), sep="\n\n")
     cpu, wall = map(sum, zip(*spells, strict=True))
     print(f"\nWhile it ran, the worker used {cpu / wall:.0%} of a core.")
+    print(f"In the four cases, the machine's host withheld {', '.join(stolen)} of the time.")
     if plot:
         plot.write_text(report.plot(results))
 
