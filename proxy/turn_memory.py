@@ -62,6 +62,11 @@ def _toolset(switches: Switches, mode: Mode) -> Toolset:
     return Toolset(found, frozenset(map(tool_name, found)), dumps(found).decode())
 
 
+def _draft(turn: OpenTurn) -> None:
+    with _Attempt("The turn's record could not be prepared"):
+        turn.draft()
+
+
 class TurnMemory:
     def __init__(self, services: Services, incoming: Incoming) -> None:
         self._services, self._incoming = services, incoming
@@ -102,7 +107,7 @@ class TurnMemory:
     def draft_meanwhile(self) -> None:
         """Prepares the turn's record as soon as this task waits, which is for the upstream."""
         if self.status == "on" and self._turn:
-            asyncio.get_running_loop().call_soon(self._turn.draft)
+            asyncio.get_running_loop().call_soon(_draft, self._turn)
 
     async def recall_inline(self) -> None:
         """In place of the tools."""

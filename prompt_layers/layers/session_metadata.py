@@ -5,7 +5,6 @@ The figures are frozen with the other layers. Device and language are never kept
 
 import re
 from datetime import datetime
-from functools import lru_cache
 
 from prompt_layers.chat import Client
 from prompt_layers.immutable import immutable
@@ -78,7 +77,6 @@ def render(templates: Templates, frozen: Figures, client: Client) -> str:
     )
 
 
-@lru_cache(maxsize=256)
 def _device(agent: str) -> str | None:
     """Without version numbers, which mean nothing to a model and would move the prefix."""
     if not agent.startswith("Mozilla/"):

@@ -49,6 +49,7 @@ class Core:
         return core
 
     async def close(self) -> None:
+        self.foresight.close()
         await self.store.close()
 
 

@@ -64,10 +64,13 @@ async def place(
             marks = await asyncio.to_thread(list, map(marker.mark, exchanges))
         else:
             marks = list(map(marker.mark, exchanges))
-        probes = () if ref else history.probes(marker, exchanges, marks, continues=going_on, whole=whole)[:_MOST_PROBES]
-        question = (user, scope, ref, probes, now, variant)
-        foreseen = foresight.take(*question) if foresight and most == _USUAL_TURNS else None
-        opening = foreseen or await read_opening(*question)
+        foresees = foresight if most == _USUAL_TURNS and request.resumes_at is None else None
+        probes, foreseen = [], None
+        if foresees or not ref:
+            probes = history.probes(marker, exchanges, marks, continues=going_on, whole=whole)[:_MOST_PROBES]
+        if foresees and probes:
+            foreseen = foresees.take(user, scope, ref, probes[0], now, variant)
+        opening = foreseen or await read_opening(user, scope, ref, () if ref else probes, now, variant)
         if request.resumes_at is not None:
             found = None
         else:

@@ -75,10 +75,11 @@ async def open_turn(
     user, marker, budget = core.store.user(caller.owner), Marker(core.store.secret), Budget.of(core.config, window)
     new_id, variant = f"conv_{os.urandom(8).hex()}", f"{budget.memory}/{core.config.recent_items}"
     setting = _Setting(core, caller, user, marker, request, budget, new_id, core.clock(), variant)
-    for foreseeing in (not preview, False):
-        turn = OpenTurn(setting, await setting.place(foreseeing=foreseeing), preview, request_id or new_request_id())
-        if await turn.prepare(preview):
-            break
+    request_id = request_id or new_request_id()
+    turn = OpenTurn(setting, await setting.place(foreseeing=not preview), preview, request_id)
+    if not await turn.prepare(preview):
+        turn = OpenTurn(setting, await setting.place(), preview, request_id)
+        await turn.prepare(preview)
     return turn
 
 
@@ -241,8 +242,7 @@ class OpenTurn:
             change.introduce(client.name and label(client.name), client.email and label(client.email))
         await change.commit(chat=True)
         if foreseen:
-            named = self.request.conversation_id is not None
-            self.core.foresight.keep(setting.user, foreseen, setting.variant, good_until, named=named)
+            self.core.foresight.keep(setting.user, foreseen, setting.variant, good_until)
 
     def _keep_layers(
         self, change: Change, conversation: Conversation, made: Recording, outcome: Outcome, now: float

@@ -4,13 +4,12 @@ That turn builds its prompt from this while Redis is asked whether it still hold
 """
 
 import asyncio
-from collections.abc import Sequence
 
 from prompt_layers.alarm import Alarm
 from prompt_layers.history import HALF, MARK, Probe
 from prompt_layers.immutable import changed, immutable
 from prompt_layers.records import Owner
-from prompt_layers.store import codec
+from prompt_layers.store import codec, keys
 from prompt_layers.store.opening import Opening
 from prompt_layers.store.script import Script
 from prompt_layers.store.user import UserStore
@@ -18,10 +17,12 @@ from prompt_layers.store.user import UserStore
 KEPT_SECONDS = 600
 """A deletion through another process does not reach this one's copies, so they must go soon by themselves."""
 _MOST = 1_000
+_MOST_TURNS, _MOST_TOMBSTONES = 1_000, 50
+"""So that a copy takes some tens of kilobytes at most."""
 _SCRIPT = Script("unchanged")
 
 _Key = tuple[Owner, str, str, str]
-"""Owner, scope, the layers' variant, and the conversation's ref or else the hashes of its end."""
+"""Owner, scope, the layers' variant, and the hashes of the last exchange and of the user's words before it."""
 
 
 @immutable
@@ -39,12 +40,15 @@ class Foresight:
         """Oldest first."""
         self._seconds, self._alarm = seconds, Alarm(self._drop_old)
 
-    def keep(self, user: UserStore, opening: Opening, variant: str, good_until: float, *, named: bool) -> None:
-        """`opening` is as a write has just left it. `named`: its client gives the conversation's id."""
-        if not user.connection.line or not (conversation := opening.conversation):
+    def keep(self, user: UserStore, opening: Opening, variant: str, good_until: float) -> None:
+        """`opening` is as a write has just left it."""
+        conversation, marks = opening.conversation, opening.marks
+        assert conversation
+        large = conversation.turns > _MOST_TURNS or len(opening.account.tombstones) > _MOST_TOMBSTONES
+        if large or not user.connection.line:
             return
-        end = conversation.ref if named else opening.marks[-HALF:] + opening.marks[-2 * MARK : -MARK][:HALF]
-        key, drop_at = (user.owner, conversation.scope, variant, end), asyncio.get_running_loop().time() + self._seconds
+        key = user.owner, conversation.scope, variant, marks[-HALF:] + marks[-2 * MARK : -MARK][:HALF]
+        drop_at = asyncio.get_running_loop().time() + self._seconds
         self._kept.pop(key, None)
         self._kept[key] = _Kept(opening, good_until, drop_at)
         if len(self._kept) > _MOST:
@@ -52,18 +56,20 @@ class Foresight:
         self._alarm.ring_by(drop_at)
 
     def take(
-        self, user: UserStore, scope: str, ref: str | None, probes: Sequence[Probe], now: float, variant: str
+        self, user: UserStore, scope: str, ref: str | None, end: Probe, now: float, variant: str
     ) -> Opening | None:
         """In place of `read_opening`. The question that `confirmed` awaits is on its way when this returns."""
-        end = ref or (probes[0].exchange + probes[0].before if probes else "")
-        kept, line = self._kept.pop((user.owner, scope, variant, end), None), user.connection.line
-        if not kept or now >= kept.good_until or not line:
+        kept = self._kept.pop((user.owner, scope, variant, end.exchange + end.before), None)
+        if not kept or now >= kept.good_until or not (line := user.connection.line):
             return None
-        account, conversation = kept.opening.account, kept.opening.conversation
-        assert conversation
-        arguments = (user.keys.conversation(conversation.ref), codec.encode_head(conversation))
-        counters = (account.generation, account.epoch, account.revision)
-        if not (answer := _SCRIPT.send(line, user.keys.account, (*arguments, *counters))):
+        account, conversation, layers = kept.opening.account, kept.opening.conversation, kept.opening.layers_name
+        assert conversation and layers
+        if ref and ref != conversation.ref:
+            return None
+        known_by = "" if ref else end.exchange + keys.scope_tag(scope)
+        arguments = (user.keys.prefix, conversation.ref, codec.encode_head(conversation), layers, known_by)
+        fields = (account.generation, account.epoch, account.revision, account.name or "", account.email or "")
+        if not (answer := _SCRIPT.send(line, user.keys.account, (*arguments, *fields))):
             return None
 
         async def confirmed() -> bool:
@@ -74,6 +80,10 @@ class Foresight:
 
     def forget(self, owner: Owner) -> None:
         self._kept = {key: kept for key, kept in self._kept.items() if key[0] != owner}
+
+    def close(self) -> None:
+        self._kept.clear()
+        self._alarm.stop()
 
     def _drop_old(self, planned: float) -> None:
         # At most one look a second, however many turns there were.

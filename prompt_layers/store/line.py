@@ -22,7 +22,10 @@ _PLAIN_OPTIONS = {"host", "port", "path", "db", "username", "password"}
 
 
 class _Socket(asyncio.Protocol):
-    """Redis answers in the order in which it was asked."""
+    """Redis answers in the order in which it was asked.
+
+    Errors are results too, until `wait` raises them: a question that was sent ahead may never be waited for.
+    """
 
     def __init__(self) -> None:
         self._reader = hiredis.Reader(protocolError=Disconnected, replyError=DefaultParser.parse_error)
@@ -36,21 +39,21 @@ class _Socket(asyncio.Protocol):
         self.usable = False
         while self._waiting:
             if not (answer := self._waiting.popleft()).done():
-                answer.set_exception(Disconnected("The connection was closed."))
+                answer.set_result(Disconnected("The connection was closed."))
 
     def data_received(self, data: bytes) -> None:
         self._reader.feed(data)
         while (reply := self._reader.gets()) is not False:
             # A server that has too many clients says so unasked, and hangs up.
             if self._waiting and not (answer := self._waiting.popleft()).done():
-                (answer.set_exception if isinstance(reply, RedisError) else answer.set_result)(reply)
+                answer.set_result(reply)
         if not self.usable:
             self.retire()
 
     def ask(self, command: tuple[Argument, ...]) -> asyncio.Future[Any]:
         answer = asyncio.get_running_loop().create_future()
         if self._transport.is_closing():
-            answer.set_exception(Disconnected("The connection was closed."))
+            answer.set_result(Disconnected("The connection was closed."))
         else:
             self._transport.write(hiredis.pack_command(command))  # type: ignore[arg-type]  # its stub allows one value
             self._waiting.append(answer)
@@ -58,11 +61,14 @@ class _Socket(asyncio.Protocol):
 
     async def wait(self, answer: asyncio.Future[Any]) -> Any:
         try:
-            return await answer
+            reply = await answer
         except asyncio.CancelledError:
             # Its server may be gone without a word, and then every later question would wait behind this one.
             self.retire()
             raise
+        if isinstance(reply, RedisError):
+            raise reply
+        return reply
 
     def retire(self) -> None:
         """Takes no more questions, and closes once nobody waits for an answer."""
@@ -113,8 +119,8 @@ class Line:
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(socket.retire)
             if option("username") or option("password"):
-                await socket.ask(("AUTH", option("username") or "default", option("password", "")))
+                await socket.wait(socket.ask(("AUTH", option("username") or "default", option("password", ""))))
             if option("db"):
-                await socket.ask(("SELECT", self._options["db"]))
+                await socket.wait(socket.ask(("SELECT", self._options["db"])))
             on_failure.pop_all()
         return socket

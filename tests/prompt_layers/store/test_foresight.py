@@ -1,6 +1,7 @@
 import asyncio
 import signal
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -49,7 +50,7 @@ async def test_only_the_process_that_stored_the_last_turn_is_spared_the_read(ser
     assert not await reads_in_full(server, here, "a", "A", "b", "B", "c", **fields)
 
 
-@pytest.mark.parametrize("counter", ["generation", "epoch", "revision"])
+@pytest.mark.parametrize("counter", ["generation", "epoch", "revision", "name", "email"])
 async def test_any_change_of_the_account_is_noticed(server, here, counter):
     await here.say("a", reply="A")
     server.client.hincrby(here.store.keys.account, counter, 1)
@@ -61,6 +62,34 @@ async def test_a_conversation_that_went_on_elsewhere_is_not_taken_for_one_that_e
     await here.say("hi", reply="Hello!")
     await Person(replace(elsewhere.core, foresight=Foresight()), here.caller).say("hi", "Hello!", "About bees")
     assert (await here.open("hi", "Hello!", "About tides")).conversation_id == twin.conversation_id
+
+
+async def test_of_two_conversations_with_one_end_the_newer_goes_on(here, elsewhere):
+    await here.say("Plan my trip", "Sure.", "go on", "More.", "go on", reply="Done.")
+    history = ["Fix my code", "Ok.", "go on", "Patched.", "go on", "Done."]
+    newer = await elsewhere.say(*history[:-1], reply="Done.")
+    assert (await here.open(*history, "Now add tests")).conversation_id == newer.conversation_id
+
+
+async def test_a_named_conversation_is_not_taken_for_another_with_the_same_end(here):
+    await here.say("hi", reply="Hello!", conversation_id="one")
+    assert (await here.open("hi", "Hello!", "About bees", conversation_id="two")).conversation_id == "two"
+
+
+async def test_layers_that_redis_has_dropped_are_stored_again(server, here):
+    await here.say("a", reply="A")
+    server.client.delete(here.store.keys.named("layers"))
+    await here.say("a", "A", "b")
+    assert server.client.hlen(here.store.keys.named("layers")) == 1
+
+
+async def test_processes_that_take_turns_need_no_third_trip(server, here, elsewhere):
+    history = []
+    for number in range(8):
+        server.client.config_resetstat()
+        await (here, elsewhere)[number % 2].say(*history, f"q{number}", reply=f"a{number}", conversation_id="c")
+        history += [f"q{number}", f"a{number}"]
+        assert server.client.info("commandstats")["cmdstat_evalsha"]["calls"] == 2
 
 
 async def test_a_tool_round_is_foreseen_too(server, here):
@@ -77,11 +106,14 @@ async def test_what_another_process_deleted_is_in_no_later_prompt(here, elsewher
     assert await here.facts() == ([] if said == "b" else ["I juggle."])
 
 
-async def test_a_deletion_drops_this_processs_copies(here):
+@pytest.mark.parametrize(
+    "delete", [partial(forgetting.forget, text="Biscuit"), partial(change_settings, switches={"chat_history": False})]
+)
+async def test_a_deletion_drops_this_processs_copies(here, delete):
     await here.add("My dog is called Biscuit.")
     await here.say("a", reply="A")
     assert "Biscuit" in repr(vars(here.core.foresight))
-    await forgetting.forget(here.core, here.caller, "Biscuit")
+    await delete(here.core, here.caller)
     assert "Biscuit" not in repr(vars(here.core.foresight))
 
 
@@ -109,7 +141,20 @@ async def test_a_copy_is_not_used_once_redis_has_lost_the_conversation(server, h
     assert await here.transcripts() == [["a", "A", "b", "B"]]
 
 
-STEPS = ["go on", "go on", "go on", "edit", "other chat", "add", "forget", "erase", "switch", "summarise", "wait"]
+STEPS = [
+    "go on",
+    "go on",
+    "go on",
+    "edit",
+    "other chat",
+    "twin",
+    "add",
+    "forget",
+    "erase",
+    "switch",
+    "summarise",
+    "wait",
+]
 
 
 @settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -122,13 +167,17 @@ async def test_a_turn_gets_what_a_full_read_would_give(here, elsewhere, clock, s
         core, caller = person.core, person.caller
         if step in ("go on", "edit"):
             history = [*(history[:-2] if step == "edit" else history), f"Question {number}"]
+            stored = [each.id for each in await person.store.all_conversations()]
             read = await open_turn(core, caller, request(*history, **fields), None, preview=True)
             turn = await person.open(*history, **fields)
             assert (turn.prompt, turn.position, turn.switches) == (read.prompt, read.position, read.switches)
+            assert turn.conversation_id == read.conversation_id or read.conversation_id not in stored
             await turn.record(Outcome(f"Answer {number}"))
             history.append(f"Answer {number}")
         elif step == "other chat":
             await person.say(f"Topic {number}")
+        elif step == "twin":
+            await person.post(*history)
         elif step == "add":
             await person.add(f"I own parrot number {number}.")
         elif step == "forget":
