@@ -1,13 +1,16 @@
-"""uvicorn's HTTP protocol, with fewer system calls.
+"""uvicorn's HTTP protocol, with fewer system calls, and deaf to offers of HTTP/2.
 
 It writes a response's head and its body apart, which is two packets and wakes the client twice. And it stops reading
 after 64 KB of a request, only to go on as soon as the app has taken them.
 """
 
 import asyncio
+import re
 from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+_HTTP2_OFFER = re.compile(rb"([A-Z]++ [^\r]++(?:\r\n[^\r]++)*?)\r\n(?i:upgrade): ?h2c(?=\r\n)")
 
 
 class _Unhurried:
@@ -55,3 +58,9 @@ class _Unhurried:
 class Thrifty(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(cast(asyncio.Transport, _Unhurried(transport)))
+
+    def data_received(self, data: bytes) -> None:
+        # Java's client offers HTTP/2 with each request, and httptools then skips the body.
+        if not (self.cycle and self.cycle.more_body) and b"h2c" in data[:8_192] and (offer := _HTTP2_OFFER.match(data)):
+            data = offer[1] + data[offer.end() :]
+        super().data_received(data)

@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 import socket
 
+import pytest
 import uvicorn
 
 from proxy.cli.thrifty import Thrifty
@@ -83,3 +84,20 @@ async def test_a_body_is_read_only_as_fast_as_the_app_takes_it():
         await sending
         assert (await received(client)).endswith(b"hi")
     assert sum(sizes) == size and max(sizes) < 600_000
+
+
+@pytest.mark.parametrize("offer", [b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\n", b""])
+async def test_a_body_arrives_whole_with_or_without_an_offer_of_http2(offer):
+    body, bodies = b"\r\nUpgrade: h2c\r\n", []
+
+    async def app(scope, receive, send):
+        bodies.append((await receive())["body"])
+        await send(START)
+        await send({"type": "http.response.body", "body": b"hi"})
+
+    request = b"POST / HTTP/1.1\r\nHost: a\r\n%bContent-Length: %d\r\n\r\n%b" % (offer, len(body), body)
+    async with asking(app, request) as client:
+        await received(client)
+        client.sendall(request)
+        await received(client)
+    assert bodies == [body, body]
