@@ -43,8 +43,10 @@ class Recording:
 
 def clear_ahead(request: ChatRequest, placement: Placement, said: str) -> Sequence[str]:
     """The texts that the reply will be masked together with, if a quick look shows them to be harmless."""
+    if len(placement.exchanges) != 1 or len(said) > THREAD_CHARS:
+        return ()
     texts = (*context_of(placement.before, last_said(request.items, TOLD_TURNS, skipped=1)), said)
-    return texts if len(placement.exchanges) == 1 and len(said) <= THREAD_CHARS and masking.are_harmless(texts) else ()
+    return texts if masking.are_harmless(texts) else ()
 
 
 async def prepare(
