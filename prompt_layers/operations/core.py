@@ -32,6 +32,9 @@ class Core:
     on_deletion: list[Callable[[Owner], Awaitable[None]]] = field(default_factory=list)
     """Called after each deletion, for copies that live outside Redis."""
 
+    def __post_init__(self) -> None:
+        self.store.on_new_generation.append(self.foresight.forget)
+
     @classmethod
     def create(cls, config: Config, clock: Callable[[], float] = time.time) -> Self:
         """Connects on first use, so Redis may be down."""

@@ -185,6 +185,5 @@ def _examine(hunt: Hunt, conversation: Conversation, turns: Sequence[Turn]) -> _
 
 
 async def deleted(core: Core, owner: Owner) -> None:
-    core.foresight.forget(owner)
     for callback in core.on_deletion:
         await callback(owner)

@@ -70,7 +70,6 @@ async def delete_insight(core: Core, caller: Caller, insight_id: str, *, dry_run
             change.put_insights((), [insight_id])
             change.dismiss(found[0].sources)
             await change.commit()
-            core.foresight.forget(caller.owner)
         return Report(insights=found, insight_count=1)
 
     return await retrying(attempt)

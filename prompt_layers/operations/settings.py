@@ -29,7 +29,6 @@ async def change_settings(core: Core, caller: Caller, switches: Mapping[str, boo
                 change.deletes()
             change.set_switches(switches)
             await change.commit()
-            core.foresight.forget(caller.owner)
         return replace(account.switches, **switches)
 
     return await retrying(attempt)

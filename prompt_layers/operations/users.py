@@ -81,7 +81,6 @@ async def merge_users(core: Core, caller: Caller, source: Owner) -> tuple[int, i
         for tag, as_of in (await giver.synced() | await taker.synced()).items():
             change.set_synced(tag, as_of)
         await change.commit()
-        core.foresight.forget(taker.owner)
 
     await retrying(carry_deletions)
     await forgetting.erase(core, replace(caller, owner=source))

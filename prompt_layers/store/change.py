@@ -31,7 +31,7 @@ class Change:
         self._connection, self._keys, self._account, self._now = connection, user, account, now
         self._guards: dict[tuple[str, ...], None] = {}
         self._steps: list[Argument] = []
-        self._revises = False
+        self._revises = self._starts_generation = False
         self._bulky = False
         """Even a sound Redis may need longer for this write than chat waits."""
         self.reviews_facts = False
@@ -53,6 +53,9 @@ class Change:
             done = await _SCRIPT(self._connection.express if chat else redis, self._keys.account, arguments)
         if not done:
             raise Stale("This user's memory is being changed by others. Try again.")
+        if self._starts_generation:
+            for callback in self._connection.on_new_generation:
+                callback(self._account.owner)
 
     def step(self, name: str, *arguments: Argument) -> None:
         """A Redis command or a function of change.lua. For the store's own modules."""
@@ -117,6 +120,7 @@ class Change:
             self.step("ZADD", self._keys.bucket.unpurged, 0, f"{self._keys.uid}:{ref}:{secrets.token_hex(4)}")
 
     def _new_generation(self) -> None:
+        self._starts_generation = True
         self.step("HSET", self._keys.account, "generation", secrets.token_hex(8))
         self.thaw()
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import secrets
 import time
+from collections.abc import Callable
 from types import TracebackType
 from typing import Any
 
@@ -13,6 +14,7 @@ from redis.backoff import NoBackoff
 from redis.exceptions import ReadOnlyError, RedisClusterException, RedisError, ResponseError
 
 from prompt_layers.errors import NewerFormat, StoreUnavailable
+from prompt_layers.records import Owner
 from prompt_layers.store import keys
 from prompt_layers.store.line import Line
 from prompt_layers.store.patience import LONGEST_SECONDS, Patience
@@ -41,6 +43,8 @@ class Connection:
         self.secret = ""
         self.had_keys: bool | None = None
         """None until the store has been reached."""
+        self.on_new_generation: list[Callable[[Owner], None]] = []
+        """Called once this process has written a deletion, or a change of settings."""
         self._checked_at = -_RECHECK_SECONDS
         self._check: asyncio.Task[None] | None = None
         self._remapping: asyncio.Task[None] | None = None
