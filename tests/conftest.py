@@ -37,6 +37,13 @@ def redis_url(tmp_path_factory, pytestconfig):
         yield held.url
 
 
+@pytest.fixture
+def server(tmp_path):
+    """A Redis of the test's own."""
+    with redis_server(tmp_path) as running:
+        yield running
+
+
 @pytest.fixture(scope="session")
 def tokens():
     return Tokens()

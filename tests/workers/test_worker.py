@@ -17,7 +17,7 @@ from prompt_layers.caller import Caller
 from prompt_layers.records import Owner
 from prompt_layers.store.due import Due
 from prompt_layers.store.tasks import Task
-from tests.support.servers import redis_cluster, redis_server
+from tests.support.servers import redis_cluster
 from tests.support.upstream import Say, ScriptedUpstream
 from tests.support.workers import Desk
 from workers import control
@@ -30,12 +30,6 @@ from prompt_layers.config import Config
 from workers.worker import run
 run(Config(**json.loads(sys.argv[1])), burst="burst" in sys.argv, lease=2)
 """
-
-
-@pytest.fixture
-def server(tmp_path):
-    with redis_server(tmp_path) as running:
-        yield running
 
 
 @pytest.fixture

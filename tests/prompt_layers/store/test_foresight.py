@@ -15,13 +15,6 @@ from prompt_layers.operations.turns import open_turn
 from prompt_layers.records import Owner
 from prompt_layers.store.foresight import Foresight
 from tests.support.chat import TOOL_CALL, TOOL_RESULT, Person, request
-from tests.support.servers import redis_server
-
-
-@pytest.fixture
-def server(tmp_path):
-    with redis_server(tmp_path) as server:
-        yield server
 
 
 @pytest.fixture
@@ -55,6 +48,12 @@ async def test_any_change_of_the_account_is_noticed(server, here, counter):
     await here.say("a", reply="A")
     server.client.hincrby(here.store.keys.account, counter, 1)
     assert await reads_in_full(server, here, "a", "A", "b")
+
+
+async def test_a_turn_that_was_added_elsewhere_is_noticed(server, here, elsewhere):
+    await here.say("a", reply="A")
+    await elsewhere.say("a", "A", "b")
+    assert await reads_in_full(server, here, "a", "A", "b, edited")
 
 
 async def test_a_conversation_that_went_on_elsewhere_is_not_taken_for_one_that_ends_here(here, elsewhere):

@@ -6,13 +6,6 @@ from redis.exceptions import ConnectionError as Disconnected
 from redis.exceptions import NoScriptError, RedisError, ResponseError
 
 from prompt_layers.store.line import Line
-from tests.support.servers import redis_server
-
-
-@pytest.fixture
-def server(tmp_path):
-    with redis_server(tmp_path) as server:
-        yield server
 
 
 @pytest.fixture
