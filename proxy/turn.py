@@ -1,6 +1,5 @@
 """The way of a turn, whichever API it came through."""
 
-import time
 from collections.abc import Mapping
 
 from starlette.types import Receive, Send
@@ -22,8 +21,7 @@ async def run_turn(incoming: Incoming, services: Services, receive: Receive, sen
 
     client = Outlet(receive, send, memory.headers())
     rounds = Rounds(services, incoming, memory, client)
-    memory.draft_meanwhile()
-    added = time.perf_counter() - incoming.began
+    memory.going_upstream()
     try:
         with client:  # a client that leaves ends the upstream's work too
             await rounds.run()
@@ -32,8 +30,9 @@ async def run_turn(incoming: Incoming, services: Services, receive: Receive, sen
             await memory.record(rounds.relay, rounds.timings())
         if not client.left:
             await client.finish(*rounds.last_bytes())
+        await memory.close()
     finally:
-        memory.count(added)
+        memory.count()
 
 
 async def preview(

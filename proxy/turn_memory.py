@@ -74,8 +74,10 @@ class TurnMemory:
         logs.request_id.set(self._request_id)
         self._turn: OpenTurn | None = None
         self._uses: list[ToolUse] = []
-        self._recording_seconds: float | None = None
-        self._stored = False
+        self._uncounted: float | None = None
+        """The seconds that were added before the upstream call, until the metrics have them."""
+        self._recording: tuple[float, bool] | None = None
+        """How long it took, and whether the turn was stored."""
         self.status: str = incoming.request.mode if incoming.caller else "off"
         self.prompt = Prompt(system=services.core.config.system_prompt)
         self.tools = _NO_TOOLS
@@ -97,15 +99,19 @@ class TurnMemory:
         known = turn.conversation_id if turn else self._incoming.request.conversation_id
         return memory_headers(self._request_id, known or f"conv_{secrets.token_hex(12)}", self.status)
 
-    def count(self, added_seconds: float) -> None:
-        """For when the client has its reply, and waits no longer."""
+    def count(self) -> None:
+        """Gives the metrics what they still lack. For moments at which the client is not kept waiting by it."""
         metrics, tokens = self._services.metrics, self._services.core.tokens
-        metrics.turn(self.status, added_seconds, [(name, tokens.count(text)) for name, text in self.prompt.layers])
-        if self._recording_seconds is not None:
-            metrics.recorded(self._recording_seconds, stored=self._stored)
+        if (added := self._uncounted) is not None:
+            self._uncounted = None
+            metrics.turn(self.status, added, [(name, tokens.count(text)) for name, text in self.prompt.layers])
+        if recording := self._recording:
+            self._recording = None
+            metrics.recorded(recording[0], stored=recording[1])
 
-    def draft_meanwhile(self) -> None:
-        """Prepares the turn's record as soon as this task waits, which is for the upstream."""
+    def going_upstream(self) -> None:
+        """Has the turn's record prepared as soon as this task waits, which is for the upstream."""
+        self._uncounted = time.perf_counter() - self._incoming.began
         if self.status == "on" and self._turn:
             asyncio.get_running_loop().call_soon(_draft, self._turn)
 
@@ -134,12 +140,19 @@ class TurnMemory:
             finished = relay.complete and not relay.calls_client
             outcome = Outcome(said, finished, tuple(self._uses), timings, *relay.prompt_tokens())
             began = time.perf_counter()
+            asyncio.get_running_loop().call_soon(self.count)  # while Redis works
             with _Attempt("The turn was answered but not stored") as attempt:
                 await turn.record(outcome)
-            self._recording_seconds, self._stored = time.perf_counter() - began, not attempt.failed
+            self._recording = time.perf_counter() - began, not attempt.failed
         if chain := self._incoming.chain:
             with _Attempt("The response's id was not stored"):
                 await self._services.chains.extend(chain, self._incoming.call, relay, self.prompt, turn)
+
+    async def close(self) -> None:
+        """For when the client has its reply."""
+        if self._turn:
+            with _Attempt("The turn's debug record was not stored"):
+                await self._turn.close()
 
     async def _open(self, caller: Caller, *, preview: bool) -> OpenTurn:
         services, incoming = self._services, self._incoming

@@ -18,7 +18,7 @@ from prompt_layers.operations import debug, facts, forgetting
 from prompt_layers.operations.search import search
 from prompt_layers.recall.service import Recall
 from prompt_layers.records import Owner
-from tests.support.chat import Person
+from tests.support.chat import Person, finish
 from workers.control import run_insights
 
 NAME = re.compile(r"zq[a-z]{6}x", re.IGNORECASE)
@@ -89,7 +89,7 @@ class World:
             seen = sorted(NAME.findall(window.waiting.prompt.memory))
             echoed = [*self.random.sample(seen, min(len(seen), 2)), *NAME.findall(window.texts[-1])]
             window.texts.append("Noted. " + " ".join(f"Think of {name}." for name in echoed))
-            await window.waiting.record(Outcome(window.texts[-1]))
+            await finish(window.waiting, Outcome(window.texts[-1]))
             window.waiting = None
 
     async def add(self):

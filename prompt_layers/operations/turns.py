@@ -1,4 +1,4 @@
-"""Memory's part in a chat turn: one read before the upstream call, one write after it."""
+"""Memory's part in a chat turn: one read before the upstream call, and one write before the reply ends."""
 
 import asyncio
 import os
@@ -19,14 +19,11 @@ from prompt_layers.memory.outdated import Outdated
 from prompt_layers.operations import instructions, recording, trails
 from prompt_layers.operations.conversations import THREAD_CHARS, for_storage, message_id
 from prompt_layers.operations.core import Core, retrying
+from prompt_layers.operations.notes import Given, Notes, Written
 from prompt_layers.operations.placing import Placement, continues, place
-from prompt_layers.operations.recording import Moment, Recording
-from prompt_layers.records import Conversation, Message, Origin, Switches
-from prompt_layers.store import opening as store
-from prompt_layers.store.change import Change
-from prompt_layers.store.opening import Opening
+from prompt_layers.operations.recording import Moment
+from prompt_layers.records import Message, Origin, Switches
 from prompt_layers.store.user import UserStore
-from prompt_layers.trail import Trail
 from prompt_layers.words import label
 
 _THREAD_FACTS = 100
@@ -56,7 +53,7 @@ class _Setting:
 class _Draft:
     """What can be worked out for storing a turn before its reply is known."""
 
-    trail: Trail
+    given: Given
     cleared: Sequence[str]
 
 
@@ -99,6 +96,7 @@ class OpenTurn:
         self._tool_forgot = False
         self._notice = ""
         self._draft: _Draft | None = None
+        self._notes: Notes | None = None
         mark = placement.marks[-1] if placement.marks else ""
         self._message_id = message_id(placement.conversation.ref, self.position - 1, 0, mark)
 
@@ -192,11 +190,13 @@ class OpenTurn:
             setting, request, prompt = self._setting, self.request, self.prompt
             scope, started = setting.caller.scope, setting.started
             trail = trails.begun(self.request_id, started, scope, request, self.window, prompt, setting.marker)
-            self._draft = _Draft(trail, recording.clear_ahead(request, self._placement, self.said))
+            opening, anew = self._placement.opening, not self.continues
+            given = Given(opening, self._frozen, setting.variant, trail, self.said, prompt.attachment, anew)
+            self._draft = _Draft(given, recording.clear_ahead(request, self._placement, self.said))
         return self._draft
 
     async def record(self, outcome: Outcome) -> None:
-        """Raises `StoreUnavailable`."""
+        """Stores the turn. `close` must follow. Raises `StoreUnavailable`."""
         if not self.records:
             return
         placement = self._placement
@@ -217,6 +217,12 @@ class OpenTurn:
             raise StoreUnavailable(str(stale)) from None
         self._placement = placement
 
+    async def close(self) -> None:
+        """Writes what the client need not wait for. Raises `StoreUnavailable`."""
+        notes, self._notes = self._notes, None
+        if notes:
+            await notes.write()
+
     async def _write(self, placement: Placement, moment: Moment, outcome: Outcome) -> None:
         setting, account, now = self._setting, placement.opening.account, self.core.clock()
         undisturbed = account.generation == self._placement.opening.account.generation
@@ -224,7 +230,7 @@ class OpenTurn:
         if not placement.exchanges or (account.erased and not undisturbed and not account.tombstones):
             return
         change, client = setting.user.change(account), self.request.client
-        foreseen = None
+        notes = None
         if account.switches.chat_history:
             made = await recording.prepare(setting.user, setting.marker, self.request, placement, moment, outcome, now)
             if not placement.conversation.revision and not any(turn.messages for turn in made.turns):
@@ -232,31 +238,21 @@ class OpenTurn:
             conversation = change.splice(placement.conversation, placement.position, made.turns, made.marks)
             if lifted := [each for each in made.lifted if setting.caller.may_change(each.scope)]:
                 change.set_tombstones([each for each in account.tombstones if each not in lifted])
-            if not self.continues:
-                store.count_model(change, setting.caller.scope, self.draft().trail.model)
             if undisturbed:
-                name, good_until = self._keep_layers(change, conversation, made, outcome, now)
                 marks = placement.opening.marks[: placement.position * MARK] + made.marks
-                foreseen = Opening(self._placement.opening.account, conversation, marks, self._frozen.stored(), name)
+                written = Written(conversation, marks, made, outcome, now)
+                notes = Notes(setting.user, self.core.foresight, self.draft().given, written)
+                if notes.can_wait:
+                    asyncio.get_running_loop().call_soon(notes.draft)  # while Redis works
+                else:
+                    notes.add_to(change)
         if account.switches.chat_history or account.created_at is not None:
             change.introduce(client.name and label(client.name), client.email and label(client.email))
         await change.commit(chat=True)
-        if foreseen:
-            self.core.foresight.keep(setting.user, foreseen, setting.variant, good_until)
-
-    def _keep_layers(
-        self, change: Change, conversation: Conversation, made: Recording, outcome: Outcome, now: float
-    ) -> tuple[str, float]:
-        """Returns their name, and when they thaw."""
-        setting, opening = self._setting, self._placement.opening
-        name, epoch = store.keep_layers(change, self._frozen, opening.layers_name, now), opening.account.epoch
-        until = store.pin_layers(
-            change, setting.user, conversation.ref, name, self._frozen, epoch, setting.variant, now
-        )
-        if made.turns[-1].messages:
-            trail, attached = self.draft().trail, self.prompt.attachment
-            store.keep_trail(change, trails.finished(trail, conversation.id, name, self.said, attached, made, outcome))
-        return name, until
+        if notes and notes.can_wait:
+            self._notes = notes
+        elif notes:
+            notes.foresee()
 
 
 def _wishes(said: str) -> Sequence[intent.Remember | intent.Forget]:

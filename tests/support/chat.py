@@ -32,6 +32,11 @@ def request(*texts, **fields):
     return ChatRequest("some-model", fields.pop("instructions", ""), items(*texts), **fields)
 
 
+async def finish(turn, outcome):
+    await turn.record(outcome)
+    await turn.close()
+
+
 class Person:
     def __init__(self, core, caller):
         self.core, self.caller = core, caller
@@ -45,7 +50,7 @@ class Person:
 
     async def say(self, *texts, reply="Noted.", finished=True, **fields):
         turn = await self.open(*texts, **fields)
-        await turn.record(Outcome(reply, finished))
+        await finish(turn, Outcome(reply, finished))
         return turn
 
     async def prompt(self, text="What next?", **fields):

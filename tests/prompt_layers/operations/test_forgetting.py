@@ -4,6 +4,7 @@ from prompt_layers.chat import Outcome
 from prompt_layers.errors import Stale
 from prompt_layers.operations import forgetting
 from prompt_layers.records import Citation, Insight, Origin, Summary
+from tests.support.chat import finish
 
 TOLD = "Remember that my parrot is called Quillon."
 
@@ -65,7 +66,7 @@ async def test_a_reply_on_its_way_cannot_bring_the_thing_back(person, how):
         await forgetting.delete_fact(person.core, person.caller, fact.id)
     else:
         await forgetting.erase(person.core, person.caller)
-    await turn.record(Outcome("Quillon is well."))
+    await finish(turn, Outcome("Quillon is well."))
     assert "Quillon" not in await person.raw()
 
 

@@ -10,7 +10,7 @@ from prompt_layers.errors import FactRefused
 from prompt_layers.operations import conversations, deletion, facts, forgetting, settings, transfer
 from prompt_layers.operations.facts import SyncRecord
 from prompt_layers.records import Citation, Insight
-from tests.support.chat import TOOL_CALL, TOOL_RESULT
+from tests.support.chat import TOOL_CALL, TOOL_RESULT, finish
 from tests.support.workers import Desk
 
 TOLD = "Remember that my parrot is called Quillon."
@@ -160,13 +160,13 @@ async def test_an_export_does_not_bring_back_an_insight_from_a_deleted_conversat
 async def test_deleted_words_that_are_said_anew_outlast_a_tool_round(person):
     asked = "How do I sue Zebulon Ltd over the lease?"
     await forgetting.delete_conversation(person.core, person.caller, (await person.say(asked)).conversation_id)
-    await (await person.open(asked)).record(Outcome("", False))
+    await finish(await person.open(asked), Outcome("", False))
     await person.say(asked, TOOL_CALL, TOOL_RESULT, reply="Ask a lawyer.")
     assert await person.transcripts() == [[asked, "Ask a lawyer."]]
 
 
 async def test_a_tool_round_does_not_bring_back_its_turn_after_an_erasure(person):
-    await (await person.open(TOLD)).record(Outcome("", False))
+    await finish(await person.open(TOLD), Outcome("", False))
     await forgetting.erase(person.core, person.caller)
     await person.say(TOLD, TOOL_CALL, TOOL_RESULT)
     assert "Quillon" not in await person.raw()
@@ -249,7 +249,7 @@ async def test_a_secret_that_a_later_reply_repeats_is_masked(person, way):
 
 async def test_a_secret_that_a_tool_call_repeats_is_masked_in_the_debug_record(person):
     turn = await person.open("My password is hunter2xyz")
-    await turn.record(Outcome("Noted.", True, tool_uses=(ToolUse("conversation_search", '["hunter2xyz"]', "", 1),)))
+    await finish(turn, Outcome("Noted.", True, tool_uses=(ToolUse("conversation_search", '["hunter2xyz"]', "", 1),)))
     held = await person.raw()
     assert "conversation_search" in held and "hunter2xyz" not in held
 

@@ -7,7 +7,7 @@ from prompt_layers.chat import Client, Item, Outcome
 from prompt_layers.operations import debug, forgetting
 from prompt_layers.operations import settings as switches
 from prompt_layers.records import Owner
-from tests.support.chat import TOOL_CALL, TOOL_RESULT
+from tests.support.chat import TOOL_CALL, TOOL_RESULT, finish
 
 
 async def test_a_resent_history_is_stored_once(person):
@@ -29,7 +29,7 @@ async def test_two_such_conversations_that_go_on_at_the_same_moment_both_survive
     await person.say("hi", reply="Hello!")
     turns = [await person.open("hi", "Hello!", topic) for topic in ("About bees", "About tides")]
     for turn in turns:
-        await turn.record(Outcome("Noted."))
+        await finish(turn, Outcome("Noted."))
     assert [each[2] for each in await person.transcripts()] == ["About bees", "About tides"]
 
 
@@ -180,7 +180,7 @@ async def test_a_turn_in_flight_respects_a_switch_that_went_off(person):
     await person.say("Hello")
     turn = await person.open("About walruses")
     await switches.change_settings(person.core, person.caller, {"chat_history": False})
-    await turn.record(Outcome("They have tusks."))
+    await finish(turn, Outcome("They have tusks."))
     assert "walrus" not in await person.raw()
 
 
@@ -193,7 +193,7 @@ async def test_a_debug_record_is_of_the_prompt_that_was_sent_last(person):
     turn = await person.open("a", "A", "b", "B", "c", window=1_000)
     turn.draft()
     prompt = await turn.reassemble(turn.request, attachment="word " * 900)
-    await turn.record(Outcome("C"))
+    await finish(turn, Outcome("C"))
     [trail] = (await debug.list_requests(person.core, person.caller)).items
     assert trail.dropped == prompt.dropped == 4 and trail.attachment.startswith("word word")
 

@@ -7,6 +7,7 @@ import pytest
 from prompt_layers.chat import Outcome
 from prompt_layers.operations import facts, inline, settings, tools
 from prompt_layers.records import Switches
+from tests.support.chat import finish
 from tests.support.recall import Searcher
 
 ROSE = ("Which rose survives a Norwegian winter?", "The cultivar Hansa is hardy to minus forty.")
@@ -184,7 +185,7 @@ async def test_a_removal_needs_words_that_take_the_fact_back(writer, fact, said,
 async def test_the_turn_that_removed_a_fact_is_not_stored(writer):
     fact, turn = await writer.add("Tengo un loro Zephyrine"), await writer.open("Olvida a mi loro Zephyrine.")
     await call(writer, "memory_user_edits", turn, command="remove", id=fact.id, quote="Olvida a mi loro Zephyrine")
-    await turn.record(Outcome("He olvidado a Zephyrine."))
+    await finish(turn, Outcome("He olvidado a Zephyrine."))
     assert "Zephyrine" not in await writer.export()
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from prompt_layers.chat import Outcome
 from prompt_layers.errors import NewerFormat, StoreUnavailable
 from prompt_layers.store import keys
 from proxy.cli.embedded.lease import lease
@@ -31,14 +32,14 @@ async def test_a_full_redis_still_gives_memory_and_says_that_nothing_was_saved(a
 
 
 @pytest.mark.parametrize("same_process", [True, False])
-async def test_a_usual_turn_takes_two_trips(alone, make_core, same_process):
+async def test_a_usual_turn_is_stored_after_two_trips(alone, make_core, same_process):
     history = ["a", "A", "b", "B", "c", "C", "d", "D", "e", "E", "f"]
     await alone.say(*history[:-4], reply="D")
     await alone.say(*history[:-2], reply="E")
     person = alone if same_process else Person(await make_core(redis_url=alone.core.config.redis_url), alone.caller)
     async with alone.core.store.session() as redis:
         await redis.config_resetstat()
-        await person.say(*history)
+        await (await person.open(*history)).record(Outcome("F"))
         counts = await redis.info("commandstats")
     assert counts["cmdstat_evalsha"]["calls"] == 2 and "cmdstat_eval" not in counts
 

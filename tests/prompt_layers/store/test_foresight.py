@@ -14,18 +14,7 @@ from prompt_layers.operations.settings import change_settings
 from prompt_layers.operations.turns import open_turn
 from prompt_layers.records import Owner
 from prompt_layers.store.foresight import Foresight
-from tests.support.chat import TOOL_CALL, TOOL_RESULT, Person, request
-
-
-@pytest.fixture
-async def here(make_core, server, caller):
-    return Person(await make_core(redis_url=server.url), caller)
-
-
-@pytest.fixture
-async def elsewhere(make_core, server, caller):
-    """The same user, through another process."""
-    return Person(await make_core(redis_url=server.url), caller)
+from tests.support.chat import TOOL_CALL, TOOL_RESULT, Person, finish, request
 
 
 async def reads_in_full(server, person, *texts, **fields):
@@ -86,9 +75,11 @@ async def test_processes_that_take_turns_need_no_third_trip(server, here, elsewh
     history = []
     for number in range(8):
         server.client.config_resetstat()
-        await (here, elsewhere)[number % 2].say(*history, f"q{number}", reply=f"a{number}", conversation_id="c")
+        turn = await (here, elsewhere)[number % 2].open(*history, f"q{number}", conversation_id="c")
+        await turn.record(Outcome(f"a{number}"))
         history += [f"q{number}", f"a{number}"]
         assert server.client.info("commandstats")["cmdstat_evalsha"]["calls"] == 2
+        await turn.close()
 
 
 async def test_a_tool_round_is_foreseen_too(server, here):
@@ -171,7 +162,7 @@ async def test_a_turn_gets_what_a_full_read_would_give(here, elsewhere, clock, s
             turn = await person.open(*history, **fields)
             assert (turn.prompt, turn.position, turn.switches) == (read.prompt, read.position, read.switches)
             assert turn.conversation_id == read.conversation_id or read.conversation_id not in stored
-            await turn.record(Outcome(f"Answer {number}"))
+            await finish(turn, Outcome(f"Answer {number}"))
             history.append(f"Answer {number}")
         elif step == "other chat":
             await person.say(f"Topic {number}")
