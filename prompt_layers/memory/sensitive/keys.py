@@ -22,11 +22,11 @@ _ISSUED = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _LONE = re.compile(r"(?<![!-~])[A-Za-z\d][\w+/-]{31,63}(?=[.,;]?(?![!-~]|\s+[\w+/=]{32}))", re.ASCII)
-# A key that was pasted without its last line ends with its lines of Base64.
+# A key that was pasted without its last line ends with its lines of Base64. On `(?>…)`, see numbers.py.
 _PRIVATE_KEY = re.compile(
     r"""-----BEGIN[A-Z ]{0,20}PRIVATE[ ]KEY[A-Z ]{0,8}-----
-        (?:(?:\s|\\[nr])*+(?:(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]*+|[A-Za-z\d+/=]{16,}+|\.{3}))*+
-        (?:(?:[\sA-Za-z\d+/=]|\\[nr]){0,40}+-----END[A-Z ]{0,40}+-----)?""",
+        (?>(?:(?>(?:\s|\\[nr])*)(?:(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]*+|[A-Za-z\d+/=]{16,}+|\.{3}))*)
+        (?:(?>(?:[\sA-Za-z\d+/=]|\\[nr]){0,40})-----END[A-Z ]{0,40}+-----)?""",
     re.VERBOSE,
 )
 _URL_PASSWORD = re.compile(r"://[^\s:/@\[]{0,64}+:([^\s/\[$<{][^\s/]{0,127}?)@(?=[\w.-]++(?![^\s/]{0,64}@))")

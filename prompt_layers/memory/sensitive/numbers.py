@@ -19,16 +19,17 @@ _LOOK_BACK = 70
 _LOOK_AHEAD = 40
 _LONGEST = 48
 
-# Every repeat is bounded or possessive, so no text makes the search step back far.
+# Every repeat is bounded or possessive, so no text makes the search step back far. A repeated group stands in
+# `(?>…)`: before Python 3.11.5, as in Debian 12, a possessive one keeps what its last, failed try has read.
 _CANDIDATE = re.compile(
     r"""(?<![A-Za-z0-9_])(?:
         (?P<uuid> [\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12} )
       | (?P<code> [A-Z]{2}[ ]\d\d[ ]?\d\d[ ]?\d\d[ ]?[A-D]\b
-                | (?:[A-Za-z]{1,6}+\d|\d[A-Z]{1,3}+\d)[A-Za-z0-9]{0,32}+(?:-[A-Z0-9]{2,6}+){0,4}+
+                | (?:[A-Za-z]{1,6}+\d|\d[A-Z]{1,3}+\d)[A-Za-z0-9]{0,32}+(?>(?:-[A-Z0-9]{2,6}+){0,4})
                 | \d{5,17}+-?(?![xX]\d)[A-Z][A-Z0-9]{0,5}+(?![a-z]) | \d{17}x\b )
       | (?=[\d ()./+-]{5})
         (?P<run> (?:\(?\+[ ]?|\((?=[\d-]{1,5}\))|0\d{2,4}[ ]?/[ ]?)? \d++
-                 (?:(?:[ .-]|[ ]{2}|[ ]-[ ]|\)[ .-]?|[ -]?\((?=\d{1,5}\)))\d++)*+ )
+                 (?>(?:(?:[ .-]|[ ]{2}|[ ]-[ ]|\)[ .-]?|[ -]?\((?=\d{1,5}\)))\d++)*) )
         (?P<extension> [ ]?(?:x|ext\.?[ ]?)\d{1,6}\b )?
     )""",
     re.VERBOSE | re.ASCII,
