@@ -20,7 +20,6 @@ class Trail:
     session_chars: int
     latest_chars: int
     dropped: int
-    # These are filled in once the reply is known.
     conversation_id: str = ""
     layers_name: str = ""
     """Names the frozen layers."""

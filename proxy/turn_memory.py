@@ -12,6 +12,7 @@ from prompt_layers.caller import Caller, Mode
 from prompt_layers.chat import Outcome, Prompt, ToolUse
 from prompt_layers.errors import Forbidden, Invalid, MemstrataError
 from prompt_layers.immutable import changed, immutable
+from prompt_layers.meanwhile import meanwhile
 from prompt_layers.operations import tools
 from prompt_layers.operations.inline import inline_recall
 from prompt_layers.operations.turns import OpenTurn, new_request_id, open_turn
@@ -62,9 +63,9 @@ def _toolset(switches: Switches, mode: Mode) -> Toolset:
     return Toolset(found, frozenset(map(tool_name, found)), dumps(found).decode())
 
 
-def _draft(turn: OpenTurn) -> None:
+def _clear_ahead(turn: OpenTurn) -> None:
     with _Attempt("The turn's record could not be prepared"):
-        turn.draft()
+        turn.clear_ahead()
 
 
 class TurnMemory:
@@ -113,7 +114,7 @@ class TurnMemory:
         """Has the turn's record prepared as soon as this task waits, which is for the upstream."""
         self._uncounted = time.perf_counter() - self._incoming.began
         if self.status == "on" and self._turn:
-            asyncio.get_running_loop().call_soon(_draft, self._turn)
+            asyncio.get_running_loop().call_soon(_clear_ahead, self._turn)
 
     async def recall_inline(self) -> None:
         """In place of the tools."""
@@ -140,7 +141,7 @@ class TurnMemory:
             finished = relay.complete and not relay.calls_client
             outcome = Outcome(said, finished, tuple(self._uses), timings, *relay.prompt_tokens())
             began = time.perf_counter()
-            asyncio.get_running_loop().call_soon(self.count)  # while Redis works
+            meanwhile(self.count)
             with _Attempt("The turn was answered but not stored") as attempt:
                 await turn.record(outcome)
             self._recording = time.perf_counter() - began, not attempt.failed

@@ -5,30 +5,31 @@ No conversation is the poorer without these, so a usual turn writes them after t
 
 from prompt_layers.chat import Outcome
 from prompt_layers.errors import Stale
+from prompt_layers.history import Marker
 from prompt_layers.immutable import immutable
 from prompt_layers.layers.freeze import Frozen
-from prompt_layers.operations import trails
 from prompt_layers.operations.recording import Recording
+from prompt_layers.operations.trails import Asked, trail_of
 from prompt_layers.records import Conversation
 from prompt_layers.store import opening as store
 from prompt_layers.store.change import Change
 from prompt_layers.store.foresight import Foresight
 from prompt_layers.store.opening import Opening
 from prompt_layers.store.user import UserStore
-from prompt_layers.trail import Trail
+from prompt_layers.words import label
 
 
 @immutable
 class Given:
-    """What the turn was given, and what it asked."""
+    """What the turn was given."""
 
     opening: Opening
     frozen: Frozen
     variant: str
-    trail: Trail
-    said: str
-    attachment: str
+    marker: Marker
+    asked: Asked
     anew: bool
+    """It is no further round of an earlier request."""
 
 
 @immutable
@@ -55,16 +56,13 @@ class Notes:
         given, written, self._change = self._given, self._written, change
         conversation, made, now, epoch = written.conversation, written.made, written.now, given.opening.account.epoch
         if given.anew:
-            store.count_model(change, conversation.scope, given.trail.model)
+            store.count_model(change, conversation.scope, label(given.asked.request.model))
         self._name = name = store.keep_layers(change, given.frozen, given.opening.layers_name, now)
         self._good_until = store.pin_layers(
             change, self._user, conversation.ref, name, given.frozen, epoch, given.variant, now
         )
         if made.turns[-1].messages:
-            trail = trails.finished(
-                given.trail, conversation.id, name, given.said, given.attachment, made, written.outcome
-            )
-            store.keep_trail(change, trail)
+            store.keep_trail(change, trail_of(given.asked, conversation, name, made, written.outcome, given.marker))
 
     def draft(self) -> Change:
         """A write of their own."""

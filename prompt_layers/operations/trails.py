@@ -1,13 +1,14 @@
-"""Making a turn's debug record: most of it from the request, and the rest once the reply is known."""
+"""Making a turn's debug record."""
 
 import zlib
 
 from prompt_layers.assemble import latest_start
 from prompt_layers.chat import ChatRequest, Outcome, Prompt, ToolUse
 from prompt_layers.history import Marker
-from prompt_layers.immutable import changed
+from prompt_layers.immutable import immutable
 from prompt_layers.memory import masking
 from prompt_layers.operations.recording import Recording
+from prompt_layers.records import Conversation
 from prompt_layers.skimmed import chars_of
 from prompt_layers.trail import Trail
 from prompt_layers.words import label, storable
@@ -15,45 +16,51 @@ from prompt_layers.words import label, storable
 _CHARS = 4_000
 
 
-def begun(
-    request_id: str, at: float, scope: str, request: ChatRequest, window: int | None, prompt: Prompt, marker: Marker
+@immutable
+class Asked:
+    """A turn, as it went upstream."""
+
+    request_id: str
+    at: float
+    request: ChatRequest
+    said: str
+    """The user's message as it came."""
+    window: int | None
+    prompt: Prompt
+
+
+def trail_of(
+    asked: Asked, conversation: Conversation, layers_name: str, made: Recording, outcome: Outcome, marker: Marker
 ) -> Trail:
+    """The turn must have been stored with a message."""
+
+    def kept(text: str) -> str:
+        # A tool's arguments may repeat a secret of the message without its label.
+        text = masking.mask_all([asked.said[:_CHARS], storable(text[:_CHARS])])[1]
+        return "[forgotten]" if made.graveyard.named_in(text) else text
+
+    request, prompt, first = asked.request, asked.prompt, made.turns[-1].messages[0]
     items = request.items
     latest_chars = chars_of(items[latest_start(items) :])
     return Trail(
-        id=request_id,
-        created_at=at,
-        scope=scope,
+        id=asked.request_id,
+        created_at=asked.at,
+        scope=conversation.scope,
+        conversation_id=conversation.id,
         model=label(request.model),
-        window=window,
+        window=asked.window,
+        layers_name=layers_name,
         layers_sent=tuple(dict(prompt.layers)),
         head=marker.hash(_checksum(prompt.system, request.instructions, prompt.memory)),
         instruction_chars=len(request.instructions),
         session_chars=chars_of(items[prompt.dropped :] if prompt.dropped else items) - latest_chars,
         latest_chars=latest_chars,
         dropped=prompt.dropped,
-    )
-
-
-def finished(
-    trail: Trail, conversation_id: str, layers_name: str, said: str, attachment: str, made: Recording, outcome: Outcome
-) -> Trail:
-    """`said` is the user's message as it came. The turn must have been stored with a message."""
-
-    def kept(text: str) -> str:
-        # A tool's arguments may repeat a secret of the message without its label.
-        text = masking.mask_all([said[:_CHARS], storable(text[:_CHARS])])[1]
-        return "[forgotten]" if made.graveyard.named_in(text) else text
-
-    if attachment or outcome.tool_uses:
-        uses = tuple(ToolUse(u.name, kept(u.arguments), kept(u.result), u.milliseconds) for u in outcome.tool_uses)
-        trail = changed(trail, attachment=kept(attachment), tool_uses=uses)
-    first = made.turns[-1].messages[0]
-    return changed(
-        trail,
-        conversation_id=conversation_id,
-        layers_name=layers_name,
         message=first.text[:_CHARS] if first.role == "user" else "",
+        attachment=prompt.attachment and kept(prompt.attachment),
+        tool_uses=tuple(
+            [ToolUse(u.name, kept(u.arguments), kept(u.result), u.milliseconds) for u in outcome.tool_uses]
+        ),
         timings=outcome.timings,
         prompt_tokens=outcome.prompt_tokens,
         cached_tokens=outcome.cached_tokens,

@@ -14,14 +14,16 @@ from prompt_layers.immutable import immutable
 from prompt_layers.layers import session_metadata
 from prompt_layers.layers.base import Context, Material
 from prompt_layers.layers.freeze import Frozen, freeze, tagged
+from prompt_layers.meanwhile import meanwhile
 from prompt_layers.memory import intent, masking
 from prompt_layers.memory.outdated import Outdated
-from prompt_layers.operations import instructions, recording, trails
+from prompt_layers.operations import instructions, recording
 from prompt_layers.operations.conversations import THREAD_CHARS, for_storage, message_id
 from prompt_layers.operations.core import Core, retrying
 from prompt_layers.operations.notes import Given, Notes, Written
 from prompt_layers.operations.placing import Placement, continues, place
 from prompt_layers.operations.recording import Moment
+from prompt_layers.operations.trails import Asked
 from prompt_layers.records import Message, Origin, Switches
 from prompt_layers.store.user import UserStore
 from prompt_layers.words import label
@@ -47,14 +49,6 @@ class _Setting:
     def place(self, *, foreseeing: bool = False) -> Awaitable[Placement]:
         scope, now, foresight = self.caller.scope, self.core.clock(), self.core.foresight if foreseeing else None
         return place(self.user, self.marker, scope, self.request, self.new_id, now, self.variant, foresight)
-
-
-@immutable
-class _Draft:
-    """What can be worked out for storing a turn before its reply is known."""
-
-    given: Given
-    cleared: Sequence[str]
 
 
 def new_request_id() -> str:
@@ -95,7 +89,7 @@ class OpenTurn:
         self._wishes: Sequence[intent.Remember | intent.Forget] = ()
         self._tool_forgot = False
         self._notice = ""
-        self._draft: _Draft | None = None
+        self._cleared: Sequence[str] | None = None
         self._notes: Notes | None = None
         mark = placement.marks[-1] if placement.marks else ""
         self._message_id = message_id(placement.conversation.ref, self.position - 1, 0, mark)
@@ -181,26 +175,20 @@ class OpenTurn:
             self.prompt = await asyncio.to_thread(assemble.assemble, *arguments)
         else:
             self.prompt = assemble.assemble(*arguments)
-        self._draft = None
         return self.prompt
 
-    def draft(self) -> _Draft:
+    def clear_ahead(self) -> Sequence[str]:
         """Calling this while the upstream works leaves `record` less to do while the client waits."""
-        if self._draft is None:
-            setting, request, prompt = self._setting, self.request, self.prompt
-            scope, started = setting.caller.scope, setting.started
-            trail = trails.begun(self.request_id, started, scope, request, self.window, prompt, setting.marker)
-            opening, anew = self._placement.opening, not self.continues
-            given = Given(opening, self._frozen, setting.variant, trail, self.said, prompt.attachment, anew)
-            self._draft = _Draft(given, recording.clear_ahead(request, self._placement, self.said))
-        return self._draft
+        if self._cleared is None:
+            self._cleared = recording.clear_ahead(self.request, self._placement, self.said)
+        return self._cleared
 
     async def record(self, outcome: Outcome) -> None:
         """Stores the turn. `close` must follow. Raises `StoreUnavailable`."""
         if not self.records:
             return
         placement = self._placement
-        tombstones, cleared = placement.opening.account.tombstones, self.draft().cleared
+        tombstones, cleared = placement.opening.account.tombstones, self.clear_ahead()
         moment = Moment(self._setting.started, self._message_id, not self.continues, self.forgets, tombstones, cleared)
 
         async def attempt() -> None:
@@ -241,9 +229,9 @@ class OpenTurn:
             if undisturbed:
                 marks = placement.opening.marks[: placement.position * MARK] + made.marks
                 written = Written(conversation, marks, made, outcome, now)
-                notes = Notes(setting.user, self.core.foresight, self.draft().given, written)
+                notes = Notes(setting.user, self.core.foresight, self._given(), written)
                 if notes.can_wait:
-                    asyncio.get_running_loop().call_soon(notes.draft)  # while Redis works
+                    meanwhile(notes.draft)
                 else:
                     notes.add_to(change)
         if account.switches.chat_history or account.created_at is not None:
@@ -253,6 +241,11 @@ class OpenTurn:
             self._notes = notes
         elif notes:
             notes.foresee()
+
+    def _given(self) -> Given:
+        setting = self._setting
+        asked = Asked(self.request_id, setting.started, self.request, self.said, self.window, self.prompt)
+        return Given(self._placement.opening, self._frozen, setting.variant, setting.marker, asked, not self.continues)
 
 
 def _wishes(said: str) -> Sequence[intent.Remember | intent.Forget]:

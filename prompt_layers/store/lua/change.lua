@@ -43,6 +43,7 @@ end
 
 local function link(ref, tag, marks)
   each_exchange(tag, marks, {}, function(field)
+    if call('HSETNX', user .. 'exchanges', field, ref) == 1 then return end
     local others = without(call('HGET', user .. 'exchanges', field) or '', ref)
     call('HSET', user .. 'exchanges', field, ref .. others:sub(1, (SHARERS - 1) * REF))
   end)

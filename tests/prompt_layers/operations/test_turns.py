@@ -191,7 +191,7 @@ async def test_parallel_remembers_are_all_kept(person):
 
 async def test_a_debug_record_is_of_the_prompt_that_was_sent_last(person):
     turn = await person.open("a", "A", "b", "B", "c", window=1_000)
-    turn.draft()
+    turn.clear_ahead()
     prompt = await turn.reassemble(turn.request, attachment="word " * 900)
     await finish(turn, Outcome("C"))
     [trail] = (await debug.list_requests(person.core, person.caller)).items
