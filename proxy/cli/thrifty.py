@@ -64,3 +64,7 @@ class Thrifty(HttpToolsProtocol):
         if not (self.cycle and self.cycle.more_body) and b"h2c" in data[:8_192] and (offer := _HTTP2_OFFER.match(data)):
             data = offer[1] + data[offer.end() :]
         super().data_received(data)
+
+    def on_message_complete(self) -> None:
+        self.cycle.more_body = False  # uvicorn leaves it set if the response was sent before the body came
+        super().on_message_complete()

@@ -101,3 +101,22 @@ async def test_a_body_arrives_whole_with_or_without_an_offer_of_http2(offer):
         client.sendall(request)
         await received(client)
     assert bodies == [body, body]
+
+
+async def test_an_offer_of_http2_is_passed_over_after_an_answer_that_came_before_its_body():
+    bodies = []
+
+    async def app(scope, receive, send):
+        if scope["path"] == "/late":
+            bodies.append((await receive())["body"])
+        await send(START)
+        await send({"type": "http.response.body", "body": b"hi"})
+
+    head = b"POST %b HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: h2c\r\nContent-Length: 2\r\n\r\n"
+    async with asking(app, head % b"/early") as client:
+        await received(client)
+        client.sendall(b"{}")
+        await asyncio.sleep(0.05)
+        client.sendall(head % b"/late" + b"{}")
+        await received(client)
+    assert bodies == [b"{}"]
