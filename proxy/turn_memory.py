@@ -152,8 +152,10 @@ class TurnMemory:
     async def close(self) -> None:
         """For when the client has its reply."""
         if self._turn:
-            with _Attempt("The turn's debug record was not stored"):
+            with _Attempt("The turn's debug record was not stored") as attempt:
                 await self._turn.close()
+            if attempt.failed:
+                self._services.metrics.debug_record_lost()
 
     async def _open(self, caller: Caller, *, preview: bool) -> OpenTurn:
         services, incoming = self._services, self._incoming

@@ -4,7 +4,7 @@ No conversation is the poorer without these, so a usual turn writes them after t
 """
 
 from prompt_layers.chat import Outcome
-from prompt_layers.errors import Stale
+from prompt_layers.errors import Stale, StoreUnavailable
 from prompt_layers.history import Marker
 from prompt_layers.immutable import immutable
 from prompt_layers.layers.freeze import Frozen
@@ -44,45 +44,51 @@ class Written:
     now: float
 
 
+@immutable
+class _Draft:
+    change: Change
+    foreseen: Opening
+    good_until: float
+    """When the layers thaw."""
+
+
 class Notes:
-    def __init__(self, user: UserStore, foresight: Foresight, given: Given, written: Written) -> None:
+    def __init__(self, user: UserStore, foresight: Foresight, given: Given, written: Written, write: Change) -> None:
+        """`write` is the turn's own. They are added to it unless they can wait."""
         self._user, self._foresight, self._given, self._written = user, foresight, given, written
-        self.can_wait = bool(given.opening.layers_name and user.connection.line)
-        """New layers cannot: another process may need them as soon as the client has its reply. And without the
-        line, this process's next read could overtake the write."""
-        self._change: Change | None = None
+        self.wait = bool(given.opening.layers_name and user.connection.line)
+        """New layers cannot: another process may need them as soon as the client has its reply. And through
+        redis-py, this process's next read could overtake the write."""
+        self._draft = None if self.wait else self._added_to(write)
 
-    def add_to(self, change: Change) -> None:
-        given, written, self._change = self._given, self._written, change
-        conversation, made, now, epoch = written.conversation, written.made, written.now, given.opening.account.epoch
-        if given.anew:
-            store.count_model(change, conversation.scope, label(given.asked.request.model))
-        self._name = name = store.keep_layers(change, given.frozen, given.opening.layers_name, now)
-        self._good_until = store.pin_layers(
-            change, self._user, conversation.ref, name, given.frozen, epoch, given.variant, now
-        )
-        if made.turns[-1].messages:
-            store.keep_trail(change, trail_of(given.asked, conversation, name, made, written.outcome, given.marker))
-
-    def draft(self) -> Change:
-        """A write of their own."""
-        if self._change is None:
-            self.add_to(self._user.change(self._given.opening.account))
-        assert self._change
-        return self._change
+    def draft(self) -> _Draft:
+        if self._draft is None:
+            self._draft = self._added_to(self._user.change(self._given.opening.account))
+        return self._draft
 
     def foresee(self) -> None:
-        """For when the turn is stored, and these stand in a change."""
-        given, written = self._given, self._written
-        opening = Opening(given.opening.account, written.conversation, written.marks, given.frozen.stored(), self._name)
-        self._foresight.keep(self._user, opening, given.variant, self._good_until)
+        """Only once the turn is stored."""
+        draft = self.draft()
+        self._foresight.keep(self._user, draft.foreseen, self._given.variant, draft.good_until)
 
     async def write(self) -> None:
-        """Raises `StoreUnavailable`."""
-        change = self.draft()
+        """For those that `wait`. A deletion or a change of settings drops them. Raises `StoreUnavailable`."""
         self.foresee()  # the next turn may come before Redis has answered
         try:
-            await change.commit(chat=True)
-        except Stale:
-            # A deletion came after the turn was stored, and would have dropped all of this.
+            await self.draft().change.commit(chat=True)
+        except (Stale, StoreUnavailable) as error:
+            # The copy may hold what was deleted since the turn was stored.
             self._foresight.forget(self._user.owner)
+            if not isinstance(error, Stale):
+                raise
+
+    def _added_to(self, change: Change) -> _Draft:
+        given, written, account = self._given, self._written, self._given.opening.account
+        conversation, made, now = written.conversation, written.made, written.now
+        if given.anew:
+            store.count_model(change, conversation.scope, label(given.asked.request.model))
+        name = store.keep_layers(change, given.frozen, given.opening.layers_name, now)
+        good_until = store.pin_layers(change, conversation, name, given.frozen, account.epoch, given.variant, now)
+        if made.turns[-1].messages:
+            store.keep_trail(change, trail_of(given.asked, conversation, name, made, written.outcome, given.marker))
+        return _Draft(change, Opening(account, conversation, written.marks, given.frozen.stored(), name), good_until)

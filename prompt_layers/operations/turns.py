@@ -229,15 +229,12 @@ class OpenTurn:
             if undisturbed:
                 marks = placement.opening.marks[: placement.position * MARK] + made.marks
                 written = Written(conversation, marks, made, outcome, now)
-                notes = Notes(setting.user, self.core.foresight, self._given(), written)
-                if notes.can_wait:
-                    meanwhile(notes.draft)
-                else:
-                    notes.add_to(change)
+                notes = Notes(setting.user, self.core.foresight, self._given(), written, change)
+                meanwhile(notes.draft)
         if account.switches.chat_history or account.created_at is not None:
             change.introduce(client.name and label(client.name), client.email and label(client.email))
         await change.commit(chat=True)
-        if notes and notes.can_wait:
+        if notes and notes.wait:
             self._notes = notes
         elif notes:
             notes.foresee()

@@ -175,8 +175,7 @@ class Change:
         for start in range(0, len(turns), _BATCH):
             self.step("RPUSH", self._keys.turns(ref), *map(codec.encode_turn, turns[start : start + _BATCH]))
         today = int(self._now // _DAY)
-        noted = {int(conversation.updated_at // _DAY)} if conversation.revision else set()
-        for day in {int(time // _DAY) for time in times} - noted:
+        for day in {int(time // _DAY) for time in times}:
             if today - 31 <= day <= today:
                 self.step("active", tag, day, today)
         return self._put_head(

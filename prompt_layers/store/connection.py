@@ -174,7 +174,7 @@ class Connection:
 
 
 class _Session:
-    """A class, since each turn has two of these, and `asynccontextmanager` is slow."""
+    """A class, since each turn has several of these, and `asynccontextmanager` is slow."""
 
     __slots__ = ("_asks", "_chat", "_store", "_wait")
 

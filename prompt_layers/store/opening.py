@@ -1,4 +1,4 @@
-"""The store's side of a chat turn: one read before it, and what one write after it adds to the turns."""
+"""The store's side of a chat turn: one read before it, and what is written of it besides its messages."""
 
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -74,11 +74,11 @@ def keep_layers(change: Change, frozen: Frozen, name: str | None, now: float) ->
 
 
 def pin_layers(
-    change: Change, user: UserStore, ref: str, name: str, frozen: Frozen, epoch: int, variant: str, now: float
+    change: Change, conversation: Conversation, name: str, frozen: Frozen, epoch: int, variant: str, now: float
 ) -> float:
     """Returns when they thaw."""
     good_until = min(now + _SILENCE_SECONDS, frozen.expires_at or float("inf"))
-    change.step("HSET", user.keys.conversation(ref), "frozen", f"{name} {epoch} {good_until} {variant}")
+    change.step("pin", conversation.ref, conversation.revision, f"{name} {epoch} {good_until} {variant}")
     return good_until
 
 

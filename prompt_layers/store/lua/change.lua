@@ -236,6 +236,11 @@ function steps.keep_layers(name, layers, now, recorded)
   call('EXPIRE', ages, DAY)
 end
 
+-- A turn's notes may come late, when a newer turn has pinned other layers.
+function steps.pin(ref, revision, frozen)
+  if head_has(ref, 'revision', revision) then call('HSET', user .. 'c:' .. ref, 'frozen', frozen) end
+end
+
 function steps.debug(record, limit)
   call('LPUSH', user .. 'debug', record)
   call('LTRIM', user .. 'debug', '0', limit - 1)

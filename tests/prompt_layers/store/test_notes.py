@@ -8,6 +8,7 @@ from prompt_layers.chat import Outcome
 from prompt_layers.errors import StoreUnavailable
 from prompt_layers.operations import debug, forgetting
 from prompt_layers.operations.settings import change_settings
+from tests.support.chat import Person
 
 
 async def recorded(person, *texts):
@@ -100,3 +101,32 @@ async def test_each_day_of_a_conversation_counts_as_active(here, clock):
     clock.advance(86_400)
     await here.say("a", "A", "b", "B", "c")
     assert len((await here.store.usage([""])).days) == 2
+
+
+async def test_late_notes_leave_the_layers_of_a_newer_turn_frozen(here, elsewhere):
+    await here.say("a", reply="A")
+    slow = await recorded(here, "a", "A", "b")
+    await elsewhere.add("My dog is called Biscuit.")
+    newer = await elsewhere.say("a", "A", "b", reply="B")
+    await slow.close()
+    await elsewhere.say("About walruses")
+    await elsewhere.quote_all()
+    assert (await here.open("a", "A", "b", "B", "c")).prompt.memory == newer.prompt.memory
+
+
+async def test_notes_that_redis_does_not_take_leave_no_copy_of_erased_layers(server, here):
+    await here.add("My dog is called Biscuit.")
+    await here.say("a", reply="A")
+    turn = await recorded(here, "a", "A", "b")
+    await forgetting.erase(here.core, here.caller)
+    server.kill()
+    with pytest.raises(StoreUnavailable):
+        await turn.close()
+    assert "Biscuit" not in repr(vars(here.core.foresight))
+
+
+async def test_through_redis_py_the_notes_go_with_the_turn(make_core, server, caller):
+    person = Person(await make_core(redis_url=f"{server.url}?socket_keepalive=true"), caller)
+    await person.say("a", reply="A")
+    await recorded(person, "a", "A", "b")
+    assert await on_record(person) == ["b", "a"]

@@ -27,6 +27,16 @@ def test_a_turn_gets_memory_and_is_stored_by_the_time_it_ends(user, upstream, st
     assert not any(name.startswith("x-memory") or name == "cookie" for name in upstream.last.headers)
 
 
+@either_way
+def test_each_turn_of_a_conversation_leaves_its_debug_record(user, upstream, stream):
+    history, ids = [], []
+    for number in range(3):
+        response = user.chat(*history, f"Question {number}", stream=stream)
+        history += [f"Question {number}", reply_text(response)]
+        ids.insert(0, response.headers["x-memory-request"])
+        assert [each["id"] for each in user.request("GET", "/debug/requests").json()["data"]] == ids
+
+
 def test_the_clients_instructions_and_the_layers_become_one_message(user, upstream):
     marked = {"type": "text", "text": "Be terse.", "cache_control": {"type": "ephemeral"}}
     messages = [{"role": "developer", "content": [marked]}, {"role": "system", "content": "Be kind."}]
