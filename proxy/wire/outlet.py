@@ -41,6 +41,7 @@ class Outlet:
 
     def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> bool:
         self._watcher.cancel()
+        del self._watcher  # a cancelled task refers back to us, so the request would wait for the garbage collector
         self.left = self._block.caused(error)
         return self.left
 
