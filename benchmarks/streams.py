@@ -1,7 +1,8 @@
 """Many open streams, for a long time: `python -m benchmarks.streams [--streams 1000] [--seconds 300]`.
 
 Each reply takes ten seconds, and its client then sends the conversation's next turn. A stream counts as dropped
-unless its whole text arrives with memory on.
+unless its whole text arrives, and its prompt held all layers. The users are copies of one who has them in full: new
+users' prompts would lengthen, and the proxy's memory with them, until each had 15 conversations.
 """
 
 import argparse
@@ -15,9 +16,12 @@ import uvloop
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.rig.client import BadReply, Line
+from benchmarks.rig.copies import copy_user
 from benchmarks.rig.servers import Memstrata, allow_many_files, memstrata, mock_upstream, resident_megabytes
 from benchmarks.rig.talk import Chat, Talk
 from benchmarks.rig.upstream import CHUNKS
+from prompt_layers.config import Config
+from prompt_layers.operations.core import Core
 
 STREAM_SECONDS = 10
 TURNS = 5
@@ -31,6 +35,13 @@ def readings(ours: Memstrata) -> dict[str, float]:
     return {sample.name: sample.value for family in families for sample in family.samples}
 
 
+async def add_users(ours: Memstrata, count: int) -> None:
+    ours.add_user("user0", Talk(seed=1))
+    core = await Core.connect(Config(redis_url=ours.redis_url))
+    await copy_user(core, "user0", [f"user{number}" for number in range(1, count)])
+    await core.close()
+
+
 async def soak(ours: Memstrata, streams: int, seconds: float) -> None:
     talk, began, proxy = Talk(), time.monotonic(), ours.pid("proxy")
     whole, dropped = 0, Counter[str]()
@@ -41,7 +52,7 @@ async def soak(ours: Memstrata, streams: int, seconds: float) -> None:
         while time.monotonic() - began < seconds:
             chat = Chat(talk, stream=True)
             try:
-                with contextlib.closing(await Line.to(ours.target(f"user{number}", all_layers=False))) as line:
+                with contextlib.closing(await Line.to(ours.target(f"user{number}"))) as line:
                     for _ in range(TURNS):
                         if time.monotonic() - began < seconds:
                             await asyncio.wait_for(line.ask(chat), 6 * STREAM_SECONDS)
@@ -70,6 +81,7 @@ def main() -> None:
     options = parser.parse_args()
     allow_many_files()
     with mock_upstream(STREAM_SECONDS / CHUNKS) as upstream, memstrata(upstream) as ours:
+        uvloop.run(add_users(ours, options.streams))
         uvloop.run(soak(ours, options.streams, options.seconds))
 
 
