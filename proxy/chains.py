@@ -6,12 +6,14 @@ without them the history is made again from the stored conversation, which has t
 
 from __future__ import annotations
 
+import asyncio
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from prompt_layers import limits
+from prompt_layers.alarm import Alarm
 from prompt_layers.chat import Prompt
 from prompt_layers.errors import Invalid, NotFound, StoreUnavailable
 from prompt_layers.operations.core import Core
@@ -60,10 +62,13 @@ class _Recent:
 
 
 class Chains:
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(self, core: Core, seconds: float = _HISTORY_SECONDS) -> None:
+        self._core, self._seconds = core, seconds
         self._recent: OrderedDict[tuple[Owner, str], _Recent] = OrderedDict()
+        """Oldest first."""
         self._bytes = 0
+        self._alarm = Alarm(lambda _: self._trim())
+        core.store.on_new_generation.append(self._forget)
 
     async def resume(self, identity: Identity, body: Json, *, bridged: bool) -> Chain:
         if (previous_id := body.get("previous_response_id")) is None:
@@ -144,7 +149,7 @@ class Chains:
     async def _history(self, identity: Identity, response_id: str, link: Link, generation: str | None) -> list[Json]:
         owner, scope = _whose(identity)
         recent = self._recent.get((owner, response_id))
-        if recent and recent.history and self._core.clock() - recent.at < _HISTORY_SECONDS:
+        if recent and recent.history and self._core.clock() - recent.at < self._seconds:
             # After a deletion only the stored conversation is known to be rid of the thing.
             untouched = generation is None or generation == (recent.generation or "")
             if untouched or not link.conversation_id:
@@ -165,11 +170,23 @@ class Chains:
         self._drop((owner, response_id))
         self._recent[owner, response_id] = recent
         self._bytes += _LINK_BYTES + len(recent.history)
+        self._trim()
+
+    def _trim(self) -> None:
         while self._recent:
             key, oldest = next(iter(self._recent.items()))
-            if self._bytes <= _RECENT_BYTES and recent.at - oldest.at < _HISTORY_SECONDS:
-                break
+            left = oldest.at + self._seconds - self._core.clock()
+            if self._bytes <= _RECENT_BYTES and left > 0:
+                self._alarm.ring_by(asyncio.get_running_loop().time() + left)
+                return
             self._drop(key)
+
+    def _forget(self, owner: Owner) -> None:
+        """At once, since in an outage Redis could not tell of the deletion. A chain that was never stored stays."""
+        for key, recent in list(self._recent.items()):
+            if key[0] == owner and recent.link.conversation_id:
+                self._bytes -= len(recent.history)
+                self._recent[key] = replace(recent, history=b"")
 
     def _drop(self, key: tuple[Owner, str]) -> None:
         if dropped := self._recent.pop(key, None):

@@ -44,7 +44,7 @@ class Rounds:
                 await self._client.write(relay.next_round(results))
                 await self._take(await self._ask(with_tools=remaining > 0))
         except UpstreamError as error:
-            self._error = error
+            self._error = UpstreamError(error.reply, error.cause)  # its traceback would keep the request in a cycle
             self._services.metrics.upstream_error(error.cause)
         except Invalid as error:
             if not self._client.started:

@@ -119,6 +119,9 @@ async def run_tool(recall: Recall, caller: Caller, name: str, arguments: str, tu
     """
     # Whatever key the chat came with, a model has no more rights than the user.
     call = _Call(recall, recall.core, replace(caller, authority="user"), turn)
+    if turn:
+        # Redis may have frozen while the model worked, and the tools' own reads wait longer than chat may.
+        await call.core.store.user(caller.owner).account(chat=True)
     try:
         if name == NAMES[0]:
             return await call.search(_parse(arguments, _Search))

@@ -2,7 +2,9 @@
 
 import os
 import signal
+import threading
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 import redis
@@ -42,7 +44,7 @@ def freezer(store):
     @contextmanager
     def block():
         try:
-            yield lambda: os.kill(pid, signal.SIGSTOP)
+            yield partial(os.kill, pid, signal.SIGSTOP)
         finally:
             os.kill(pid, signal.SIGCONT)
 
@@ -95,6 +97,32 @@ def test_a_reply_completes_though_redis_fails_meanwhile_and_chat_goes_on_bare(gu
     recovered(user)
     metrics = user.request("GET", "/metrics").text
     assert 'turns_total{status="degraded"} 0.0' not in metrics and "unrecorded_turns_total 1.0" in metrics
+
+
+def test_a_memory_tool_gives_up_on_a_frozen_redis_as_soon_as_chat_does(guarded, upstream, freezer):
+    user, replies = guarded.user(key=ADMIN), [Say(), Say(None, calls=[("recent_chats", {})])]
+    with freezer() as freeze:
+        # Redis thaws long before a patient read would give up, and would then answer it.
+        thaw = threading.Timer(5, os.kill, (freeze.args[0], signal.SIGCONT))
+        upstream.script = lambda body: freeze() or replies.pop()
+        thaw.start()
+        assert reply_text(user.chat("What did we talk about?")) == "Noted."
+        thaw.cancel()
+        assert "cannot be reached" in upstream.last.body["messages"][-1]["content"]
+        upstream.play(Say())
+    recovered(user)
+
+
+def test_an_outage_does_not_bring_back_a_forgotten_chain(guarded, upstream, freezer):
+    user, body = guarded.user(key=ADMIN), {"model": "bridged", "input": "The codename is Zephyrine"}
+    upstream.pages["/v1/responses"] = None
+    first = user.request("POST", "/v1/responses", body).json()["id"]
+    user.memory("POST", "/forget", {"text": "Zephyrine"})
+    with freezer() as freeze:
+        freeze()
+        later = user.request("POST", "/v1/responses", body | {"input": "Go on", "previous_response_id": first})
+    assert later.status_code == 503 and b"Go on" not in upstream.last.raw
+    recovered(user)
 
 
 def test_a_chain_outlives_an_outage_but_an_id_that_cannot_be_checked_is_refused(guarded, upstream, app_key, freezer):
