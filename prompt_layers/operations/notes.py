@@ -53,34 +53,41 @@ class _Draft:
 
 
 class Notes:
-    def __init__(self, user: UserStore, foresight: Foresight, given: Given, written: Written, write: Change) -> None:
-        """`write` is the turn's own. They are added to it unless they can wait."""
+    def __init__(self, user: UserStore, foresight: Foresight, given: Given, written: Written) -> None:
         self._user, self._foresight, self._given, self._written = user, foresight, given, written
         self.wait = bool(given.opening.layers_name and user.connection.line)
         """New layers cannot: another process may need them as soon as the client has its reply. And through
         redis-py, this process's next read could overtake the write."""
-        self._draft = None if self.wait else self._added_to(write)
+        self._draft: _Draft | None = None
 
-    def draft(self) -> _Draft:
-        if self._draft is None:
-            self._draft = self._added_to(self._user.change(self._given.opening.account))
-        return self._draft
+    def join(self, write: Change) -> None:
+        """For those that cannot `wait`. `write` is the turn's own."""
+        self._draft = self._added_to(write)
+
+    def prepare(self) -> None:
+        """Leaves `write` less to do."""
+        self._drafted()
 
     def foresee(self) -> None:
         """Only once the turn is stored."""
-        draft = self.draft()
+        draft = self._drafted()
         self._foresight.keep(self._user, draft.foreseen, self._given.variant, draft.good_until)
 
     async def write(self) -> None:
         """For those that `wait`. A deletion or a change of settings drops them. Raises `StoreUnavailable`."""
         self.foresee()  # the next turn may come before Redis has answered
         try:
-            await self.draft().change.commit(chat=True)
+            await self._drafted().change.commit(chat=True)
         except (Stale, StoreUnavailable) as error:
             # The copy may hold what was deleted since the turn was stored.
             self._foresight.forget(self._user.owner)
             if not isinstance(error, Stale):
                 raise
+
+    def _drafted(self) -> _Draft:
+        if self._draft is None:
+            self._draft = self._added_to(self._user.change(self._given.opening.account))
+        return self._draft
 
     def _added_to(self, change: Change) -> _Draft:
         given, written, account = self._given, self._written, self._given.opening.account

@@ -229,8 +229,11 @@ class OpenTurn:
             if undisturbed:
                 marks = placement.opening.marks[: placement.position * MARK] + made.marks
                 written = Written(conversation, marks, made, outcome, now)
-                notes = Notes(setting.user, self.core.foresight, self._given(), written, change)
-                meanwhile(notes.draft)
+                notes = Notes(setting.user, self.core.foresight, self._given(), written)
+                if notes.wait:
+                    meanwhile(notes.prepare)
+                else:
+                    notes.join(change)
         if account.switches.chat_history or account.created_at is not None:
             change.introduce(client.name and label(client.name), client.email and label(client.email))
         await change.commit(chat=True)
