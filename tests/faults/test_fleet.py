@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import pytest
 
@@ -79,6 +80,20 @@ def test_turns_are_stored_once_though_proxies_and_nodes_die_under_them(fleet, up
         traffic.wait_until("degraded")
         for node in fleet.cluster.nodes:
             node.start()
+        traffic.wait_until("on")
+
+
+def test_turns_are_stored_once_though_proxies_freeze_under_them(fleet, upstream):
+    upstream.play(Say("One, two, three.", pause=0.02))
+    with Traffic(fleet.products, ADMIN) as traffic:
+        proxies = fleet.children("proxy")
+        try:
+            for pid in proxies:
+                os.kill(pid, signal.SIGSTOP)
+            time.sleep(2)  # longer than chat waits for Redis
+        finally:
+            for pid in proxies:
+                os.kill(pid, signal.SIGCONT)
         traffic.wait_until("on")
 
 

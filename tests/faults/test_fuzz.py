@@ -127,6 +127,14 @@ class Fuzzer:
     def some(self, fields, most=2):
         return dict(self.random.sample(sorted(fields.items()), self.random.randint(0, most)))
 
+    def tool_call(self):
+        calls = [
+            ("conversation_search", {"query": "roses", "max_results": 3, "since": WHEN, "until": "2099-01-01"}),
+            ("recent_chats", {"n": 2, "sort_order": "asc", "since": WHEN, "until": "2099-01-01"}),
+            ("memory_user_edits", {"command": "replace", "id": self.fact, "text": "I row.", "quote": "I row"}),
+        ]
+        return self.random.choice(calls)
+
     def encoded(self, fields):
         return urlencode(odd_fields({name: text.format(fact=self.fact) for name, text in fields.items()}, self.random))
 
@@ -146,14 +154,17 @@ def test_a_damaged_chat_request_is_answered_or_refused(fuzzer, path):
         fuzzer.send_json("POST", path, body | fuzzer.some(extras, 3))
 
 
+def test_a_damaged_mcp_call_is_answered_or_refused(fuzzer):
+    headers = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
+    for _ in fuzzer.rounds(80):
+        name, arguments = fuzzer.tool_call()
+        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}}
+        fuzzer.send("POST", "/mcp", json.dumps(damaged(call, fuzzer.random)).encode(), **headers)
+
+
 def test_a_models_damaged_tool_call_is_answered_to_the_model(fuzzer, upstream):
-    calls = [
-        ("conversation_search", {"query": "roses", "max_results": 3, "since": WHEN, "until": "2099-01-01"}),
-        ("recent_chats", {"n": 2, "sort_order": "asc", "since": WHEN, "until": "2099-01-01"}),
-        ("memory_user_edits", {"command": "replace", "id": fuzzer.fact, "text": "I row.", "quote": "I row"}),
-    ]
     for _ in fuzzer.rounds(60):
-        name, arguments = fuzzer.random.choice(calls)
+        name, arguments = fuzzer.tool_call()
         upstream.play(Say(None, calls=[(name, json.dumps(damaged(arguments, fuzzer.random)))]), Say())
         body = {"model": "test-model", "messages": [{"role": "user", "content": "I row on Sundays."}]}
         fuzzer.send("POST", "/v1/chat/completions", json.dumps(body).encode())
