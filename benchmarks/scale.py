@@ -15,12 +15,10 @@ import redis
 import uvloop
 
 from benchmarks.rig.client import Target
-from benchmarks.rig.copies import copy_user
+from benchmarks.rig.copies import multiply
 from benchmarks.rig.measure import Case, Contender, measure
 from benchmarks.rig.servers import FACTS, Memstrata, memstrata, mock_upstream
 from benchmarks.rig.talk import Talk
-from prompt_layers.config import Config
-from prompt_layers.operations.core import Core
 
 TURNS = 10
 
@@ -29,15 +27,7 @@ def with_users(ours: Memstrata, count: int, talk: Talk, rounds: int) -> Contende
     ours.call("/v1/memory/facts", "user0", {"text": FACTS[0]})
     ours.add_conversation("user0", talk, topic=0, turns=1)
     ours.call("/v1/memory/refresh", "user0", {})
-    names = [f"user{number}" for number in range(1, count)]
-
-    async def copy() -> None:
-        core = await Core.connect(Config(redis_url=ours.redis_url))
-        await copy_user(core, "user0", names)
-        assert len(await core.store.uids()) == count
-        await core.close()
-
-    uvloop.run(copy())
+    names = uvloop.run(multiply(ours.redis_url, count))
     chosen = random.Random(count).sample(names, min(rounds, len(names)))
     return Contender(f"{count:,} users", [ours.target(name, all_layers=False) for name in chosen])
 

@@ -16,12 +16,10 @@ import uvloop
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.rig.client import BadReply, Line
-from benchmarks.rig.copies import copy_user
+from benchmarks.rig.copies import multiply
 from benchmarks.rig.servers import Memstrata, allow_many_files, memstrata, mock_upstream, resident_megabytes
 from benchmarks.rig.talk import Chat, Talk
 from benchmarks.rig.upstream import CHUNKS
-from prompt_layers.config import Config
-from prompt_layers.operations.core import Core
 
 STREAM_SECONDS = 10
 TURNS = 5
@@ -33,13 +31,6 @@ def readings(ours: Memstrata) -> dict[str, float]:
     with opener.open(f"http://127.0.0.1:{ours.port}/metrics") as reply:
         families = text_string_to_metric_families(reply.read().decode())
     return {sample.name: sample.value for family in families for sample in family.samples}
-
-
-async def add_users(ours: Memstrata, count: int) -> None:
-    ours.add_user("user0", Talk(seed=1))
-    core = await Core.connect(Config(redis_url=ours.redis_url))
-    await copy_user(core, "user0", [f"user{number}" for number in range(1, count)])
-    await core.close()
 
 
 async def soak(ours: Memstrata, streams: int, seconds: float) -> None:
@@ -81,7 +72,8 @@ def main() -> None:
     options = parser.parse_args()
     allow_many_files()
     with mock_upstream(STREAM_SECONDS / CHUNKS) as upstream, memstrata(upstream) as ours:
-        uvloop.run(add_users(ours, options.streams))
+        ours.add_user("user0", Talk(seed=1))
+        uvloop.run(multiply(ours.redis_url, options.streams))
         uvloop.run(soak(ours, options.streams, options.seconds))
 
 

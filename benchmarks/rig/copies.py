@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+from prompt_layers.config import Config
 from prompt_layers.operations.core import Core
 from prompt_layers.records import Owner
 from prompt_layers.store.keys import UserKeys, uid_of
@@ -26,6 +27,16 @@ async def copy_user(core: Core, source: str, names: Sequence[str]) -> None:
         users = {name: _keys(name) for name in names[start : start + step]}
         rows = [(user.prefix, name, user.bucket.users, user.uid) for name, user in users.items()]
         await redis.eval(_COPY, 0, prefix, json.dumps(held), json.dumps(rows))
+
+
+async def multiply(redis_url: str, count: int) -> list[str]:
+    """Copies a store's only user, "user0", until it has `count`. Gives the copies' names."""
+    names = [f"user{number}" for number in range(1, count)]
+    core = await Core.connect(Config(redis_url=redis_url))
+    await copy_user(core, "user0", names)
+    assert len(await core.store.uids()) == count
+    await core.close()
+    return names
 
 
 def _keys(name: str) -> UserKeys:
