@@ -65,6 +65,8 @@ class ChatRequest:
 
     Nothing is truncated then. Items without a user's message continue the last of those turns.
     """
+    follows: int | None = None
+    """`conversation_id` is not the client's, but that of a response which it named, with this many turns."""
     resends_all: bool = False
     """The client is known to send its whole history, so a lone message under a known id is an edit."""
     abridged: bool = False

@@ -40,6 +40,8 @@ class Alignment:
     """How many stored turns stay."""
     start: int
     """The client's exchanges from this one on take the place of the rest."""
+    sure: bool = True
+    """The shared exchange stands at the same place or after the same words, so it is no mere repeat ("go on")."""
 
 
 def exchanges(items: Sequence[Item], most: int | None = None) -> tuple[list[Exchange], bool]:
@@ -139,7 +141,7 @@ def align(marker: Marker, stored: str, marks: Sequence[str], *, continues: bool,
             # A doubtful match may be a turn that we missed, and that only repeats an earlier one. So the search
             # goes on, and the match that keeps the most stored turns wins.
             if best is None or position + kept > best.position:
-                best = Alignment(position + kept, at + kept)
+                best = Alignment(position + kept, at + kept, sure)
             if sure or (position + 1) * MARK == len(stored):
                 return best
     return best
@@ -147,6 +149,9 @@ def align(marker: Marker, stored: str, marks: Sequence[str], *, continues: bool,
 
 def _find(stored: str, mark: str, before: str, expected: int | None) -> tuple[int | None, bool]:
     """The same exchange may stand several times ("go on", "Done."). Its place or its neighbour makes a match sure."""
+    if expected == 0 and stored.endswith(mark):
+        # The conversation may have come back to its first message, and the client begun anew from there.
+        return len(stored) // MARK - 1, True
     if expected is not None and stored.startswith(mark, expected * MARK):
         return expected, True
     fallback, at = None, stored.rfind(mark)

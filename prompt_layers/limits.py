@@ -17,10 +17,14 @@ FACT_CHARS = 500
 ACTIVE_FACTS = 1_000
 """Per user. Guesses make room for what was stated; past that a new fact is refused."""
 PAST_FACTS = 500
-"""Superseded and expired facts per user; the oldest go first."""
+"""Superseded, retired and expired facts in each of a user's scopes; the oldest go first."""
 FACT_ORIGINS = 20
 SYNC_RECORDS = 1_000
 TOMBSTONES = 500
+COMMANDS = 100
+"""Things to remember or to forget in one message. The model is told of those past it."""
+OFFER_SECONDS = 86_400
+"""How long an offer waits for a yes."""
 
 IMPORT_BYTES = 32 * 2**30
 """Of JSON in one import, unpacked."""

@@ -12,7 +12,7 @@ from prompt_layers.immutable import immutable
 Role = Literal["user", "assistant"]
 Source = Literal["system", "user", "inferred"]
 FactKind = Literal["fact", "instruction"]
-FactStatus = Literal["active", "superseded", "expired"]
+FactStatus = Literal["active", "superseded", "retired", "expired"]
 Confidence = Literal["high", "medium", "low"]
 
 RANK: dict[Source, int] = {"inferred": 0, "user": 1, "system": 2}
@@ -50,6 +50,8 @@ class Message:
     role: Role
     text: str
     created_at: float
+    cuts: tuple[int, ...] = ()
+    """The offsets in `text` at which a deletion removed something."""
 
 
 @immutable
@@ -67,6 +69,8 @@ class Turn:
     infers: bool = True
     """False if it was said while inference was off."""
     timezone: str | None = None
+    removed: tuple[Message, ...] = ()
+    """The messages that a deletion took whole, without their text. Only a transcript shows them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,6 +125,10 @@ class Conversation:
     embedder: str | None = None
     archived: int = 0
     """The text of this many leading turns was dropped for age; the summary stands for them."""
+    named: bool = False
+    """A client has sent its id, so no request without one continues it."""
+    live_from: int | None = None
+    """The turns from this position on were answered through the proxy. Those before it came as history."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,10 +156,16 @@ class Fact:
     """When it was last said. Of two contradicting facts of one rank, the one said later wins."""
     expires_at: float | None = None
     superseded_at: float | None = None
+    retired_at: float | None = None
+    """When it was declared no longer true, with nothing in its place."""
+    consented: bool = False
+    """It is sensitive, and the user said yes to saving it. It is used whatever `allow_sensitive` says."""
 
     def status(self, now: float) -> FactStatus:
         if self.superseded_by is not None:
             return "superseded"
+        if self.retired_at is not None:
+            return "retired"
         return "expired" if self.expires_at is not None and self.expires_at <= now else "active"
 
 
@@ -196,11 +210,59 @@ class AccessKey:
 
 
 @dataclass(frozen=True, slots=True)
+class Wording:
+    """One way to state a fact, in a form that can be compared even when its parts are hashed."""
+
+    signature: str
+    length: int
+    """The number of words in the signature. 0 if it is a key with its value."""
+    anchors: tuple[str, ...]
+    """Terms that every sentence with this signature holds."""
+
+
+@dataclass(frozen=True, slots=True)
 class Tombstone:
-    """What was forgotten, as keyed hashes of a trace's terms: enough to know it again, not to read it."""
+    """A deleted topic or fact, as keyed hashes: enough to know it again, not to read it."""
 
     hashes: tuple[str, ...]
+    """The terms that name a topic when they stand together. Empty for a fact."""
     scope: str
+    at: float
+    wordings: tuple[Wording, ...] = ()
+    names: tuple[tuple[str, ...], ...] = ()
+    """The terms of each name or identifier that the fact gave."""
+    other_scopes: bool = True
+    """An unscoped tombstone holds in every scope, unless this is false."""
+    with_conversation: bool = False
+    """The fact went only because its conversation did, so other conversations may go on stating it."""
+    pending: bool = False
+    """The deletion is still under way."""
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """A deletion, or the saving of something sensitive, that waits for the user's yes."""
+
+    action: Literal["forget", "remember"]
+    text: str
+    """What to forget, or the fact as it was said."""
+    origin: Origin
+    """The message that asked for it."""
+    subjects: tuple[str, ...] = ()
+    """The texts of the facts that would go, by which a reply may name the thing too."""
+    kind: FactKind = "fact"
+
+
+@dataclass(frozen=True, slots=True)
+class PendingOffers:
+    """The offers of one turn."""
+
+    offers: tuple[Offer, ...]
+    scope: str
+    said: str
+    """The keyed hash of the user's message."""
+    asked: tuple[bool, ...]
+    """For each offer, whether the reply asked about it."""
     at: float
 
 
@@ -222,8 +284,8 @@ class Account:
     email: str | None = None
     insights_at: float | None = None
     tombstones: tuple[Tombstone, ...] = ()
-    erased: bool = False
-    """Everything was once erased, so history that a client resends is not taken in."""
+    erasure: str = ""
+    """Names the latest erasure of this user, if there was one. Work that began before it must not be written."""
     epoch: int = 0
     """Layers that were frozen in an earlier epoch are rebuilt."""
     was_lax: bool = False

@@ -20,8 +20,10 @@ def as_data(value: object) -> str:
     return _TAG_START.sub("‹", " ".join(str(value).split()))
 
 
-def day(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).date().isoformat()
+@jinja2.pass_context
+def day(context: jinja2.runtime.Context, moment: float) -> str:
+    """In the `zone` that the template was given, which is the user's."""
+    return datetime.fromtimestamp(moment, context.get("zone") or UTC).date().isoformat()
 
 
 def loader(override: Path | None) -> jinja2.BaseLoader:

@@ -6,8 +6,8 @@ import unicodedata
 
 import Stemmer
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uac00-\ud7af\u0e00-\u0e7f"
-_WORD = re.compile(rf"([{_UNSPACED}]+)|[^\W{_UNSPACED}]+(?:[.@/:+-][^\W{_UNSPACED}]+)*")
+UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uac00-\ud7af\u0e00-\u0e7f"
+_WORD = re.compile(rf"([{UNSPACED}]+)|[^\W{UNSPACED}]+(?:[.@/:+-][^\W{UNSPACED}]+)*")
 _JOINER = re.compile(r"[.@/:+_-]")
 _CYRILLIC = re.compile("[а-я]")
 _SENTENCE_END = re.compile(r"(?<=[.!?…])\s+|(?<=[。！？；])|\n+")

@@ -85,7 +85,10 @@ async def _incoming(
 
     def read() -> tuple[api.Call, ChatRequest]:
         call = parse()
-        return call, call.inner(controls, markers, chain.resumes_at if chain else None)
+        request = call.inner(controls, markers, chain.resumes_at if chain else None)
+        if chain and chain.previous_id and chain.conversation_id:
+            request = replace(request, follows=chain.position)
+        return call, request
 
     call, request = await asyncio.to_thread(read) if large else read()
     recall = controls.recall or services.core.config.recall

@@ -159,7 +159,7 @@ class Hit(BaseModel):
     text: str
     created_at: datetime
     score: float
-    outdated: bool = Field(description="It states a fact that has since been replaced or has expired.")
+    outdated: bool = Field(description="It states a fact that has since been replaced or retired, or has expired.")
 
     @classmethod
     def of(cls, hit: search.Hit) -> Self:
@@ -181,6 +181,9 @@ class Deletion(BaseModel):
     facts: list[Fact]
     insights: list[Insight]
     passages: list[Passage] = Field(description="The first hundred of the messages that went or lost sentences.")
+    mentions: int = Field(
+        description="Messages that stay, though they hold a distinctive word of a deleted fact. `forget` takes them."
+    )
     kept: list[Fact] = Field(description="Facts that matched, but that this key may not remove.")
 
     @classmethod
@@ -196,6 +199,7 @@ class Deletion(BaseModel):
             facts=[Fact.of(each, now) for each in report.facts],
             insights=[Insight.of(each) for each in report.insights],
             passages=[Passage.of(each.message, conversation_id=each.conversation_id) for each in report.passages],
+            mentions=report.mentions,
             kept=[Fact.of(each, now) for each in report.kept],
         )
 

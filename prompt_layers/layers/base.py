@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, tzinfo
 
 from prompt_layers.chat import LayerName, LeftOut
 from prompt_layers.memory.outdated import Outdated
@@ -30,6 +31,10 @@ class Context:
     now: float
     outdated: Outdated
     templates: Templates
+    zone: tzinfo = UTC
+
+    def render(self, name: str, **values: object) -> str:
+        return self.templates.render(name, zone=self.zone, **values)
 
     def too_sensitive(self, text: str) -> bool:
         return too_sensitive(text, self.account)
@@ -42,7 +47,7 @@ def too_sensitive(text: str, account: Account) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class Content:
     """What a layer would like to say."""
 
     entries: Sequence[str | None]
@@ -56,6 +61,6 @@ class Offer:
 @dataclass(frozen=True, slots=True)
 class Layer:
     name: LayerName
-    offer: Callable[[Context], Offer]
+    content: Callable[[Context], Content]
     reserve: float
     """The share of the budget that is kept for it while earlier layers take theirs."""

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from prompt_layers.chat import Client, LayerName, LeftOut
 from prompt_layers.immutable import immutable
 from prompt_layers.layers import recent_conversations, session_metadata, user_insights, user_memory
-from prompt_layers.layers.base import Context, Offer
+from prompt_layers.layers.base import Content, Context
 from prompt_layers.tokens import Tokens, size
 
 LAYERS = (user_memory.LAYER, user_insights.LAYER, recent_conversations.LAYER)
@@ -34,20 +34,20 @@ def freeze(context: Context, client: Client, budget: int, tokens: Tokens) -> Fro
     figures = session_metadata.figures(context.account, context.material.usage, context.now, client.timezone)
     metadata = tagged("session_metadata", session_metadata.render(context.templates, figures, client))
     has_metadata = tokens.fits(metadata, budget)
-    offers = [layer.offer(context) for layer in LAYERS]
-    texts = [_text(layer.name, offer, len(offer.entries)) for layer, offer in zip(LAYERS, offers, strict=True)]
-    left_out = [each for offer in offers for each in offer.left_out]
+    contents = [layer.content(context) for layer in LAYERS]
+    texts = [_text(layer.name, content, len(content.entries)) for layer, content in zip(LAYERS, contents, strict=True)]
+    left_out = [each for content in contents for each in content.left_out]
 
     if size(metadata) + sum(map(size, texts)) > budget:
         room = budget - (tokens.count(metadata) + 1 if has_metadata else 0)
         needs = [tokens.count(text) + 1 if text else 0 for text in texts]
         reserves = [min(need, int(layer.reserve * room)) for layer, need in zip(LAYERS, needs, strict=True)]
-        for at, (layer, offer) in enumerate(zip(LAYERS, offers, strict=True)):
+        for at, (layer, content) in enumerate(zip(LAYERS, contents, strict=True)):
             allowed = room - sum(reserves[at + 1 :])
             if needs[at] > allowed:
-                count = _most_that_fit(layer.name, offer, allowed - 1, tokens)
-                texts[at] = _text(layer.name, offer, count)
-                left_out += [LeftOut(entry, offer.why_last(entry)) for entry in offer.entries[count:] if entry]
+                count = _most_that_fit(layer.name, content, allowed - 1, tokens)
+                texts[at] = _text(layer.name, content, count)
+                left_out += [LeftOut(entry, content.why_last(entry)) for entry in content.entries[count:] if entry]
             room -= tokens.count(texts[at]) + 1 if texts[at] else 0
 
     ends = [
@@ -59,11 +59,11 @@ def freeze(context: Context, client: Client, budget: int, tokens: Tokens) -> Fro
     return Frozen(figures if has_metadata else None, layers, tuple(left_out), min(ends, default=None))
 
 
-def _text(name: str, offer: Offer, count: int) -> str:
-    return tagged(name, offer.render(count)) if count else ""
+def _text(name: str, content: Content, count: int) -> str:
+    return tagged(name, content.render(count)) if count else ""
 
 
-def _most_that_fit(name: str, offer: Offer, budget: int, tokens: Tokens) -> int:
+def _most_that_fit(name: str, content: Content, budget: int, tokens: Tokens) -> int:
     """Found by rendering, since an operator's template may make an entry of any length."""
-    counts = range(1, min(len(offer.entries), max(budget, 0) // 2) + 1)
-    return bisect_left(counts, True, key=lambda count: not tokens.fits(_text(name, offer, count), budget))
+    counts = range(1, min(len(content.entries), max(budget, 0) // 2) + 1)
+    return bisect_left(counts, True, key=lambda count: not tokens.fits(_text(name, content, count), budget))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from prompt_layers.layers.base import Context, Layer, Offer
+from prompt_layers.layers.base import Content, Context, Layer
 from prompt_layers.memory.outdated import Outdated
 from prompt_layers.records import Conversation
 from prompt_layers.words import fold
@@ -30,7 +30,7 @@ def entry(conversation: Conversation, outdated: Outdated, hidden: Callable[[str]
     return Entry(conversation.id, at, title, snippets)
 
 
-def offer(context: Context) -> Offer:
+def content(context: Context) -> Content:
     conversations = context.material.conversations if context.account.switches.chat_history else ()
     entries = [entry(each, context.outdated, context.too_sensitive) for each in conversations]
     entries = [each for each in entries if each.title or each.snippets]
@@ -51,9 +51,9 @@ def offer(context: Context) -> Offer:
             for at, each in enumerate(entries)
             if at in parts
         ]
-        return context.templates.render("layers/recent_conversations", conversations=shown)
+        return context.render("layers/recent_conversations", conversations=shown)
 
-    return Offer([None if depth else entries[at].id for at, depth in slots], render)
+    return Content([None if depth else entries[at].id for at, depth in slots], render)
 
 
-LAYER = Layer("recent_conversations", offer, reserve=0.4)
+LAYER = Layer("recent_conversations", content, reserve=0.4)

@@ -1,13 +1,13 @@
 """Themes over many conversations."""
 
 from prompt_layers.chat import LeftOut
-from prompt_layers.layers.base import Context, Layer, Offer
+from prompt_layers.layers.base import Content, Context, Layer
 from prompt_layers.records import Insight
 
 _CONFIDENCE = ("high", "medium", "low")
 
 
-def offer(context: Context) -> Offer:
+def content(context: Context) -> Content:
     visible = [insight for insight in context.material.insights if insight.scope in context.scopes]
     reasons = {insight.id: _reason(insight, context) for insight in visible}
     ranked = sorted(
@@ -20,9 +20,9 @@ def offer(context: Context) -> Offer:
             each.id,
         ),
     )
-    return Offer(
+    return Content(
         [insight.id for insight in ranked],
-        lambda count: context.templates.render("layers/user_insights", insights=ranked[:count]),
+        lambda count: context.render("layers/user_insights", insights=ranked[:count]),
         [LeftOut(insight_id, reason) for insight_id, reason in reasons.items() if reason],
     )
 
@@ -36,4 +36,4 @@ def _reason(insight: Insight, context: Context) -> str | None:
     return "sensitive, which is no longer allowed" if context.too_sensitive(insight.text) else None
 
 
-LAYER = Layer("user_insights", offer, reserve=0.15)
+LAYER = Layer("user_insights", content, reserve=0.15)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from prompt_layers.chat import LeftOut
-from prompt_layers.layers.base import Context, Layer, Offer, too_sensitive
+from prompt_layers.layers.base import Content, Context, Layer, too_sensitive
 from prompt_layers.memory import conflicts
 from prompt_layers.memory.traces import content_terms
 from prompt_layers.records import RANK, Account, Fact
@@ -16,7 +16,7 @@ _COMPARED = 30
 """So many of a scope's newest facts are compared with the unscoped ones by wording; the rest by key alone."""
 
 
-def offer(context: Context) -> Offer:
+def content(context: Context) -> Content:
     visible = [fact for fact in context.material.facts if fact.scope in context.scopes]
     active = [fact for fact in visible if fact.status(context.now) == "active"]
     overridden = _overridden(active)
@@ -27,7 +27,7 @@ def offer(context: Context) -> Offer:
     def render(count: int) -> str:
         chosen = sorted(ranked[:count], key=lambda fact: (not fact.scope, fact.confirmed_at, fact.id))
         stated = [fact for fact in chosen if fact.source == "user"]
-        return context.templates.render(
+        return context.render(
             "layers/user_memory",
             records=[fact for fact in chosen if fact.source == "system"],
             instructions=[fact for fact in stated if fact.kind == "instruction"],
@@ -40,7 +40,7 @@ def offer(context: Context) -> Offer:
         return f"over the memory budget: {why}"
 
     left_out = [LeftOut(fact_id, reason) for fact_id, reason in reasons.items() if reason]
-    return Offer([fact.id for fact in ranked], render, left_out, why_last)
+    return Content([fact.id for fact in ranked], render, left_out, why_last)
 
 
 def _overridden(active: Sequence[Fact]) -> dict[str, Fact]:
@@ -76,7 +76,7 @@ def switched_off(fact: Fact, account: Account) -> str | None:
         return "saved memory is switched off"
     if fact.source == "inferred" and not account.switches.infer:
         return "inference is switched off"
-    if fact.source != "system" and too_sensitive(fact.text, account):
+    if fact.source != "system" and not fact.consented and too_sensitive(fact.text, account):
         return "sensitive, which is no longer allowed"
     return None
 
@@ -100,4 +100,4 @@ def _ranked(facts: Sequence[Fact], context: Context) -> list[Fact]:
     return sorted(facts, key=order)
 
 
-LAYER = Layer("user_memory", offer, reserve=0)
+LAYER = Layer("user_memory", content, reserve=0)

@@ -56,10 +56,7 @@ def parse(text: str, languages: Languages | None = None) -> Claim:
 
 def normalised(text: str, language: Language) -> str:
     """In the first person, with one wording for what has several."""
-    view = " ".join(plain(text).split()).strip(_EDGE)
-    for pattern, replacement in zip(language.rewrites.patterns, language.replacements, strict=True):
-        view = pattern.sub(replacement, view)
-    return view
+    return language.rewrites.apply(" ".join(plain(text).split()).strip(_EDGE))
 
 
 def polarity(view: str, language: Language) -> tuple[bool, str]:

@@ -11,10 +11,14 @@ from prompt_layers.records import RANK, Fact
 
 Relation = Literal["unrelated", "repeats", "refines", "contradicts"]
 
+_SOMETIMES_SEVERAL = frozenset({"employer", "job_title", "car"})
+"""Keys of which most people have one value, and some have two."""
+
 
 @dataclass(frozen=True, slots=True)
 class Add:
-    pass
+    doubtful: bool = False
+    """It may contradict a fact that stands. Both stay, and the older keeps the key."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +34,7 @@ class Supersede:
 @dataclass(frozen=True, slots=True)
 class Refuse:
     by: Fact
-    reason: Literal["rank", "older", "conflict"]
+    reason: Literal["rank", "older", "conflict", "retired"]
 
 
 def derive_key(text: str, languages: Languages | None = None) -> str | None:
@@ -40,7 +44,11 @@ def derive_key(text: str, languages: Languages | None = None) -> str | None:
 
 
 def contradicts(a: str, b: str, languages: Languages | None = None) -> bool:
-    return relate(parse(a, languages), parse(b, languages)) == "contradicts"
+    return relation(a, b, languages) == "contradicts"
+
+
+def relation(new: str, old: str, languages: Languages | None = None) -> Relation:
+    return relate(parse(new, languages), parse(old, languages))
 
 
 def relate(new: Claim, old: Claim) -> Relation:
@@ -72,14 +80,15 @@ def resolve(
     claim = parse(new.text, languages)
     near = _prefilter(new, claim, languages)
     related = [(fact, _relate_facts(new, claim, fact, languages)) for fact in existing if near(fact)]
-    rivals = [fact for fact, relation in related if relation == "contradicts"]
-    same = [fact for fact, relation in related if relation in ("repeats", "refines")]
+    opposed = [fact for fact, kind in related if kind == "contradicts"]
+    rivals = [fact for fact in opposed if _is_clear(new, claim, fact, languages)]
+    same = [fact for fact, kind in related if kind in ("repeats", "refines")]
     if refusal := _refusal(new, rivals, replace=replace):
         return refusal
     if not rivals and not same:
-        return Add()
-    outranking = [fact for fact in same if _refusal(new, [fact], replace=True)]
-    repeated = [fact for fact, relation in related if relation == "repeats"]
+        return Add(doubtful=bool(opposed))
+    outranking = [fact for fact in same if _outranks(fact, new)]
+    repeated = [fact for fact, kind in related if kind == "repeats"]
     if not rivals and (outranking or len(repeated) == len(same)):
         return Confirm(max(outranking or repeated, key=lambda fact: (fact.key == new.key, RANK[fact.source])))
     if holder := next((fact for fact in outranking if new.key and fact.key == new.key), None):
@@ -94,12 +103,43 @@ def contradicted(new: Fact, existing: Sequence[Fact], languages: Languages | Non
 
 
 def _refusal(new: Fact, rivals: Sequence[Fact], *, replace: bool) -> Refuse | None:
-    if higher := [fact for fact in rivals if RANK[fact.source] > RANK[new.source]]:
-        return Refuse(max(higher, key=lambda fact: RANK[fact.source]), "rank")
-    peers = [fact for fact in rivals if fact.source == new.source]
+    """A system fact outranks all. Among the user's own words the newer wins, however each was said."""
+    trusted = [fact for fact in rivals if fact.source == "system"]
+    if trusted and new.source != "system":
+        return Refuse(trusted[0], "rank")
+    peers = trusted if new.source == "system" else rivals
     if newer := [fact for fact in peers if fact.confirmed_at > new.confirmed_at]:
-        return Refuse(newer[0], "older")
-    return Refuse(peers[0], "conflict") if peers and not replace else None
+        return Refuse(max(newer, key=lambda fact: fact.confirmed_at), "older")
+    binding = [fact for fact in peers if RANK[fact.source] >= RANK[new.source]]
+    return Refuse(binding[0], "conflict") if binding and not replace else None
+
+
+def _outranks(known: Fact, new: Fact) -> bool:
+    """For two that say the same: the known one keeps its wording."""
+    return (RANK[known.source], known.confirmed_at) > (RANK[new.source], new.confirmed_at)
+
+
+def _is_clear(new: Fact, claim: Claim, old: Fact, languages: Languages | None) -> bool:
+    """Whether a contradiction is beyond doubt. Only a guess can be in doubt."""
+    if new.source != "inferred" or old.source == "system":
+        return True
+    if new.expires_at is not None and old.expires_at is None:
+        return False  # "I don't eat sugar this week" ends nothing for good
+    known = parse(old.text, languages)
+    if claim.negated or known.negated or claim.dropped or new.key != claim.key:
+        return True
+    view = plain(new.text)
+    language = language_of(view, languages)
+    if language["claims.addition"].search(view):
+        return False
+    if claim.key not in _SOMETIMES_SEVERAL or language["claims.change"].search(view):
+        return True
+    return _frame(claim) == _frame(known)
+
+
+def _frame(claim: Claim) -> list[str]:
+    """Its words without the value: "I work at" is not "I work for"."""
+    return [term for term in claim.core if term not in claim.value + claim.detail]
 
 
 def _relate_facts(new: Fact, claim: Claim, fact: Fact, languages: Languages | None) -> Relation:
@@ -132,7 +172,7 @@ def _prefilter(new: Fact, claim: Claim, languages: Languages | None) -> Callable
         view = plain(fact.text)
         if any(all(map(view.__contains__, sign)) for sign in signs):
             return True
-        # A key that the caller chose hides the one that the wording would give.
-        return fact.key is not None and any(cue.search(view) for cue in cues)
+        # The fact may hold another key than its wording gives, or none.
+        return any(cue.search(view) for cue in cues)
 
     return near

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from prompt_layers.limits import FACT_CHARS
 from prompt_layers.memory.claims import normalised, polarity
 from prompt_layers.memory.clauses import Clause, as_sentence, split, starts, trim
-from prompt_layers.memory.intent import Forget, locate
+from prompt_layers.memory.intent import Forget, Remember, locate
 from prompt_layers.memory.language import QUOTED, Language, Languages, language_of, plain, spoken_in
 from prompt_layers.memory.speech import Sentence, earnest_sentences, off_the_record
 from prompt_layers.memory.traces import alike, content_terms, names
@@ -89,7 +89,7 @@ def supports(message: str, quote: str, claim: str, languages: Languages | None =
     instructions = [found for where, found in locate(message, languages) if said[0].start in where]
     if instructions and all(isinstance(found, Forget) for found in instructions):
         return False
-    evidence = [found.text for found in instructions if not isinstance(found, Forget)]
+    evidence = [found.text for found in instructions if isinstance(found, Remember)]
     if not instructions:
         evidence = [part for sentence in said for part in _asserted(sentence, quote, languages)]
     return _bears_out(evidence, claim, languages)

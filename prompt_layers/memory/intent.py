@@ -1,20 +1,23 @@
 """Instructions to remember and to forget, found in the user's own words."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from prompt_layers.limits import MESSAGE_CHARS
+from prompt_layers.limits import COMMANDS, MESSAGE_CHARS
+from prompt_layers.memory.claims import parse
 from prompt_layers.memory.clauses import Clause, Start, as_sentence, past_opener, split, starts, trim
 from prompt_layers.memory.language import Language, Languages, RuleName, cued, language_of, plain
 from prompt_layers.memory.speech import Sentence, earnest_sentences
-from prompt_layers.memory.traces import keys_named
+from prompt_layers.memory.traces import content_terms, keys_named
 from prompt_layers.records import FactKind
+from prompt_layers.words import sentences
 
-MOST_INSTRUCTIONS = 10
-_MOST_CANDIDATES = 40
-_BULLET = re.compile(r"(?:[-*•–—]|\(?\d{1,2}[.)、）]|[a-z]\)) ?(?:\[[ x]\] )?(?!\d)")
+_MOST_CANDIDATES = 2 * COMMANDS
+_BULLET = re.compile(r"(?:[-*•–—]|\(?\d{1,3}[.)、）]|[a-z]\)) ?(?:\[[ x]\] )?(?!\d)")
 _WORD = re.compile(r"\w")
+_LINE = re.compile(r"\S[^\n]*")
 
 _VERBS: tuple[RuleName, ...] = (
     "intent.forget_all",
@@ -36,8 +39,25 @@ class Remember:
 @dataclass(frozen=True, slots=True)
 class Forget:
     target: str
-    """Empty if the wish is too broad or too vague to act on, so that the user should be asked."""
+    """Empty for everything about the user, if it is `broad`; or else if it does not say what."""
     quote: str
+    broad: bool = False
+    """It is worded as a topic: "everything about…"."""
+    explicit: bool = True
+    """It can only be meant for memory, unlike "forget my budget", which may set the budget aside."""
+    alone: bool = False
+    """The message asks for nothing else."""
+
+
+@dataclass(frozen=True, slots=True)
+class Unsaved:
+    """An item in a list of things to remember that cannot be taken as a fact."""
+
+    text: str
+    quote: str
+
+
+Command = Remember | Forget | Unsaved
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,17 +80,64 @@ class _Command:
         return Clause(sentence.text, sentence.view)[first : last if end is None else min(last, end)]
 
 
-def detect(text: str, languages: Languages | None = None) -> tuple[Remember | Forget, ...]:
-    return tuple(dict.fromkeys(found for _, found in locate(text, languages)))[:MOST_INSTRUCTIONS]
+def detect(text: str, languages: Languages | None = None) -> tuple[Command, ...]:
+    """The message's commands. A "forget" that only sets something aside for a question is none."""
+    located = locate(text, languages)
+    found = list(dict.fromkeys(command for _, command in located))
+    if not any(isinstance(command, Forget) for command in found):
+        return tuple(found)
+    rest = _other_sentences(text, [span for span, _ in located], languages)
+    asks = any(_is_request(sentence, languages) for sentence in rest)
+    alone = len(found) == 1 and not rest
+    return tuple(
+        replace(command, alone=command.alone and alone) if isinstance(command, Forget) else command
+        for command in found
+        if not isinstance(command, Forget) or command.explicit or not asks
+    )
 
 
-def locate(text: str, languages: Languages | None = None) -> list[tuple[range, Remember | Forget]]:
-    """Each instruction with the part of the message that it takes up."""
+def sets_aside(text: str, languages: Languages | None = None) -> bool:
+    """It holds a "forget" that is not meant for memory."""
+    said = [command for _, command in _locate(text, languages) if isinstance(command, Forget)]
+    return len(set(said)) > sum(isinstance(command, Forget) for command in detect(text, languages))
+
+
+def _other_sentences(text: str, taken: Sequence[range], languages: Languages | None) -> list[str]:
+    """What the message says besides its commands and its courtesies, pasted text included."""
+    rest, end = "", 0
+    for span in taken:
+        rest += text[end : span.start] + "\n"
+        end = max(end, span.stop)
+    found = []
+    for sentence in sentences((rest + text[end:])[:MESSAGE_CHARS]):
+        view = plain(sentence)
+        language = language_of(view, languages)
+        for pattern in (*language["answers.courtesy"].patterns, *language["answers.yes"].patterns):
+            view = pattern.sub(" ", view)
+        if content_terms(view, languages) or sentence.endswith(("?", "？")):
+            found.append(sentence)
+    return found
+
+
+def _is_request(text: str, languages: Languages | None) -> bool:
+    view = plain(text)
+    language = language_of(view, languages)
+    task = language["infer.task"].match(view, past_opener(view, 0, language))
+    return bool(task or trim(Clause(text, view), language)[1] or language["clauses.request"].search(view, 1))
+
+
+def locate(text: str, languages: Languages | None = None) -> list[tuple[range, Command]]:
+    """Each command with the part of the message that it takes up."""
+    found = _locate(text, languages)
+    return [(span, each) for span, each in found if not isinstance(each, Forget) or each.explicit or each.alone]
+
+
+def _locate(text: str, languages: Languages | None) -> list[tuple[range, Command]]:
     if not cued(plain(text[:MESSAGE_CHARS]), languages):
         return []
     said = earnest_sentences(text, languages)
     candidates = [(at, spoken) for at, each in enumerate(said) if (spoken := cued(each.view, languages))]
-    found: list[tuple[range, Remember | Forget]] = []
+    found: list[tuple[range, Command]] = []
     for at, spoken in candidates[:_MOST_CANDIDATES]:
         if not found or said[at].start >= found[-1][0].stop:
             readings = (list(_Reading(text, said, at, language, languages).instructions()) for language in spoken)
@@ -92,15 +159,14 @@ class _Reading:
     def sentence(self) -> Sentence:
         return self.said[self.at]
 
-    def instructions(self) -> Iterator[tuple[range, Remember | Forget]]:
+    def instructions(self) -> Iterator[tuple[range, Command]]:
         commands = self._commands()
         for command, after in zip(commands, [*commands[1:], None], strict=False):
             body = command.body(self.sentence, after.start.pause if after else None)
             if command.verb == "intent.pointer":
                 yield from self._pointed_at(command)
             elif command.verb in ("intent.forget", "intent.forget_all"):
-                span = range(self.sentence.start, self.sentence.end)
-                yield from ((span, Forget(each, self.message[span.start : span.stop])) for each in self._targets(body))
+                yield from self._forgotten(command, body)
             else:
                 yield from self._stated(command, body, last=after is None)
 
@@ -143,12 +209,36 @@ class _Reading:
         if command.marked("alone") and (len(self.said) > 1 or command.start.pause):
             return False
         if command.verb == "intent.forget":
+            if language["intent.computer"].search(self.sentence.view[command.start.at :]):
+                return False
             return not (
                 language["intent.idiom"].search(whole.view) or (command.marked("named") and body.text.islower())
             )
         if command.verb != "intent.remember" and language["intent.this_once"].search(body.view):
             return False
         return not (language["intent.not_a_fact"].match(body.view) or language["clauses.question"].search(body.view))
+
+    def _forgotten(self, command: _Command, body: Clause) -> Iterator[tuple[range, Forget]]:
+        view, language = self.sentence.view, self.language
+        span = range(self.sentence.start, self.sentence.end)
+        targets = list(self._targets(body))
+        trimmed = trim(body, language)[0]
+        # The command's own words, without its target.
+        frame = view[command.start.at :].replace(trimmed.view, " ", 1) if trimmed.view else view
+        request = language["clauses.request"].search(body.view, 1)
+        frame = frame[: len(frame) - len(body.view) + request.start()] if request else frame
+        before = self.sentence.text[: command.start.pause]
+        asks = bool(request) or bool(before and _is_request(before, self.languages))
+        alone = not asks and not _other_sentences(before, (), self.languages)
+        for target in targets:
+            # Only a statement in a sentence of its own is as clear as naming the memory.
+            states = bool(language["clauses.subject"].match(plain(target)) or parse(target, self.languages).key)
+            explicit = not target or bool(language["intent.explicit"].search(frame)) or (states and not asks)
+            explicit = explicit or (not asks and not alone)
+            broad = (
+                bool(language["intent.broad"].search(frame)) if target else not language["intent.pointed"].search(frame)
+            )
+            yield span, Forget(target, self.message[span.start : span.stop], broad, explicit, alone)
 
     def _targets(self, body: Clause) -> Iterator[str]:
         body, start = trim(body, self.language)[0].unquoted(), 0
@@ -169,7 +259,7 @@ class _Reading:
         facts = self._facts(self._past_lead(body), instruction=command.verb == "intent.rule")
         end = self.sentence.end
         listing = self.sentence.view[: command.match.start("body")].rstrip().endswith((":", "："))
-        for sentence in self.said[self.at + 1 : self.at + MOST_INSTRUCTIONS] if last and facts else ():
+        for sentence in self.said[self.at + 1 :] if last and facts else ():
             clause = Clause(sentence.text, sentence.view)
             if cued(sentence.view, self.languages) or trim(clause, self.language)[1]:
                 break
@@ -183,25 +273,60 @@ class _Reading:
             end = sentence.end
         yield from self._quoted(facts, self.sentence.start, end)
 
-    def _pointed_at(self, command: _Command) -> Iterator[tuple[range, Remember]]:
+    def _pointed_at(self, command: _Command) -> Iterator[tuple[range, Remember | Unsaved]]:
         """A bare "Remember that." means the sentence before it; "Remember this:" means those after it."""
         before = self.said[self.at - 1] if self.at and not command.marked("ahead") else None
         if before and not self.message[before.end : self.sentence.start].strip() and (facts := self._item(before)):
             if not cued(before.view, self.languages) or not detect(before.text, self.languages):
                 yield from self._quoted(facts, before.start, self.sentence.end)
             return
-        facts, end, bulleted = [], self.sentence.end, False
-        for sentence in self.said[self.at + 1 : self.at + 1 + 2 * MOST_INSTRUCTIONS]:
-            gap, bullet = self.message[end : sentence.start], bool(_BULLET.match(sentence.view))
-            if facts and not bullet and (gap.count("\n") > 1 or (bulleted and "\n" in gap)):
+        yield from self._listed(command)
+
+    def _listed(self, command: _Command) -> Iterator[tuple[range, Remember | Unsaved]]:
+        """The items after the command. One under a bullet that is no fact does not end the list."""
+        items: list[tuple[Sentence, list[tuple[str, FactKind]]]] = []
+        end, bulleted, after_bullet = self.sentence.end, False, False
+        for sentence in self.said[self.at + 1 :]:
+            gap = self.message[end : sentence.start]
+            bullet = bool(_BULLET.match(sentence.view)) or (after_bullet and "\n" not in gap)
+            if items and not bullet and (gap.count("\n") > 1 or (bulleted and "\n" in gap)):
                 break
-            if _BULLET.fullmatch(sentence.view):
-                end, bulleted = sentence.end, True
-                continue
-            if not (more := self._item(sentence)) or not (bullet or command.marked("ahead") or self._lasting(sentence)):
-                break
-            facts, end, bulleted = facts + more, sentence.end, bulleted or bullet
-        yield from self._quoted(facts, self.sentence.start, end)
+            after_bullet = bool(_BULLET.fullmatch(sentence.view))
+            if not after_bullet:
+                facts = self._item(sentence)
+                in_line = bulleted or (command.marked("ahead") and "\n" in gap and self._goes_on(sentence))
+                if not (bullet or command.marked("ahead") or self._lasting(sentence)):
+                    break
+                if not (facts or bullet or in_line):
+                    break
+                items.append((sentence, facts))
+            end, bulleted = sentence.end, bulleted or bullet
+        span = range(self.sentence.start, end)
+        for sentence, facts in items:
+            # A list would not fit the quote of each of its facts.
+            quote = (
+                sentence.text if len(items) > 1 and sentence.text in self.message else self.message[span.start : end]
+            )
+            yield from ((span, Remember(text, kind, quote)) for text, kind in facts)
+            if not facts:
+                yield span, Unsaved(sentence.text, quote)
+        yield from ((span, Unsaved(line, line)) for line in self._unread_items([each for each, _ in items]))
+
+    def _unread_items(self, read: Sequence[Sentence]) -> Iterator[str]:
+        """The list's lines that are not among the user's own sentences: past their limit, or taken for code."""
+        starts = [each.start for each in read]
+        for line in _LINE.finditer(self.message, self.sentence.end, MESSAGE_CHARS):
+            text = line.group().strip()
+            is_read = bisect_left(starts, line.start()) < bisect_left(starts, line.end())
+            if not is_read and not _BULLET.match(plain(text)):
+                return
+            if not is_read:
+                yield text
+
+    def _goes_on(self, sentence: Sentence) -> bool:
+        """Another line follows it at once."""
+        rest = self.message[sentence.end :].lstrip(" \t\r")
+        return rest.startswith("\n") and bool(rest[1:].partition("\n")[0].strip())
 
     def _lasting(self, sentence: Sentence) -> bool:
         at = past_opener(sentence.view, 0, self.language)

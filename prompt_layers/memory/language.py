@@ -21,11 +21,15 @@ RuleName = Literal[
     "clauses.capital",
     "intent.remember", "intent.pointer", "intent.standing", "intent.rule", "intent.order", "intent.lead",
     "intent.not_a_fact", "intent.this_once", "intent.forget", "intent.forget_all", "intent.idiom",
-    "intent.next_target",
+    "intent.next_target", "intent.explicit", "intent.broad", "intent.pointed", "intent.computer",
+    "answers.yes", "answers.courtesy", "answers.deleting", "answers.saving", "answers.confirm", "answers.doubt",
+    "answers.ordinary", "answers.wrong",
     "infer.lasting", "infer.wish", "infer.passing", "infer.reason", "infer.task", "infer.other",
     "claims.negation", "claims.aside", "claims.instead", "claims.detail", "claims.many",
-    "claims.description",
-    "traces.naming", "traces.frame",
+    "claims.description", "claims.change", "claims.addition",
+    "statements.joint", "statements.subject", "statements.unasserted", "statements.goes_on", "statements.past",
+    "statements.before_date", "statements.unfinished",
+    "traces.naming", "traces.frame", "traces.given", "traces.apposition", "traces.refers_back",
     "dates.until", "dates.until_after", "dates.since", "dates.since_after", "dates.governed", "dates.recurring",
     "dates.past", "dates.one_off", "dates.change",
 ]  # fmt: skip
@@ -87,6 +91,8 @@ class _File(_Entry, frozen=True):
     name_endings: list[str] = []
     name_bases: list[tuple[str, str]] = []
     rewrites: list[tuple[str, str]] = []
+    statement_rewrites: list[tuple[str, str]] = []
+    second_person: list[tuple[str, str]] = []
     restatements: list[tuple[str, str]] = []
     words: dict[str, str] = {}
     things: dict[str, str] = {}
@@ -94,7 +100,9 @@ class _File(_Entry, frozen=True):
     clauses: dict[str, list[str]] = {}
     intent: dict[str, list[str]] = {}
     infer: dict[str, list[str]] = {}
+    answers: dict[str, list[str]] = {}
     claims: dict[str, list[str]] = {}
+    statements: dict[str, list[str]] = {}
     traces: dict[str, list[str]] = {}
     dates: dict[str, list[str]] = {}
     keys: list[_KeyEntry] = []
@@ -130,6 +138,19 @@ class Rule:
 
 
 @dataclass(frozen=True, slots=True)
+class Rewrites:
+    """Replacements that are made in order."""
+
+    rule: Rule
+    replacements: tuple[str, ...]
+
+    def apply(self, view: str) -> str:
+        for pattern, replacement in zip(self.rule.patterns, self.replacements, strict=True):
+            view = pattern.sub(replacement, view)
+        return view
+
+
+@dataclass(frozen=True, slots=True)
 class KeyRule:
     """The wordings of a thing that has one value at a time."""
 
@@ -160,8 +181,9 @@ class Language:
         self.stop_terms = frozenset(terms(file.stop_words))
         self.filler_terms = frozenset(terms(file.filler_words))
         self.generic_terms = frozenset(terms(file.generic_words))
-        self.rewrites = self.rule(*(pattern for pattern, _ in file.rewrites))
-        self.replacements = tuple(replacement for _, replacement in file.rewrites)
+        self.rewrites = self._rewrites(file.rewrites)
+        self.statement_rewrites = self._rewrites(file.statement_rewrites)
+        self.second_person = self._rewrites(file.second_person)
         self.restatements = [(self.rule(pattern), beginning) for pattern, beginning in file.restatements]
         self.things = {name: self.rule(self._either(wordings)) for name, wordings in file.things.items()}
         self.keys = tuple(
@@ -186,6 +208,9 @@ class Language:
                 _ = rule.patterns
         except re.error as error:
             raise LanguageError(f"{self.name}.toml: {error.msg} in {str(error.pattern)[:80]!r}") from error
+
+    def _rewrites(self, pairs: Sequence[tuple[str, str]]) -> Rewrites:
+        return Rewrites(self.rule(*(pattern for pattern, _ in pairs)), tuple(replacement for _, replacement in pairs))
 
     def _named_rules(self, file: _File) -> dict[str, Rule]:
         known: tuple[str, ...] = get_args(RuleName)

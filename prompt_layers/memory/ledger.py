@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from prompt_layers import limits
 from prompt_layers.errors import FactRefused
 from prompt_layers.memory import conflicts, expiry, masking, privacy
-from prompt_layers.memory.conflicts import Confirm, Refuse, Supersede
+from prompt_layers.memory.conflicts import Add, Confirm, Refuse, Supersede
 from prompt_layers.records import RANK, Fact, FactKind, Origin, Source
 from prompt_layers.words import shorten, storable
 
@@ -42,11 +42,14 @@ def draft(
     key: str | None = None,
     expires_at: float | None = None,
     timezone: str | None = None,
+    consented: bool = False,
 ) -> Draft:
     """Screens, dates and keys a statement. Raises `FactRefused`, whose message does not repeat it.
 
-    Without `said_at` it is only screened: its dates were resolved before.
+    Without `said_at` it is only screened: its dates were resolved before. Where only an interest in a sensitive topic
+    is left, that is a guess, whoever asked.
     """
+    allow_sensitive = allow_sensitive or consented
     text, note = storable(text).strip(), None
     if not text:
         raise FactRefused("The text is empty.")
@@ -56,6 +59,8 @@ def draft(
         screened = privacy.screen_fact(text, allow_sensitive=allow_sensitive)
         if isinstance(screened, privacy.Refused):
             raise FactRefused(f"Not saved: {screened.reason}")
+        if screened.text != text and privacy.is_interest(screened.text):
+            source, kind, key = "inferred", "fact", None
         text, note = screened.text[: limits.FACT_CHARS], screened.note
         if said_at is not None:
             dated = expiry.resolve_dates(text, said_at, timezone)
@@ -65,7 +70,8 @@ def draft(
         quote = masking.mask(shorten(storable(origin.quote), limits.FACT_CHARS))
         origin = replace(origin, quote=privacy.screen_passage(quote, allow_sensitive=allow_sensitive))
     key, at = key or conflicts.derive_key(text), said_at or 0
-    return Draft(Fact(new_fact_id(), text, kind, source, key, scope, None, (origin,), at, at, expires_at), note)
+    fact = Fact(new_fact_id(), text, kind, source, key, scope, None, (origin,), at, at, expires_at, consented=consented)
+    return Draft(fact, note)
 
 
 class Ledger:
@@ -93,9 +99,34 @@ class Ledger:
         return fact
 
     def remove(self, fact_id: str) -> None:
-        del self.facts[fact_id]
+        """What the fact had superseded stays in the history."""
+        gone = self.facts.pop(fact_id)
         self._changed.discard(fact_id)
         self.removed.add(fact_id)
+        for earlier in [fact for fact in self.facts.values() if fact.superseded_by == fact_id]:
+            if gone.superseded_by and gone.superseded_by != earlier.id:
+                self.put(replace(earlier, superseded_by=gone.superseded_by))
+            else:
+                ended = earlier.superseded_at or self.now
+                self.put(replace(earlier, superseded_by=None, superseded_at=None, retired_at=ended))
+
+    def retire(self, fact: Fact) -> Fact:
+        retired = self.put(replace(fact, retired_at=self.now))
+        self._trim_past(fact.scope)
+        return retired
+
+    def restore(self, fact: Fact) -> Saved | Refuse:
+        """It holds again, as if it were said now. An end that has passed is lifted."""
+        end = fact.expires_at if fact.expires_at and fact.expires_at > self.now else None
+        back = replace(
+            fact, superseded_by=None, superseded_at=None, retired_at=None, expires_at=end, confirmed_at=self.now
+        )
+        self._make_room(back)
+        result = self.propose(back, replace=True)
+        if isinstance(result, Saved) and result.fact.id != fact.id:
+            # Another fact says the same by now.
+            self.supersede(replace(fact, retired_at=None), result.fact)
+        return result
 
     def propose(self, new: Fact, *, replace: bool, keep_refused: bool = False) -> Saved | Refuse:
         """`keep_refused` files a losing statement in the history, which also takes it out of titles and snippets.
@@ -107,25 +138,26 @@ class Ledger:
             return Saved(self.file(new))
         rivals = [fact for fact in self.active(new.scope) if fact.id != new.id]
         decision = self._overruled(new) or conflicts.resolve(new, rivals, replace=replace)
-        if isinstance(decision, Supersede) and new.source != "system":
-            newest = max(decision.facts, key=lambda fact: fact.confirmed_at)
-            if newest.confirmed_at > new.confirmed_at:
-                decision = Refuse(newest, "older")
+        if isinstance(decision, Add) and decision.doubtful:
+            new = _without_key(new)
         if isinstance(decision, Refuse):
-            if keep_refused:
+            if keep_refused and decision.reason != "retired":
                 self.file(_superseded(new, decision.by, self.now))
             return decision
 
         displaced: Sequence[Fact] = decision.facts if isinstance(decision, Supersede) else ()
         if isinstance(decision, Confirm):
-            saved = _confirmed(decision.fact, new)
+            # A guess that stands beside the key's holder does not displace it by being repeated.
+            stands_beside = new.source == "inferred" and decision.fact.key is None
+            saved = _confirmed(decision.fact, _without_key(new) if stands_beside else new)
             # A repeat may bring a key that another fact holds.
             holders = [f for f in rivals if f.id != saved.id and saved.key is not None and f.key == saved.key]
             if winner := next((f for f in holders if RANK[f.source] > RANK[saved.source]), None):
                 return Refuse(winner, "rank")
             displaced = holders
         else:
-            saved = new
+            held = any(fact.key == new.key for fact in rivals if fact not in displaced)
+            saved = _without_key(new) if held else new
             if not displaced and new.id not in self.facts:
                 self._make_room(new)
         self.put(saved)
@@ -136,12 +168,18 @@ class Ledger:
 
     def supersede(self, old: Fact, by: Fact) -> None:
         self.put(_superseded(old, by, self.now))
-        self._trim_past()
+        self._trim_past(old.scope)
 
     def versions(self, fact_ids: Iterable[str]) -> set[str]:
-        """These facts and all that they superseded."""
+        """These facts and their earlier versions. What the user stated is no version of a guess that retired it."""
         found = set(fact_ids)
-        while earlier := {f.id for f in self.facts.values() if f.superseded_by in found and f.id not in found}:
+
+        def is_version(fact: Fact) -> bool:
+            if fact.id in found or fact.superseded_by not in found:
+                return False
+            return fact.source == "inferred" or self.facts[fact.superseded_by].source != "inferred"
+
+        while earlier := {fact.id for fact in self.facts.values() if is_version(fact)}:
             found |= earlier
         return found
 
@@ -166,7 +204,9 @@ class Ledger:
         return orphans
 
     def _overruled(self, new: Fact) -> Refuse | None:
-        """By an unscoped system fact, or because it is an old wording that has been corrected since."""
+        """By an unscoped system fact, or because it is a wording that has been retired or corrected since."""
+        if retired := self._retired_as(new):
+            return Refuse(retired, "retired")
         if new.scope and new.source != "system":
             trusted = [fact for fact in self.active("") if fact.source == "system"]
             if isinstance(decision := conflicts.resolve(new, trusted, replace=True), Refuse):
@@ -185,6 +225,20 @@ class Ledger:
                 return Refuse(successor, "older")
         return None
 
+    def _retired_as(self, new: Fact) -> Fact | None:
+        """Words from before a retirement do not undo it, and a retired guess is not made again of the same words."""
+        for fact in self.facts.values():
+            if fact.retired_at is None or fact.scope != new.scope or fact.id == new.id or new.source == "system":
+                continue
+            is_same_guess = new.source == fact.source == "inferred" and new.text.casefold() == fact.text.casefold()
+            cites = {(each.conversation_id, each.message_id) for each in fact.origins if each.message_id}
+            is_old = new.confirmed_at < fact.retired_at or any(
+                (each.conversation_id, each.message_id) in cites for each in new.origins
+            )
+            if is_same_guess or (is_old and conflicts.relation(new.text, fact.text) == "repeats"):
+                return None if any(each.text == new.text for each in self.active(new.scope)) else fact
+        return None
+
     def _outranked_in_scopes(self, new: Fact) -> Sequence[Fact]:
         """Every scope sees an unscoped system fact, so it also retires what the user said there."""
         if new.scope or new.source != "system":
@@ -193,12 +247,12 @@ class Ledger:
         return [fact for fact in scoped if isinstance(conflicts.resolve(new, [fact], replace=True), Supersede)]
 
     def file(self, past: Fact) -> Fact:
-        """Puts a superseded or expired fact straight into the history."""
+        """Puts a superseded, retired or expired fact straight into the history."""
         for fact in self.facts.values():
             if (fact.scope, fact.text, fact.status(self.now)) == (past.scope, past.text, past.status(self.now)):
                 return self.put(replace(fact, origins=_joined(fact.origins, past.origins)))
         self.put(past)
-        self._trim_past()
+        self._trim_past(past.scope)
         return past
 
     def _make_room(self, new: Fact) -> None:
@@ -212,11 +266,16 @@ class Ledger:
             raise FactRefused(f"A user may have {limits.ACTIVE_FACTS} active facts at most. Delete some first.")
         self.remove(stalest.id)
 
-    def _trim_past(self) -> None:
+    def _trim_past(self, scope: str) -> None:
         if len(self.facts) > limits.PAST_FACTS:
-            past = [fact for fact in self.facts.values() if fact.status(self.now) != "active"]
-            for fact in sorted(past, key=lambda fact: fact.superseded_at or fact.expires_at or 0)[: -limits.PAST_FACTS]:
+            past = [fact for fact in self.facts.values() if fact.scope == scope and fact.status(self.now) != "active"]
+            past.sort(key=lambda fact: fact.superseded_at or fact.retired_at or fact.expires_at or 0)
+            for fact in past[: -limits.PAST_FACTS]:
                 self.remove(fact.id)
+
+
+def _without_key(fact: Fact) -> Fact:
+    return replace(fact, key=None)
 
 
 def _no_later_than(fact: Fact, now: float) -> Fact:
@@ -251,6 +310,7 @@ def _confirmed(known: Fact, new: Fact) -> Fact:
         source=new.source,
         kind=new.kind if promoted else known.kind,
         key=(new.key if new.source == "system" else given_key) or known.key or new.key,
+        consented=known.consented or new.consented,
         confirmed_at=max(known.confirmed_at, new.confirmed_at),
         expires_at=known.expires_at if new.expires_at is None and text == known.text else new.expires_at,
     )

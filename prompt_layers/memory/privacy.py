@@ -16,6 +16,7 @@ _SECRET = "card, bank, identity and phone numbers, passwords and keys are never 
 _ADDRESS = "a street address is not saved, only its city"
 _SENSITIVE = "sensitive personal details are not saved unless allow_sensitive is on"
 _INTEREST = f"{_SENSITIVE}, so only an interest in the topic was kept"
+NO_CONSENT = "street addresses and sensitive personal details are not saved unless allow_sensitive is on"
 
 _REMOVED = re.compile(f"{PLACEHOLDER.pattern}|{re.escape(NO_CITY)}")
 _ASIDE = re.compile(r" ?[(（][^()（）]{1,200}[)）]")
@@ -49,6 +50,13 @@ def screen_fact(text: str, *, allow_sensitive: bool) -> Kept | Refused:
     if _SECRET not in reasons and (interest := _interest(text, topics)):
         return Kept(interest, _INTEREST)
     return Refused("; ".join(reasons))
+
+
+def needs_consent(text: str) -> bool:
+    """It holds a sensitive matter or a street address, which the user's yes would let through. No yes does a secret."""
+    whole = screen_fact(text, allow_sensitive=True)
+    harmless = screen_fact(text, allow_sensitive=False)
+    return isinstance(whole, Kept) and not (isinstance(harmless, Kept) and harmless.text == whole.text)
 
 
 def screen_passage(text: str, *, allow_sensitive: bool) -> str | None:

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from itertools import takewhile
 
-from prompt_layers.limits import MESSAGE_CHARS
+from prompt_layers.limits import COMMANDS, MESSAGE_CHARS
 from prompt_layers.memory.language import QUOTED, Language, Languages, RuleName, cued, plain, spoken_in
 from prompt_layers.words import sentences
 
@@ -15,7 +15,8 @@ _BLOCK = "\ue000"
 
 OWN_CHARS = 4_000
 """A longer message is mostly pasted: only its first and last paragraphs are taken for the user's."""
-_MOST_SENTENCES = 200
+_MOST_SENTENCES = 3 * COMMANDS
+"""The number before a list's item counts as one."""
 _TITLE_WORDS = 6
 
 _FENCED = re.compile(r"(```|~~~|\"\"\"|''').*?(?:\1|\Z)|<!--.*?(?:-->|\Z)|/\*\s.*?(?:\*/|\Z)", re.S)
@@ -34,6 +35,7 @@ _QUOTATION = re.compile(
 )
 _STAGE_DIRECTION = re.compile(r"(?<![*\w])\*[^\W\d]+(?: [\w,'’]+){1,20}\.?\*(?![*\w])")
 _NEXT_SENTENCE = re.compile(r"\s+[^\W\da-zа-я]")
+_ITEM = re.compile(r"[-*•–—]|\(?\d{1,2}[.)、）]")
 _GAP = re.compile(rf"[\s{_BLOCK}]+")
 _RUN = re.compile(f"{QUOTED}+")
 
@@ -126,7 +128,7 @@ def _pasted_from(sentence: Sentence, masked: str, spoken: list[Language]) -> int
 def _without_blocks(text: str, languages: Languages | None) -> str:
     text = _without_elements(_FENCED.sub(_overwrite, text))
     text = _FOREIGN_LINE.sub(_overwrite, text) if "\n" in text or text[:1] in ">#/" else text
-    if len(text) - text.count(_BLOCK) > OWN_CHARS:
+    if len(text) - text.count(_BLOCK) > OWN_CHARS and not _opens_list(text, languages):
         text = _first_and_last_paragraph(text)
     if "\n" in text:
         text = _RULED.sub(_overwrite, text)
@@ -162,9 +164,19 @@ def _dialogue(text: str, languages: Languages | None) -> re.Match[str] | None:
     labels = [label for label in _SPEAKER.finditer(text) if not cued(plain(label[1]), languages)]
     if len({label[1] for label in labels}) < 2:
         return None
-    heading = plain(text[: labels[0].start()].rstrip().rpartition("\n")[2])
-    listed = any(language["intent.pointer"].match(heading) for language in cued(heading, languages))
-    return None if listed else labels[0]
+    heading = text[: labels[0].start()].rstrip().rpartition("\n")[2]
+    return None if _is_list_heading(heading, languages) else labels[0]
+
+
+def _opens_list(text: str, languages: Languages | None) -> bool:
+    """Its first line asks to remember the items under it, so all of them are the user's own words."""
+    heading, _, rest = text.lstrip().partition("\n")
+    return bool(_ITEM.match(rest.lstrip())) and _is_list_heading(heading[:200].rstrip(), languages)
+
+
+def _is_list_heading(line: str, languages: Languages | None) -> bool:
+    view = plain(line)
+    return any(language["intent.pointer"].match(view) for language in cued(view, languages))
 
 
 def _overwrite(found: re.Match[str]) -> str:

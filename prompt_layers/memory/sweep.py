@@ -1,156 +1,187 @@
-"""What a deletion reaches. Pure: operations/deletion.py reads the records and writes the result."""
+"""What a deletion takes from each kind of record. Pure: operations/deletion.py reads them and writes the result."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from prompt_layers.memory import intent, privacy, traces
+from prompt_layers.memory import cuts, privacy, removal, traces
 from prompt_layers.memory.ledger import Ledger
-from prompt_layers.memory.tombstones import without
-from prompt_layers.records import Conversation, Fact, Insight, Summary, Trace, Turn
+from prompt_layers.memory.targets import DeletionTarget
+from prompt_layers.records import Conversation, Fact, Insight, Message, Origin, Summary, Turn
+from prompt_layers.words import fold
 
-Lost = Mapping[tuple[str, str], set[str] | None]
-"""By scope and conversation id, the messages that go; None for all."""
-_TARGETS = 50
-
-
-@dataclass(frozen=True, slots=True)
-class Scent:
-    """Distinctive words, and where to look for them."""
-
-    traces: tuple[Trace, ...]
-    scopes: tuple[str, ...] | None
-    """None is everywhere: every scope saw an unscoped fact, so a reply in any may repeat it."""
-    echoes_since: float | None = None
-    """If set, only replies from then on that bring the thing up by themselves. The user's other words stay."""
-
-    def reaches(self, scope: str) -> bool:
-        return self.scopes is None or scope in self.scopes
+_FEWEST_CONVERSATIONS = 3
+"""Behind an insight."""
 
 
 @dataclass(frozen=True, slots=True)
-class Hunt:
-    facts: frozenset[str] = frozenset()
-    origins: frozenset[tuple[str, str | None, str | None]] = frozenset()
-    """Scope, conversation id and message id. These turns go whole."""
-    scents: tuple[Scent, ...] = ()
-    conversation: str | None = None
-    """The ref of one that goes whole."""
+class Sweep:
+    """What one conversation loses."""
 
-    def traces_in(self, scope: str) -> list[Trace]:
-        return [t for scent in self.scents if scent.reaches(scope) and scent.echoes_since is None for t in scent.traces]
+    conversation: Conversation
+    """As it was read."""
+    title: str | None = None
+    summary: Summary | None = None
+    turns: Mapping[int, Turn] = field(default_factory=dict)
+    """Those that change, by position."""
+    messages: Sequence[Message] = ()
+    """Those that go or lose something, as they were."""
+    whole: bool = False
+    mentions: int = 0
+    """Messages that stay and hold a distinctive word of a deleted fact."""
+    keeps: int = 0
+    """For a piece of a `whole` one: so many turns are left for later pieces."""
 
-
-def hunt_for(ledger: Ledger, doomed: Iterable[Fact], *, gently: bool = False) -> Hunt:
-    """For these facts and their earlier versions. `gently` spares the user's other words on those, and on guesses."""
-    doomed = list(doomed)
-    named = {fact.id for fact in doomed}
-    ids = ledger.versions(named)
-    facts = [ledger.facts[each] for each in sorted(ids)]
-    staying = [fact for fact in ledger.active() if fact.id not in ids and fact.source != "inferred"]
-    scents = tuple(
-        Scent(
-            traces.traces(fact.text, keep=[each.text for each in staying if each.scope in (fact.scope, "")]),
-            (fact.scope,) if fact.scope else None,
-            fact.created_at if gently and (fact.source == "inferred" or fact.id not in named) else None,
-        )
-        for fact in facts
-    )
-    origins = frozenset(
-        (fact.scope, origin.conversation_id, origin.message_id)
-        for fact in facts
-        for origin in fact.origins
-        if origin.message_id
-    )
-    return Hunt(frozenset(ids), origins, scents)
+    @property
+    def changes(self) -> bool:
+        heading = (self.conversation.title, self.conversation.summary)
+        return self.whole or bool(self.turns) or (self.title, self.summary) != heading
 
 
-def sweep_turns(hunt: Hunt, conversation: Conversation, turns: Sequence[Turn]) -> dict[int, Turn]:
-    """The turns that change, by position."""
-    wanted = hunt.traces_in(conversation.scope)
-    echoes = [each for each in hunt.scents if each.echoes_since is not None and each.reaches(conversation.scope)]
-    changed = {}
+def sweep_conversation(target: DeletionTarget, conversation: Conversation, turns: Sequence[Turn]) -> Sweep:
+    if target.takes_whole(conversation):
+        return Sweep(conversation, messages=[each for turn in turns for each in turn.messages], whole=True)
+    facts = target.facts_in(conversation.scope)
+    topics = target.topics_in(conversation.scope)
+    distinctive = [trace for fact in facts for trace in fact.distinctive]
+    changed: dict[int, Turn] = {}
+    lost: list[Message] = []
+    mentions = 0
     for position, turn in enumerate(turns):
-        if any((conversation.scope, conversation.id, message.id) in hunt.origins for message in turn.messages):
-            changed[position] = Turn(())
-            continue
-        here = wanted + [trace for echo in echoes if _is_echo(echo, turn) for trace in echo.traces]
-        if here and (swept := _without(turn, here)).messages != turn.messages:
-            changed[position] = swept
-    return changed
+        left = turn
+        if any(traces.holds(topics, message.text) for message in turn.messages):
+            left = removal.without_topic(left, topics)
+        for fact in facts:
+            left = fact.remove_from(left, conversation.scope, conversation.id)
+        if left != turn:
+            changed[position] = left
+            lost += [message for message in turn.messages if message not in left.messages]
+        mentions += sum(traces.holds(distinctive, message.text) for message in left.messages)
+    remains = conversation.archived or any(changed.get(at, turn).messages for at, turn in enumerate(turns))
+    title, summary = _sweep_heading(target, conversation, lost)
+    return Sweep(conversation, title, summary, changed, lost, bool(changed) and not remains, mentions)
 
 
-def heed_forgetting(turns: Sequence[Turn]) -> list[Turn]:
-    """For history that we did not see when it was said: a "forget" in it goes, with what it named before it."""
-    targets: list[str] = []
-    wanted: list[Trace] = []
-    kept = []
-    for turn in reversed(turns):
-        wishes = [wish for each in turn.messages if each.role == "user" for wish in intent.detect(each.text)]
-        stated = [Fact("", wish.text) for wish in wishes if isinstance(wish, intent.Remember)]
-        if forgotten := [wish.target for wish in wishes if isinstance(wish, intent.Forget)]:
-            for target in forgotten[: _TARGETS - len(targets)]:
-                targets.append(target)
-                wanted += traces.topic_traces(target)
-            turn = Turn(())
-        elif stated and any(traces.aim(target, stated) for target in targets):
-            turn = Turn(())
-        kept.append(_without(turn, wanted) if wanted else turn)
-    return kept[::-1]
+def _sweep_heading(
+    target: DeletionTarget, conversation: Conversation, lost: Sequence[Message]
+) -> tuple[str | None, Summary | None]:
+    scope = conversation.scope
+    facts = target.facts_in(scope)
+    cited = {o.message_id for each in facts for o in each.fact.origins if o.conversation_id == conversation.id}
+    said = {message.id for message in lost if message.role == "user"}
 
+    def goes(text: str, *, made_of_it: bool) -> bool:
+        return target.is_in(text, scope) or (made_of_it and any(each.is_repeated_in(text) for each in facts))
 
-def _without(turn: Turn, wanted: Sequence[Trace]) -> Turn:
-    return without(turn, lambda text: traces.holds(wanted, text))
-
-
-def _is_echo(scent: Scent, turn: Turn) -> bool:
-    if not turn.messages or turn.messages[-1].created_at < (scent.echoes_since or 0):
-        return False
-    return not any(each.role == "user" and traces.holds(scent.traces, each.text) for each in turn.messages)
-
-
-def sweep_heading(hunt: Hunt, conversation: Conversation, lost: set[str]) -> tuple[str | None, Summary | None]:
-    """The conversation's title and summary, without what names the thing or came from the `lost` messages."""
-    wanted = hunt.traces_in(conversation.scope)
-    title, summary = conversation.title, conversation.summary
-    if title and traces.holds(wanted, title):
+    title = conversation.title
+    if title and goes(title, made_of_it=bool(said or cited)):
         title = None
+    summary = conversation.summary
     if summary is None:
         return title, None
-    snippets = tuple(s for s in summary.snippets if s.message_id not in lost and not traces.holds(wanted, s.text))
-    if lost or snippets != summary.snippets or traces.holds(wanted, summary.title):
+    snippets = tuple(
+        each
+        for each in summary.snippets
+        if each.message_id not in said and not goes(each.text, made_of_it=each.message_id in cited)
+    )
+    if said or snippets != summary.snippets or goes(summary.title, made_of_it=bool(cited)):
         # A model's words may paraphrase any message that it read; but of archived turns they are all there is.
         summary = Summary("", () if summary.by_model and not conversation.archived else snippets)
     return title, summary
 
 
-def sweep_facts(hunt: Hunt, ledger: Ledger, lost: Lost) -> list[Fact]:
-    """Removes the hunted facts, and the guesses that rested on what goes. Other stated facts lose only quotes."""
-    doomed = {fact_id: ledger.facts[fact_id] for fact_id in hunt.facts if fact_id in ledger.facts}
-    for (scope, conversation_id), message_ids in lost.items():
-        orphans = ledger.withdraw(scope, conversation_id, message_ids)
-        # A mere interest holds none of the words that are hunted, but it stands for them.
-        doomed |= {f.id: f for f in orphans if f.source == "inferred" or (hunt.scents and privacy.is_interest(f.text))}
+def sweep_origins(ledger: Ledger, sweep: Sweep, doomed: set[str]) -> list[Fact]:
+    """Takes what a conversation loses out of the facts' origins. Returns the facts that go with it.
+
+    Those are the guesses that only stood for the lost words, such as an interest in a sensitive topic. A fact in
+    `doomed` goes later, and until then no longer cites the messages that have been dealt with.
+    """
+    conversation = sweep.conversation
+    lost = {message.id for message in sweep.messages}
+    left = {message.id: message.text for turn in sweep.turns.values() for message in turn.messages}
+    gone = []
     for fact in list(ledger.facts.values()):
-        if not (wanted := hunt.traces_in(fact.scope)) or fact.id in doomed:
+        if fact.scope != conversation.scope:
             continue
-        stands = fact.source == "system" or (fact.source == "user" and fact.status(ledger.now) == "active")
-        if not stands and traces.holds(wanted, fact.text):
-            doomed[fact.id] = fact
-        elif any(origin.quote and traces.holds(wanted, origin.quote) for origin in fact.origins):
-            ledger.put(replace(fact, origins=tuple(replace(origin, quote=None) for origin in fact.origins)))
-    for fact_id in doomed:
-        ledger.remove(fact_id)
-    return list(doomed.values())
+        cited = [o for o in fact.origins if o.conversation_id == conversation.id and o.message_id in lost]
+        if not cited:
+            continue
+        if fact.id in doomed:
+            origins = tuple(Origin(o.conversation_id) if o in cited else o for o in fact.origins)
+            ledger.put(replace(fact, origins=origins))
+            continue
+        if privacy.is_interest(fact.text) and len(cited) == len(fact.origins) and not _still_private(cited, left):
+            ledger.remove(fact.id)
+            gone.append(fact)
+            continue
+        origins = tuple(_requoted(o, left.get(o.message_id or "", "")) if o in cited else o for o in fact.origins)
+        ledger.put(replace(fact, origins=origins))
+    return gone
 
 
-def sweep_insights(hunt: Hunt, insights: Iterable[Insight], lost: Lost) -> list[Insight]:
-    """Those that go. The next nightly run makes them again from what is left."""
+def _still_private(cited: Sequence[Origin], left: Mapping[str, str]) -> bool:
+    texts = [left.get(origin.message_id or "", "") for origin in cited]
+    return any(privacy.screen_passage(text, allow_sensitive=False) != text for text in texts if text)
 
-    def cites_lost(insight: Insight) -> bool:
-        for source in insight.sources:
-            messages = lost.get((insight.scope, source.conversation_id), set())
-            if messages is None or source.message_id in messages:
-                return True
-        return False
 
-    return [each for each in insights if cites_lost(each) or traces.holds(hunt.traces_in(each.scope), each.text)]
+def _requoted(origin: Origin, text: str) -> Origin:
+    """A quote stays only if its message still holds it."""
+    stands = origin.quote and " ".join(fold(origin.quote).split()) in " ".join(fold(text).split())
+    return origin if stands else replace(origin, quote=None)
+
+
+def withdraw_conversation(ledger: Ledger, conversation: Conversation) -> list[Fact]:
+    """For one that goes whole. Returns the guesses that rested on it alone, which go too."""
+    orphans = ledger.withdraw(conversation.scope, conversation.id)
+    guesses = [fact for fact in orphans if fact.source == "inferred"]
+    for fact in guesses:
+        ledger.remove(fact.id)
+    return guesses
+
+
+def sweep_facts(target: DeletionTarget, ledger: Ledger) -> list[Fact]:
+    """Removes the target's facts, and no other. The others lose the quotes that hold it."""
+    gone = [ledger.facts[fact_id] for fact_id in sorted(target.fact_ids) if fact_id in ledger.facts]
+    for fact in gone:
+        ledger.remove(fact.id)
+    shared = {(o.conversation_id, o.message_id, o.quote) for fact in gone for o in fact.origins if o.quote}
+
+    def cleaned(origin: Origin, scope: str) -> Origin:
+        is_shared = (origin.conversation_id, origin.message_id, origin.quote) in shared
+        holds_it = origin.quote and (is_shared or target.is_in(origin.quote, scope))
+        return replace(origin, quote=None) if holds_it else origin
+
+    for fact in list(ledger.facts.values()):
+        origins = tuple(cleaned(origin, fact.scope) for origin in fact.origins)
+        if origins != fact.origins:
+            ledger.put(replace(fact, origins=origins))
+    return gone
+
+
+def sweep_insight(insight: Insight, sweep: Sweep) -> Insight | None:
+    """The insight without the sources that the conversation loses. None if it goes.
+
+    It goes if too few conversations are left to bear it out.
+    """
+    conversation = sweep.conversation
+    lost = {message.id for message in sweep.messages}
+    sources = tuple(
+        source
+        for source in insight.sources
+        if (insight.scope, source.conversation_id) != (conversation.scope, conversation.id)
+        or not (sweep.whole or source.message_id in lost)
+    )
+    if sources == insight.sources:
+        return insight
+    if len({source.conversation_id for source in sources}) < _FEWEST_CONVERSATIONS:
+        return None
+    return replace(insight, sources=sources)
+
+
+def removed_terms(sweep: Sweep) -> set[str]:
+    """The terms of the user's words that go."""
+    left = {message.id: message.text for turn in sweep.turns.values() for message in cuts.all_messages(turn)}
+    found: set[str] = set()
+    for message in sweep.messages:
+        if message.role == "user":
+            found |= traces.content_terms(message.text) - traces.content_terms(left.get(message.id, ""))
+    return found

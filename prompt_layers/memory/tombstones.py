@@ -1,61 +1,112 @@
-"""Knowing a forgotten thing again without keeping it."""
+"""Knowing a deleted fact or topic again without keeping it."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
+from typing import Self
 
-from prompt_layers import limits
 from prompt_layers.history import Marker
-from prompt_layers.records import Tombstone, Trace, Turn
-from prompt_layers.words import sentences, terms
+from prompt_layers.memory import removal, statements
+from prompt_layers.records import Message, Role, Tombstone, Trace, Turn, Wording
+from prompt_layers.words import terms
 
 
-def engrave(marker: Marker, traces: Iterable[Trace], scope: str, now: float) -> list[Tombstone]:
-    return [Tombstone(tuple(sorted(map(marker.hash, trace))), scope, now) for trace in traces if trace]
+def for_topic(marker: Marker, trace: Trace, scope: str, now: float) -> Tombstone:
+    return Tombstone(_hashed(marker, trace), scope, now, other_scopes=False)
+
+
+def for_fact(marker: Marker, wordings: Iterable[Wording], names: Iterable[Trace], scope: str, now: float) -> Tombstone:
+    hidden = tuple(
+        Wording(marker.hash(each.signature), each.length, _hashed(marker, each.anchors)) for each in wordings
+    )
+    return Tombstone((), scope, now, hidden, tuple(_hashed(marker, name) for name in names))
+
+
+def _hashed(marker: Marker, words: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(map(marker.hash, words)))
 
 
 def joined(known: Sequence[Tombstone], new: Sequence[Tombstone]) -> list[Tombstone]:
-    again = {(each.hashes, each.scope) for each in new}
-    return [each for each in known if (each.hashes, each.scope) not in again] + list(dict.fromkeys(new))
+    """A new one takes the place of an older one for the same thing."""
+
+    def thing(tombstone: Tombstone) -> Tombstone:
+        return replace(tombstone, at=0, pending=False)
+
+    again = set(map(thing, new))
+    return [each for each in known if thing(each) not in again] + list(dict.fromkeys(new))
 
 
-class Graveyard:
-    """The tombstones that bear on one scope."""
+class Tombstones:
+    """Some of a user's tombstones, with the means to match them against text."""
 
-    def __init__(self, marker: Marker, tombstones: Iterable[Tombstone], scope: str) -> None:
+    def __init__(self, marker: Marker, items: Iterable[Tombstone]) -> None:
         self._marker = marker
-        self.tombstones = [each for each in tombstones if each.scope in ("", scope)]
+        self._digest = cache(marker.hash)
+        self.items = list(items)
 
-    def named_in(self, text: str, said_at: float = 0) -> list[Tombstone]:
-        """The things that `text` names, and that were forgotten after it was said."""
-        later = [each for each in self.tombstones if each.at >= said_at]
-        if not later:
+    @classmethod
+    def in_scope(cls, marker: Marker, items: Iterable[Tombstone], scope: str) -> Self:
+        return cls(marker, (each for each in items if each.scope == scope or (not each.scope and each.other_scopes)))
+
+    def where(self, keep: Callable[[Tombstone], bool]) -> Self:
+        return type(self)(self._marker, filter(keep, self.items))
+
+    def after(self, said_at: float) -> Self:
+        """Those that were set after something was said. What is said later is said anew."""
+        return self.where(lambda each: each.at >= said_at)
+
+    def found_in(self, text: str, role: Role = "user") -> list[Tombstone]:
+        """The facts that the text states, and the topics that it names."""
+        return [each for each in self._likely(text) if self._is_in(each, text, role)]
+
+    def covers_fact(self, text: str) -> bool:
+        """A fact with this text was deleted, or is about a deleted topic."""
+        if not self.items or self.found_in(text):
+            return bool(self.items)
+        own = {self._digest(each.signature) for each in statements.wordings(text, "instruction")}
+        return any(wording.signature in own for each in self.items for wording in each.wordings)
+
+    def echoed_in(self, text: str, role: Role = "assistant") -> list[Tombstone]:
+        """Like `found_in`, but a name that a fact gave counts too."""
+        likely = self._likely(text)
+        return [each for each in likely if self._is_in(each, text, role) or self._holds_name(each, text)]
+
+    def clean_history(self, turn: Turn) -> Turn:
+        """For a turn from before the deletions: it loses what they would have taken, had it been stored."""
+        return self.where(lambda each: not each.with_conversation)._clean(turn, echoes=False)
+
+    def clean_echoes(self, turn: Turn) -> Turn:
+        """For a turn whose model has seen the deleted words. Its reply also loses the names that a fact gave."""
+        return self._clean(turn, echoes=True)
+
+    def _clean(self, turn: Turn, *, echoes: bool) -> Turn:
+        likely = self._likely("\n".join(message.text for message in turn.messages))
+        for tombstone in likely:
+            if not tombstone.hashes:
+                turn = self._without_fact(tombstone, turn, echoes)
+        topics = [each.hashes for each in likely if each.hashes]
+        return removal.without_topic(turn, topics, self._digest) if topics else turn
+
+    def _without_fact(self, tombstone: Tombstone, turn: Turn, echoes: bool) -> Turn:
+        def stating(message: Message) -> list[range]:
+            return statements.stating_spans(message.text, tombstone.wordings, message.role, self._digest)
+
+        return removal.without_fact(turn, stating, lambda text: self._holds_name(tombstone, text), is_origin=echoes)
+
+    def _likely(self, text: str) -> list[Tombstone]:
+        if not self.items:
             return []
-        hashes = set(map(self._marker.hash, set(terms(text))))
-        return [each for each in later if hashes.issuperset(each.hashes)]
+        held = set(map(self._digest, set(terms(text))))
 
-    def clean(self, turn: Turn, said_at: float = 0) -> Turn:
-        if not self.tombstones:
-            return turn
-        return without(turn, lambda text: bool(self.named_in(text, said_at)))
+        def signs(each: Tombstone) -> list[tuple[str, ...]]:
+            return [each.hashes] if each.hashes else [*each.names, *(wording.anchors for wording in each.wordings)]
 
+        return [each for each in self.items if any(map(held.issuperset, signs(each)))]
 
-def without(turn: Turn, names_it: Callable[[str], bool]) -> Turn:
-    """If the user named the thing, the whole turn is about it. If only a reply did, those sentences go."""
+    def _is_in(self, tombstone: Tombstone, text: str, role: Role) -> bool:
+        if tombstone.hashes:
+            return bool(removal.naming_spans(text, [tombstone.hashes], self._digest))
+        return bool(statements.stating_spans(text, tombstone.wordings, role, self._digest))
 
-    def holds_it(text: str) -> bool:
-        """A long text has most common words somewhere, so there they must stand in one sentence."""
-        return names_it(text) and (len(text) <= limits.FACT_CHARS or any(map(names_it, sentences(text))))
-
-    messages = []
-    for message in turn.messages:
-        if not holds_it(message.text):
-            messages.append(message)
-        elif message.role == "user":
-            return Turn(())
-        else:
-            text = message.text
-            for sentence in filter(names_it, sentences(text)):
-                text = text.replace(sentence, "")
-            if text.strip() and not holds_it(text):
-                messages.append(replace(message, text=text.strip()))
-    return replace(turn, messages=tuple(messages))
+    def _holds_name(self, tombstone: Tombstone, text: str) -> bool:
+        return removal.names_any(text, tombstone.names, self._digest)

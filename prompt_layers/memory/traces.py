@@ -1,4 +1,4 @@
-"""The distinctive words of a fact, by which a deletion finds it in other passages."""
+"""The distinctive words of a fact or a topic, by which it is found in other passages."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from prompt_layers.memory.claims import normalised, parse, polarity
 from prompt_layers.memory.language import Language, Languages, builtin, language_of, plain, spoken_in
 from prompt_layers.memory.rarity import segments, zipf
 from prompt_layers.records import Fact, Trace
-from prompt_layers.words import fold, sentences, stem, terms
+from prompt_layers.words import UNSPACED, fold, sentences, stem, terms
 
 # A word stands alone below these frequencies. For scale: oboe 2.7, peanut 4.0, jazz 4.3, dog 5.2, London 5.3.
 _NAME = 5.45
@@ -18,9 +18,8 @@ _ONLY_WORD = 4.7
 _RARE = 4.05
 _RARE_BESIDE_A_NAME = 3.0
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uac00-\ud7af\u0e00-\u0e7f"
-_TOKEN = re.compile(rf"([{_UNSPACED}]+)|[^\W{_UNSPACED}]+(?:[.@/:+-][^\W{_UNSPACED}]+)*")
-_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+_TOKEN = re.compile(rf"([{UNSPACED}]+)|[^\W{UNSPACED}]+(?:[.@/:+-][^\W{UNSPACED}]+)*")
+_IS_UNSPACED = re.compile(f"[{UNSPACED}]")
 _IDENTIFIER = re.compile(r".*@|[^./]{2,}[./][^./]{2}|.*_|(?=.*\d)(?=.*[^\W\d]).{3}|(?:\D?\d){4}")
 _MEASURE = re.compile(r"(?:19|20)\d\d(?:-\d\d){0,2}|\d{1,2}[:.]\d\d\w{0,2}|\d{1,4}-?[^\W\d]{1,3}|\d{1,3}0{2,}")
 _PLACEHOLDER = re.compile(r"\[[^\W\d]+(?: [^\W\d]+){0,2}\]")
@@ -41,14 +40,47 @@ def names(text: str, languages: Languages | None = None) -> frozenset[str]:
     return frozenset([*numbers, *terms(" ".join(_names(text, language_of(plain(text), languages))))])
 
 
-def traces(text: str, keep: Sequence[str] = (), languages: Languages | None = None) -> tuple[Trace, ...]:
-    """A name, an identifier or a rare word stands alone; the common words count only all together."""
-    return _traces(text, keep, languages, topic=False)
+def traces(text: str, languages: Languages | None = None) -> tuple[Trace, ...]:
+    """Of a fact. A name, an identifier or a rare word stands alone; the common words count only all together."""
+    text = _PLACEHOLDER.sub(" ", text[:QUERY_CHARS])
+    language = language_of(plain(text), languages)
+    content = content_terms(text, languages)
+    if not content and not _characters(plain(text), language):
+        return ()
+    alone = [trace for trace in _distinctive(text, language, languages) if trace]
+    together = content if len(content) > 1 or content in alone else frozenset(terms(text))
+    return tuple(dict.fromkeys(alone if any(trace <= together for trace in alone) else [*alone, together]))
+
+
+def given_names(text: str, languages: Languages | None = None) -> tuple[Trace, ...]:
+    """The identifiers in a fact, and what it says that something is called. These give the fact away by themselves."""
+    language = language_of(plain(text), languages)
+    called = [text[slice(*found.span("name"))] for found in language["traces.given"].finditer(plain(text))]
+    named = [trace for name in called for trace in _name_traces(name, languages)]
+    return tuple(dict.fromkeys(trace for trace in (*_identifier_traces(text), *named) if trace))
 
 
 def topic_traces(text: str, languages: Languages | None = None) -> tuple[Trace, ...]:
-    """Here even a common word stands alone if it is all that was named, as in "forget my dog"."""
-    return _traces(text, (), languages, topic=not keys_named(text, languages))
+    """All of a topic's words must stand together: "Mateo's school" is not "Mateo".
+
+    A name stands alone only if it is the topic: the whole of it, or as in "my parrot Quillon".
+    """
+    text = _PLACEHOLDER.sub(" ", text[:QUERY_CHARS]).strip()
+    language = language_of(plain(text), languages)
+    if keys_named(text, languages):
+        return (frozenset(terms(text)),) if language["clauses.personal"].match(plain(text)) else ()
+    content = content_terms(text, languages)
+    if not content:
+        return (frozenset(terms(text)),) if _characters(plain(text), language) else ()
+    parts = re.split(r",? (?:and|&|и) |, ", text)
+    if len(parts) > 1 and all(part.istitle() for part in parts):
+        return tuple(trace for part in parts for trace in topic_traces(part, languages))
+    found = [content, *given_names(text, languages)]
+    apposition = language["traces.apposition"].fullmatch(plain(text))
+    name = text[slice(*apposition.span("name"))] if apposition else text
+    if name.istitle() or (not apposition and len(content) == 1):
+        found += _name_traces(name, languages)
+    return tuple(dict.fromkeys(trace for trace in found if trace))
 
 
 def keys_named(target: str, languages: Languages | None = None) -> set[str]:
@@ -56,19 +88,6 @@ def keys_named(target: str, languages: Languages | None = None) -> set[str]:
     language = language_of(plain(target), languages)
     view = normalised(target, language)
     return {rule.key for rule in language.keys if rule.about.fullmatch(view)}
-
-
-def singles_out(target: str, fact: Fact, languages: Languages | None = None) -> bool:
-    """The target restates this fact or names its key, and so does not mean all that shares a word with it.
-
-    Unless it gives a name: then the name is the thing.
-    """
-    wanted, stated = parse(target, languages), parse(fact.text, languages)
-    if wanted.core and wanted.core == stated.core:
-        return not (stated.key or "").endswith("name")
-    return stated.key is not None and (
-        stated.key in keys_named(target, languages) or set(terms(stated.key.replace("_", " "))) <= set(terms(target))
-    )
 
 
 def holds(traces: Sequence[Trace], text: str) -> bool:
@@ -129,25 +148,18 @@ def _mentions(text: str, wanted: frozenset[str], languages: Languages | None) ->
     return all(_IS_UNSPACED.match(term) and set(term) <= held for term in missing) and 2 * len(missing) < len(wanted)
 
 
-def _traces(text: str, keep: Sequence[str], languages: Languages | None, *, topic: bool) -> tuple[Trace, ...]:
-    text = _PLACEHOLDER.sub(" ", text[:QUERY_CHARS])
-    language = language_of(plain(text), languages)
-    kept = {term for each in keep for term in terms(each)}
-    content = content_terms(text, languages)
-    if not content and not _characters(plain(text), language):
-        return ()
-    alone = [trace for trace in _distinctive(text, language, languages) if trace and not trace <= kept]
-    enough = len(content) > 1 or (content and topic) or content in alone
-    together = content if enough else frozenset(terms(text))
-    if len(together) == 1 and together <= kept:
-        return tuple(dict.fromkeys(alone))
-    return tuple(dict.fromkeys(alone if any(trace <= together for trace in alone) else [*alone, together]))
+def _identifiers(text: str) -> list[str]:
+    tokens = [token.group() for token in _TOKEN.finditer(fold(text)) if not token[1]]
+    return [token for token in tokens if _IDENTIFIER.match(token) and not _MEASURE.fullmatch(token)]
+
+
+def _identifier_traces(text: str) -> list[Trace]:
+    return [frozenset(terms(token)[:1]) for token in _identifiers(text)]
 
 
 def _distinctive(text: str, language: Language, languages: Languages | None) -> Iterator[Trace]:
-    tokens = [token.group() for token in _TOKEN.finditer(fold(text)) if not token[1]]
-    identifiers = [token for token in tokens if _IDENTIFIER.match(token) and not _MEASURE.fullmatch(token)]
-    yield from (frozenset(terms(token)[:1]) for token in identifiers)
+    identifiers = _identifiers(text)
+    yield from _identifier_traces(text)
 
     found = _names(text, language)
     named = [trace for name in found for trace in _name_traces(name, languages)]

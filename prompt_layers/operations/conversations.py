@@ -9,14 +9,14 @@ from prompt_layers import limits
 from prompt_layers.caller import Caller, check_id
 from prompt_layers.errors import Forbidden, Invalid, NotFound, TooLarge
 from prompt_layers.history import HALF, MARK, Exchange, Marker
-from prompt_layers.memory import masking, privacy
+from prompt_layers.memory import cuts, masking, privacy
 from prompt_layers.memory.outdated import Outdated
-from prompt_layers.memory.sweep import heed_forgetting
-from prompt_layers.memory.tombstones import Graveyard
+from prompt_layers.memory.past_commands import apply_past_forgets
+from prompt_layers.memory.tombstones import Tombstones
 from prompt_layers.operations.core import Core, Page, check_limit, retrying
 from prompt_layers.records import Account, Conversation, Message, Role, Turn
 from prompt_layers.store.keys import conversation_ref, digest
-from prompt_layers.store.search import Window, read_windows
+from prompt_layers.store.user import Window
 from prompt_layers.words import shorten, storable
 
 _LATEST_TIME = 253_402_000_000
@@ -65,7 +65,7 @@ async def titles_or_openings(core: Core, caller: Caller, listed: Sequence[Conver
     """By ref, for the user's eyes only: where there is no title, the first words stand in, whatever they are about."""
     titles = {each.ref: title_of(each) for each in listed}
     windows = [Window(ref, 0, 3) for ref, title in titles.items() if not title]
-    for window, (turns, _) in zip(windows, await read_windows(core.store.user(caller.owner), windows), strict=True):
+    for window, (turns, _) in zip(windows, await core.store.user(caller.owner).windows(windows), strict=True):
         titles[window.ref] = next((shorten(each.text, 80) for turn in turns for each in turn.messages), None)
     return titles
 
@@ -91,14 +91,15 @@ async def find_conversation(core: Core, caller: Caller, conversation_id: str) ->
 
 
 async def get_conversation(core: Core, caller: Caller, conversation_id: str) -> tuple[Conversation, list[Message]]:
+    """Its messages show where something was removed."""
     conversation = await find_conversation(core, caller, conversation_id)
     turns = await core.store.user(caller.owner).turns(conversation.ref)
     [conversation] = await _as_they_hold(core, caller, [conversation])
-    return conversation, [message for turn in turns for message in turn.messages]
+    return conversation, [cuts.shown(message) for turn in turns for message in cuts.all_messages(turn)]
 
 
 async def _as_they_hold(core: Core, caller: Caller, listed: Sequence[Conversation]) -> list[Conversation]:
-    """Without the titles and snippets that state a superseded or expired fact."""
+    """Without the titles and snippets that state a fact which no longer holds."""
     facts = await core.store.user(caller.owner).facts()
     outdated = Outdated((fact for fact in facts if fact.scope in caller.scopes), core.clock())
     return await asyncio.to_thread(lambda: list(map(outdated.heading, listed)))
@@ -155,10 +156,10 @@ async def put_conversation(
         account = await user.account()
         if not account.switches.chat_history and not restoring:
             raise Forbidden("Chat history is switched off for this user, so no conversation is kept.")
-        graveyard = Graveyard(marker, account.tombstones, caller.scope)
+        tombstones = Tombstones.in_scope(marker, account.tombstones, caller.scope)
         title = shorten(storable(posted.title or ""), limits.TITLE_CHARS) or None
         title = title and privacy.screen_passage(title, allow_sensitive=account.switches.allow_sensitive)
-        title = None if title and graveyard.named_in(title, began) else title
+        title = None if title and tombstones.after(began).found_in(title) else title
         known = await user.conversation(ref)
         conversation = known or Conversation(ref, name, caller.scope, began, began, title)
         start = _shared_turns(marker, (await user.marks(ref))[skip * MARK :], marks) if known else 0
@@ -166,12 +167,12 @@ async def put_conversation(
             return Stored(conversation, "unchanged")
 
         graves = [name for at in range(start, len(marks)) for name in marker.graves(marks[at], groups[at][0].text)]
-        buried = await user.buried([ref, *graves]) if account.generation else {}
+        buried = await user.buried([ref, *graves], caller.scope) if account.generation else {}
 
         def prepare() -> list[Turn]:
             turns = []
             given = [_turn(groups[at], ref, at, marks[at], began, account) for at in range(start, len(groups))]
-            for at, turn in enumerate(heed_forgetting(given), start):
+            for at, turn in enumerate(apply_past_forgets(given), start):
                 # In a conversation that was deleted, a turn that comes without a time of its own is an old one.
                 said_at = groups[at][0].created_at or (0 if ref in buried else began)
                 names = marker.graves(marks[at], groups[at][0].text)
@@ -182,7 +183,7 @@ async def put_conversation(
                 else:
                     told = [group[0].text for group in groups[max(at - TOLD_TURNS, 0) : at]]
                     context = context_of(groups[at - 1][-1].text if at else "", told)
-                    turns.append(graveyard.clean(masked(turn, context), said_at))
+                    turns.append(tombstones.after(said_at).clean_history(masked(turn, context)))
             return turns
 
         turns = await asyncio.to_thread(prepare) if large else prepare()

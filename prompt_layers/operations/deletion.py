@@ -1,26 +1,35 @@
-"""Carrying out a deletion, in two atomic steps.
+"""Carrying out a deletion.
 
-The first sets the tombstones and starts a new generation: from then on no turn or job can add the thing.
-The second removes it from all that is stored. A crash between the two leaves it there, to be deleted again.
+It begins by setting tombstones and starting a new generation: from then on no turn or job can add the thing. Then the
+conversations are swept in batches, and the facts go last. So one that fails midway can be asked for again.
 """
 
 import asyncio
+import functools
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass, replace
 
 from prompt_layers.caller import Caller
+from prompt_layers.errors import Stale
 from prompt_layers.history import Marker
 from prompt_layers.memory import sweep, tombstones
 from prompt_layers.memory.ledger import Ledger
-from prompt_layers.memory.sweep import Hunt
+from prompt_layers.memory.sweep import Sweep
+from prompt_layers.memory.targets import DeletionTarget
+from prompt_layers.operations import sweeping
 from prompt_layers.operations.conversations import THREAD_CHARS
 from prompt_layers.operations.core import Core, retrying
-from prompt_layers.records import Conversation, Fact, Insight, Message, Owner, Turn
-from prompt_layers.store.change import Change
+from prompt_layers.operations.sweeping import Derived
+from prompt_layers.records import Conversation, Fact, Insight, Message, Owner, Tombstone
+from prompt_layers.store.change import MOST_TURNS
 from prompt_layers.store.keys import digest
 
 _PASSAGES_SHOWN = 100
+_YIELD_SECONDS = 0.005
+
+Aim = Callable[[Ledger], DeletionTarget]
+"""Gives the target for the facts as they stand. It may raise, and then nothing is deleted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +53,8 @@ class Report:
     """Those that went whole."""
     touched: int = 0
     """Conversations that lost anything."""
+    mentions: int = 0
+    """Messages that stay, though they hold a distinctive word of a deleted fact. Only those that the caller sees."""
     kept: Sequence[Fact] = ()
     """Facts that matched, but that the caller may not remove."""
 
@@ -52,136 +63,171 @@ class Report:
         return not (self.fact_count or self.insight_count or self.touched)
 
 
-@dataclass(frozen=True, slots=True)
-class _Finding:
-    """In one conversation."""
-
-    revision: int
-    turns: dict[int, Turn] = field(default_factory=dict)
-    messages: Sequence[Message] = ()
-    emptied: bool = False
-
-
 def sync_tag(scope: str, key: str) -> str:
     return digest(16, scope, key)
 
 
-class Deletion:
-    def __init__(self, core: Core, caller: Caller, hunt: Hunt) -> None:
-        self._core, self._caller, self._hunt = core, caller, hunt
-        self._user = core.store.user(caller.owner)
-        self._findings: dict[str, _Finding] = {}
+async def delete(core: Core, caller: Caller, aim: Aim, *, dry_run: bool, synced_at: float | None = None) -> Report:
+    """`synced_at` is the time up to which a sync may not bring back a removed system fact; by default, now."""
+    user = core.store.user(caller.owner)
+    if dry_run or (await user.account()).created_at is None:
+        derived = await sweeping.read_derived(core, caller.owner)
+        return await _Deletion(core, caller, aim(derived.ledger), derived).run(0)
+    target = await retrying(lambda: _begin(core, caller.owner, aim))
+    report = await _Deletion(core, caller, target, None).run(synced_at or core.clock())
+    await deleted(core, caller.owner)
+    return report
 
-    async def run(self, *, dry_run: bool, synced_at: float | None = None) -> Report:
-        """`synced_at` is the time up to which a sync may not bring back a removed system fact; by default, now."""
-        if dry_run:
-            return await self._remove(None)
-        await retrying(self._seal)
-        report = await retrying(lambda: self._remove(synced_at or self._core.clock()))
-        await deleted(self._core, self._caller.owner)
-        return report
 
-    async def _seal(self) -> None:
-        account = await self._user.account()
-        if account.created_at is None:
-            return
-        marker, now = Marker(self._core.store.secret), self._core.clock()
-        new = [
-            tombstone
-            for scent in self._hunt.scents
-            for tombstone in tombstones.engrave(marker, scent.traces, min(scent.scopes or [""]), now)
-        ]
-        change = self._user.change(account)
-        change.deletes()
-        change.set_tombstones(tombstones.joined(account.tombstones, new))
-        await change.commit()
+async def _begin(core: Core, owner: Owner, aim: Aim) -> DeletionTarget:
+    user = core.store.user(owner)
+    account = await user.account()
+    target = aim(Ledger(await user.facts(), core.clock()))
+    new = await asyncio.to_thread(_tombstones, core, target)
+    if not target.conversations:
+        new = [replace(each, pending=True) for each in new]
+    change = user.change(account)
+    change.deletes()
+    change.set_tombstones(tombstones.joined(account.tombstones, new))
+    await change.commit()
+    return target
 
-    async def _remove(self, synced_at: float | None) -> Report:
-        account = await self._user.account()
-        if account.created_at is None:
-            return Report()
-        change = self._user.change(account)
-        change.deletes()
-        change.expect_unchanged()
-        conversations = await self._find()
-        lost: dict[tuple[str, str], set[str] | None] = {}
-        passages: list[Passage] = []
-        for conversation in conversations:
-            finding = self._findings[conversation.ref]
-            if self._plan(change, conversation, finding):
-                ids = {message.id for message in finding.messages}
-                lost[conversation.scope, conversation.id] = None if finding.emptied else ids
-                if conversation.scope in self._caller.scopes:
-                    passages += [Passage(conversation.id, message) for message in finding.messages]
 
-        ledger = Ledger(await self._user.facts(), self._core.clock())
-        facts = sweep.sweep_facts(self._hunt, ledger, lost)
-        insights = sweep.sweep_insights(self._hunt, await self._user.insights(), lost)
-        if synced_at is not None:
-            change.put_facts(ledger.changed, ledger.removed)
-            change.put_insights((), [insight.id for insight in insights])
-            for fact in facts:
-                if fact.source == "system" and fact.key and fact.superseded_by is None:
-                    change.set_synced(sync_tag(fact.scope, fact.key), max(synced_at, fact.confirmed_at))
-            if insights:
-                change.insights_outdated()
-            await change.commit()
-        findings = [self._findings[each.ref] for each in conversations]
-        return Report(
-            facts=[fact for fact in facts if fact.scope in self._caller.scopes],
-            insights=[insight for insight in insights if insight.scope in self._caller.scopes],
-            passages=passages[:_PASSAGES_SHOWN],
-            fact_count=len(facts),
-            insight_count=len(insights),
-            message_count=sum(len(each.messages) for each in findings),
-            conversation_count=sum(each.emptied for each in findings),
-            touched=len(lost),
+def _tombstones(core: Core, target: DeletionTarget) -> list[Tombstone]:
+    marker, now = Marker(core.store.secret), core.clock()
+    found = [
+        tombstones.for_topic(marker, trace, scope, now) for scope in target.topic_scopes for trace in target.topics
+    ]
+    for each in target.facts:
+        tombstone = tombstones.for_fact(marker, each.wordings, each.names, each.fact.scope, now)
+        found.append(
+            replace(tombstone, other_scopes=not each.only_own_scope, with_conversation=bool(target.conversations))
         )
+    return found
 
-    def _plan(self, change: Change, conversation: Conversation, finding: _Finding) -> bool:
-        """Adds what this conversation loses to the change, and says whether that is anything."""
-        if finding.emptied:
-            change.drop(conversation)
-            return True
-        said = {message.id for message in finding.messages if message.role == "user"}
-        title, summary = sweep.sweep_heading(self._hunt, conversation, said)
-        if not finding.turns and (title, summary) == (conversation.title, conversation.summary):
-            return False
-        change.rewrite(replace(conversation, title=title), finding.turns, bury=True)
-        # Even if it needs no change: a job may have summarised the doomed turns since it was read.
-        change.set_summary(conversation, summary)
-        change.set_progress(conversation, replace(conversation.progress, summarised=conversation.archived))
-        return True
 
-    async def _find(self) -> list[Conversation]:
-        """Reads only the conversations that changed since the last attempt."""
-        hunt = self._hunt
-        if hunt.scents or hunt.origins:
+class _Deletion:
+    def __init__(self, core: Core, caller: Caller, target: DeletionTarget, simulated: Derived | None) -> None:
+        """With `simulated`, nothing is written, and the changes are made to that."""
+        self._core, self._caller, self._target, self._simulated = core, caller, target, simulated
+        self._user = core.store.user(caller.owner)
+        self._swept: list[Sweep] = []
+        self._mentions: dict[str, int] = {}
+        self._gone_facts: list[Fact] = []
+        self._gone_insights: list[Insight] = []
+
+    async def run(self, synced_at: float) -> Report:
+        if self._target.conversations:
+            conversations = await self._user.conversations(sorted(self._target.conversations))
+        elif self._target.facts or self._target.topics:
             conversations = await self._user.all_conversations()
         else:
-            conversations = await self._user.conversations([hunt.conversation] if hunt.conversation else [])
-        unread = [
-            c for c in conversations if c.ref not in self._findings or self._findings[c.ref].revision != c.revision
-        ]
-        paused = time.monotonic()
-        async for conversation, turns, _ in self._user.contents(unread):
+            conversations = []
+        async for batch in self._batches(conversations):
+            try:
+                await self._write(batch)
+            except Stale:
+                for found in batch:
+                    await retrying(functools.partial(self._sweep_again, found.conversation.ref))
+        await retrying(lambda: self._finish(synced_at))
+        return self._report()
+
+    async def _batches(self, conversations: Sequence[Conversation]) -> AsyncIterator[list[Sweep]]:
+        """A conversation that is too large for one batch is a batch of its own."""
+        batch: list[Sweep] = []
+        size, paused = 0, time.monotonic()
+        async for conversation, turns, _ in self._user.contents(conversations):
             if sum(len(message.text) for turn in turns for message in turn.messages) > THREAD_CHARS:
-                self._findings[conversation.ref] = await asyncio.to_thread(_examine, hunt, conversation, turns)
-                continue
-            self._findings[conversation.ref] = _examine(hunt, conversation, turns)
-            if time.monotonic() - paused > 0.005:
+                found = await asyncio.to_thread(sweep.sweep_conversation, self._target, conversation, turns)
+            else:
+                found = sweep.sweep_conversation(self._target, conversation, turns)
+            if conversation.scope in self._caller.scopes:
+                self._mentions[conversation.ref] = found.mentions
+            if found.changes:
+                if batch and size + sweeping.weight(found) > MOST_TURNS:
+                    yield batch
+                    batch, size = [], 0
+                batch.append(found)
+                size += sweeping.weight(found)
+            if time.monotonic() - paused > _YIELD_SECONDS:
                 await asyncio.sleep(0)
                 paused = time.monotonic()
-        return conversations
+        if batch:
+            yield batch
 
+    async def _sweep_again(self, ref: str) -> None:
+        """For a conversation that changed since it was read."""
+        # Origins that an earlier piece has dealt with are struck off the facts.
+        known = {fact.id: fact for fact in await self._user.facts()}
+        facts = tuple(replace(each, fact=known.get(each.fact.id, each.fact)) for each in self._target.facts)
+        self._target = replace(self._target, facts=facts)
+        async for batch in self._batches(await self._user.conversations([ref])):
+            await self._write(batch)
 
-def _examine(hunt: Hunt, conversation: Conversation, turns: Sequence[Turn]) -> _Finding:
-    if conversation.ref == hunt.conversation:
-        return _Finding(conversation.revision, {}, [each for turn in turns for each in turn.messages], emptied=True)
-    changed = sweep.sweep_turns(hunt, conversation, turns)
-    messages = [each for at, turn in changed.items() for each in turns[at].messages if each not in turn.messages]
-    remains = conversation.archived or any(changed.get(at, turn).messages for at, turn in enumerate(turns))
-    return _Finding(conversation.revision, changed, messages, emptied=bool(changed) and not remains)
+    async def _write(self, batch: Sequence[Sweep]) -> None:
+        heads = {found.conversation.ref: found.conversation for found in batch}
+        steps = [[piece] for piece in sweeping.pieces(batch[0])] if len(batch) == 1 else [list(batch)]
+        for step in steps:
+            change = self._user.change(await self._user.account())
+            change.deletes()
+            change.expect_unchanged()
+            derived = self._simulated or await sweeping.read_derived(self._core, self._caller.owner)
+            await sweeping.sweep_derived(self._core, self._caller.owner, derived, step, self._target)
+            for found in step:
+                ref = found.conversation.ref
+                heads[ref] = sweeping.plan(change, found, heads[ref])
+            if not self._simulated:
+                derived.write(change)
+                await change.commit()
+                self._note(derived)
+            self._swept += [found for found in step if not found.keeps]
+
+    async def _finish(self, synced_at: float) -> None:
+        account = await self._user.account()
+        derived = self._simulated or await sweeping.read_derived(self._core, self._caller.owner)
+        derived.gone_facts += await asyncio.to_thread(sweep.sweep_facts, self._target, derived.ledger)
+        for insight in list(derived.insights.values()):
+            if self._target.is_in(insight.text, insight.scope):
+                derived.remove_insight(insight.id)
+        if not self._simulated and account.created_at is not None:
+            change = self._user.change(account)
+            change.deletes()
+            derived.write(change)
+            # One that was lifted meanwhile, as the user said it anew, stays lifted.
+            own = {replace(each, at=0) for each in await asyncio.to_thread(_tombstones, self._core, self._target)}
+            settled = [
+                replace(t, pending=False) if replace(t, at=0, pending=False) in own else t for t in account.tombstones
+            ]
+            change.set_tombstones(settled)
+            for fact in derived.gone_facts:
+                if fact.source == "system" and fact.key and fact.superseded_by is None:
+                    change.set_synced(sync_tag(fact.scope, fact.key), max(synced_at, fact.confirmed_at))
+            await change.commit()
+        self._note(derived)
+
+    def _note(self, derived: Derived) -> None:
+        self._gone_facts += derived.gone_facts
+        self._gone_insights += derived.gone_insights
+
+    def _report(self) -> Report:
+        scopes = self._caller.scopes
+        passages = [
+            Passage(found.conversation.id, message)
+            for found in self._swept
+            if found.conversation.scope in scopes
+            for message in found.messages
+        ]
+        return Report(
+            facts=[fact for fact in self._gone_facts if fact.scope in scopes],
+            insights=[insight for insight in self._gone_insights if insight.scope in scopes],
+            passages=passages[:_PASSAGES_SHOWN],
+            fact_count=len(self._gone_facts),
+            insight_count=len(self._gone_insights),
+            message_count=sum(len(found.messages) for found in self._swept),
+            conversation_count=sum(found.whole for found in self._swept),
+            touched=len({found.conversation.ref for found in self._swept}),
+            mentions=sum(self._mentions.values()),
+        )
 
 
 async def deleted(core: Core, owner: Owner) -> None:

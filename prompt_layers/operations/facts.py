@@ -9,13 +9,14 @@ from prompt_layers import limits
 from prompt_layers.caller import Caller, check_id
 from prompt_layers.errors import FactConflict, FactRefused, Forbidden, Invalid, NotFound, TooLarge
 from prompt_layers.history import Marker
-from prompt_layers.memory import conflicts, intent
+from prompt_layers.memory import conflicts, intent, privacy
 from prompt_layers.memory.conflicts import Refuse
 from prompt_layers.memory.ledger import Draft, Ledger, Saved, draft, new_fact_id
-from prompt_layers.memory.sweep import hunt_for
-from prompt_layers.memory.tombstones import Graveyard
+from prompt_layers.memory.targets import target_for
+from prompt_layers.memory.tombstones import Tombstones
+from prompt_layers.memory.written_dates import WRITTEN_DATE
 from prompt_layers.operations.core import Core, Page, page_of, retrying
-from prompt_layers.operations.deletion import Deletion, sync_tag
+from prompt_layers.operations.deletion import delete, sync_tag
 from prompt_layers.operations.forgetting import find_fact, read_ledger
 from prompt_layers.records import Account, Fact, FactKind, Origin, Owner, Source
 
@@ -32,7 +33,7 @@ UNSET = Unset.UNSET
 async def list_facts(
     core: Core, caller: Caller, *, everything: bool = False, limit: int = 100, after: str | None = None
 ) -> Page[Fact]:
-    """The scope's own first, and then the oldest. `everything` adds superseded and expired ones."""
+    """The scope's own first, and then the oldest. `everything` adds superseded, retired and expired ones."""
     ledger = await read_ledger(core, caller)
     facts = ledger.facts.values() if everything else ledger.active()
     return page_of([fact for scope in caller.scopes for fact in facts if fact.scope == scope], limit, after)
@@ -73,9 +74,9 @@ async def revise(
         if ledger.removed or any(before.get(f.id) != replace(f, origins=(), confirmed_at=0) for f in ledger.changed):
             change.thaw()
         if anew and account.tombstones:
-            graveyard = Graveyard(Marker(core.store.secret), account.tombstones, caller.scope)
+            tombstones = Tombstones.in_scope(Marker(core.store.secret), account.tombstones, caller.scope)
             stated = [fact.text for fact in ledger.changed if fact.status(ledger.now) == "active"]
-            if lifted := {t for text in stated for t in graveyard.named_in(text) if caller.may_change(t.scope)}:
+            if lifted := {t for text in stated for t in tombstones.found_in(text) if caller.may_change(t.scope)}:
                 change.set_tombstones([each for each in account.tombstones if each not in lifted])
         await change.commit(chat=chat)
         return result
@@ -110,8 +111,8 @@ async def add_fact(
 
     def edit(ledger: Ledger, account: Account) -> Saved | Refuse:
         _require_saved_memory(account, source)
-        graveyard = Graveyard(Marker(core.store.secret), account.tombstones, caller.scope)
-        if said_at is not None and graveyard.named_in(text, said_at):
+        tombstones = Tombstones.in_scope(Marker(core.store.secret), account.tombstones, caller.scope)
+        if said_at is not None and tombstones.after(said_at).covers_fact(text):
             raise FactRefused("It was forgotten after it was said.")
         new = draft(
             text,
@@ -125,6 +126,8 @@ async def add_fact(
             expires_at=expires_at,
             timezone=timezone,
         )
+        if new.fact.source != source and not account.switches.infer:
+            raise FactRefused(f"Not saved: {privacy.NO_CONSENT}")
         return ledger.propose(new.fact, replace=replace or key is not None, keep_refused=said_at is not None)
 
     return _saved(await revise(core, caller, edit, anew=said_at is None))
@@ -145,13 +148,16 @@ async def edit_fact(
         old = find_fact(ledger, caller, fact_id)
         if old.superseded_by is not None:
             raise FactConflict("This fact has been superseded. Edit the one that replaced it, or add it again.")
+        if old.retired_at is not None:
+            raise FactConflict("This fact has been retired. Restore it first.")
         source: Source = "user" if old.source == "inferred" else old.source
         new = replace(old, source=source, confirmed_at=ledger.now)
         if text is not None and text.strip() != old.text:
             drafted = _redraft(new, text, caller, account, timezone).fact
-            new = replace(
-                drafted, id=old.id, created_at=old.created_at, expires_at=drafted.expires_at or old.expires_at
-            )
+            if drafted.source != source:
+                raise FactRefused(f"Not saved: {privacy.NO_CONSENT}")
+            end = drafted.expires_at or _end_after_rewording(old, drafted.text, ledger.now)
+            new = replace(drafted, id=old.id, created_at=old.created_at, expires_at=end)
             ledger.supersede(replace(old, id=new_fact_id()), new)
         if expires_at is not UNSET:
             new = replace(new, expires_at=expires_at)
@@ -171,6 +177,34 @@ async def confirm_fact(core: Core, caller: Caller, fact_id: str) -> Fact:
     return await edit_fact(core, caller, fact_id)
 
 
+async def retire_fact(core: Core, caller: Caller, fact_id: str) -> Fact:
+    """It leaves the prompt, with the sentences that state it, and stays in the history."""
+
+    def edit(ledger: Ledger, account: Account) -> Fact:
+        fact = find_fact(ledger, caller, fact_id)
+        return ledger.retire(fact) if fact.status(ledger.now) == "active" else fact
+
+    return await revise(core, caller, edit, anew=False)
+
+
+async def restore_fact(core: Core, caller: Caller, fact_id: str) -> Fact:
+    """Makes a retired, superseded or expired fact hold again. One that contradicts it is superseded in its turn."""
+
+    def edit(ledger: Ledger, account: Account) -> Fact:
+        fact = find_fact(ledger, caller, fact_id)
+        return fact if fact.status(ledger.now) == "active" else _saved(ledger.restore(fact))
+
+    return await revise(core, caller, edit)
+
+
+def _end_after_rewording(old: Fact, text: str, now: float) -> float | None:
+    """An end that came from the old wording goes with it. One that was set by itself stays, unless it is past."""
+    dates = WRITTEN_DATE.findall(old.text)
+    if dates and dates != WRITTEN_DATE.findall(text):
+        return None
+    return old.expires_at if dates or old.status(now) == "active" else None
+
+
 def _redraft(old: Fact, text: str, caller: Caller, account: Account, timezone: str | None) -> Draft:
     given_key = old.key if old.source == "system" or old.key != conflicts.derive_key(old.text) else None
     return draft(
@@ -183,6 +217,7 @@ def _redraft(old: Fact, text: str, caller: Caller, account: Account, timezone: s
         kind=old.kind,
         key=given_key,
         timezone=timezone,
+        consented=old.consented,
     )
 
 
@@ -204,6 +239,7 @@ def _saved(result: Saved | Refuse) -> Fact:
     why = {
         "rank": f"which has the higher rank of source {result.by.source!r}",
         "older": "which is newer",
+        "retired": "which was retired, and can be restored",
         "conflict": "which only `replace: true` or the same `key` replaces",
     }[result.reason]
     replaceable = result.by.text if result.reason == "conflict" else None
@@ -258,7 +294,7 @@ async def _sync(core: Core, caller: Caller, record: SyncRecord) -> bool:
             return False
         change = user.change(account)
         if record.text is None and held:
-            await Deletion(core, caller, hunt_for(ledger, held)).run(dry_run=False, synced_at=record.as_of)
+            await delete(core, caller, lambda _: target_for(ledger, held), dry_run=False, synced_at=record.as_of)
             return True
         if record.text is not None:
             if not account.switches.saved_memory:

@@ -1,18 +1,21 @@
 """Deleting a fact, a conversation, an insight, a topic or a user. With `dry_run`, each only reports."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
 from prompt_layers import limits
 from prompt_layers.caller import Caller
 from prompt_layers.errors import Forbidden, Invalid, NotFound
-from prompt_layers.memory import sweep, traces
+from prompt_layers.memory import targets, traces
+from prompt_layers.memory.fact_passages import FactPassages
 from prompt_layers.memory.ledger import Ledger
-from prompt_layers.memory.sweep import Hunt, Scent, hunt_for
+from prompt_layers.memory.targets import DeletionTarget, target_for
 from prompt_layers.operations.conversations import find_conversation
 from prompt_layers.operations.core import Core, retrying
-from prompt_layers.operations.deletion import Deletion, Report, deleted
+from prompt_layers.operations.deletion import Report, delete, deleted
 from prompt_layers.records import Conversation, Fact, Owner
+from prompt_layers.store.change import MOST_TURNS
 from prompt_layers.words import storable
 
 
@@ -32,27 +35,28 @@ async def read_ledger(core: Core, caller: Caller) -> Ledger:
 
 
 async def delete_fact(core: Core, caller: Caller, fact_id: str, *, dry_run: bool = False) -> Report:
-    ledger = await read_ledger(core, caller)
-    hunt = hunt_for(ledger, [find_fact(ledger, caller, fact_id)])
-    return await Deletion(core, caller, _sparing(hunt, ledger, caller)).run(dry_run=dry_run)
+    def aim(ledger: Ledger) -> DeletionTarget:
+        return _within_rights(target_for(ledger, [find_fact(ledger, caller, fact_id)]), caller)
+
+    return await delete(core, caller, aim, dry_run=dry_run)
 
 
 async def delete_conversation(core: Core, caller: Caller, conversation_id: str, *, dry_run: bool = False) -> Report:
     conversation = await find_conversation(core, caller, conversation_id)
     caller.require_change(conversation.scope)
-    ledger = await read_ledger(core, caller)
-    stored = {
-        each.id for each in await core.store.user(caller.owner).all_conversations() if each.scope == conversation.scope
-    }
+    everything = await core.store.user(caller.owner).all_conversations()
+    stored = {each.id for each in everything if each.scope == conversation.scope}
 
     def came_only_from_it(fact: Fact) -> bool:
         # A "remember" whose request then failed leaves an origin in a conversation that was never stored.
         places = {o.conversation_id for o in fact.origins if o.conversation_id is None or o.conversation_id in stored}
         return fact.scope == conversation.scope and fact.source != "system" and places == {conversation.id}
 
-    doomed = [fact for fact in ledger.facts.values() if came_only_from_it(fact)]
-    hunt = replace(hunt_for(ledger, doomed, gently=True), conversation=conversation.ref)
-    return await Deletion(core, caller, _sparing(hunt, ledger, caller)).run(dry_run=dry_run)
+    def aim(ledger: Ledger) -> DeletionTarget:
+        facts = tuple(FactPassages(fact) for fact in ledger.facts.values() if came_only_from_it(fact))
+        return DeletionTarget(facts, conversations=frozenset({conversation.ref}))
+
+    return await delete(core, caller, aim, dry_run=dry_run)
 
 
 async def delete_insight(core: Core, caller: Caller, insight_id: str, *, dry_run: bool = False) -> Report:
@@ -75,36 +79,53 @@ async def delete_insight(core: Core, caller: Caller, insight_id: str, *, dry_run
     return await retrying(attempt)
 
 
-async def forget(core: Core, caller: Caller, text: str, *, dry_run: bool = False, only_facts: bool = False) -> Report:
-    """Removes the facts and passages about `text`. `only_facts` follows just the facts that it names."""
+async def forget(core: Core, caller: Caller, text: str, *, dry_run: bool = False) -> Report:
+    """For a topic, the facts and sentences that name it. For a statement, those that make it."""
     if not 0 < len(text.strip()) <= limits.QUERY_CHARS:
         raise Invalid(f"Say what to forget, in at most {limits.QUERY_CHARS} characters.")
-    text = storable(text)
-    ledger = await read_ledger(core, caller)
-    topic = () if only_facts else traces.topic_traces(text)
-    visible = [fact for fact in ledger.facts.values() if fact.scope in caller.scopes]
-    about = list(traces.aim(text, visible))
-    if exact := [fact for fact in about if traces.singles_out(text, fact)]:
-        # Others may hold the target's words too: "I live in Lyon" is in "My sister lives in Lyon".
-        others = [f for f in visible if f not in exact and f.source != "inferred" and f.status(ledger.now) == "active"]
-        about = [fact for fact in about if fact not in others]
-        topic = tuple(trace for trace in topic if not any(traces.holds([trace], fact.text) for fact in others))
-    about += [fact for fact in visible if traces.holds(topic, fact.text) and fact not in about]
-    if not about and not topic and not only_facts:
-        raise Invalid("The text names nothing in particular to forget.")
-    kept = [f for f in about if not caller.may_change(f.scope) or (f.source == "system" and not caller.trusted)]
-    hunt = hunt_for(ledger, [fact for fact in about if fact not in kept])
-    if topic:
-        hunt = replace(hunt, scents=(*hunt.scents, Scent(topic, tuple(filter(caller.may_change, caller.scopes)))))
-    if not hunt.scents:
-        return Report(kept=kept)
-    return replace(await Deletion(core, caller, _sparing(hunt, ledger, caller)).run(dry_run=dry_run), kept=kept)
+    text = storable(text).strip()
+    scopes = tuple(filter(caller.may_change, caller.scopes))
+    is_statement = targets.is_statement(text)
+    # "My parrot is called Quillon" gives a name, and then the name is the topic.
+    topics = traces.given_names(text) if is_statement else traces.topic_traces(text)
+    kept: list[Fact] = []
+
+    def aim(ledger: Ledger) -> DeletionTarget:
+        visible = [fact for fact in ledger.facts.values() if fact.scope in caller.scopes]
+        about = targets.facts_about(text, visible)
+        about += [fact for fact in visible if traces.holds(topics, fact.text) and fact not in about]
+        if not (about or topics or is_statement or traces.keys_named(text)):
+            raise Invalid("The text names nothing in particular to forget.")
+        kept[:] = [fact for fact in about if not _may_delete(fact, caller)]
+        target = _within_rights(target_for(ledger, [fact for fact in about if fact not in kept]), caller)
+        said = [FactPassages(Fact("", text, scope=scope), only_own_scope=True) for scope in scopes if is_statement]
+        return replace(target, facts=(*target.facts, *said), topics=topics, topic_scopes=scopes)
+
+    return replace(await delete(core, caller, aim, dry_run=dry_run), kept=kept)
 
 
-def _sparing(hunt: Hunt, ledger: Ledger, caller: Caller) -> Hunt:
+async def forget_everything(core: Core, caller: Caller, *, dry_run: bool = False) -> Report:
+    """All facts and conversations that the caller sees and may change. Unlike `erase`, it leaves the settings."""
+    everything = await core.store.user(caller.owner).all_conversations()
+    refs = frozenset(each.ref for each in everything if each.scope in caller.scopes and caller.may_change(each.scope))
+    kept: list[Fact] = []
+
+    def aim(ledger: Ledger) -> DeletionTarget:
+        visible = [fact for fact in ledger.facts.values() if fact.scope in caller.scopes]
+        kept[:] = [fact for fact in visible if not _may_delete(fact, caller)]
+        facts = tuple(FactPassages(fact, only_own_scope=True) for fact in visible if _may_delete(fact, caller))
+        return DeletionTarget(facts, conversations=refs)
+
+    return replace(await delete(core, caller, aim, dry_run=dry_run), kept=kept)
+
+
+def _may_delete(fact: Fact, caller: Caller) -> bool:
+    return caller.may_change(fact.scope) and (caller.trusted or fact.source != "system")
+
+
+def _within_rights(target: DeletionTarget, caller: Caller) -> DeletionTarget:
     """An earlier version may be a system fact."""
-    facts = (ledger.facts[fact_id] for fact_id in hunt.facts)
-    return replace(hunt, facts=frozenset(fact.id for fact in facts if caller.trusted or fact.source != "system"))
+    return replace(target, facts=tuple(each for each in target.facts if caller.trusted or each.fact.source != "system"))
 
 
 async def erase(core: Core, caller: Caller, *, dry_run: bool = False) -> Report:
@@ -113,6 +134,21 @@ async def erase(core: Core, caller: Caller, *, dry_run: bool = False) -> Report:
     user = core.store.user(caller.owner)
     conversations = await user.all_conversations()
     messages = sum([len(turn.messages) async for _, turns, _ in user.contents(conversations) for turn in turns])
+
+    async def begin() -> None:
+        change = user.change(await user.account())
+        change.begin_erasure()
+        await change.commit()
+
+    async def take(batch: Sequence[Conversation]) -> None:
+        change = user.change(await user.account())
+        change.erase_conversations(each.ref for each in batch)
+        await change.commit()
+
+    if not dry_run and len(conversations) > MOST_TURNS:
+        await retrying(begin)
+        for start in range(0, len(conversations), MOST_TURNS):
+            await retrying(functools.partial(take, conversations[start : start + MOST_TURNS]))
 
     async def attempt() -> Report:
         account = await user.account()
@@ -140,24 +176,12 @@ async def erase(core: Core, caller: Caller, *, dry_run: bool = False) -> Report:
     return report
 
 
-async def expire_conversations(core: Core, owner: Owner, conversations: Sequence[Conversation]) -> None:
+async def expire_conversations(
+    core: Core, owner: Owner, conversations: Sequence[Conversation], ended_by: float
+) -> None:
     """For `RETENTION_DAYS`: they go with what was inferred from them. Stated facts stay, without their quotes.
 
-    Raises `Stale` if one of them has changed since it was read.
+    One that has gone on past `ended_by` meanwhile stays.
     """
-    user = core.store.user(owner)
-    change = user.change(await user.account())
-    ledger = Ledger(await user.facts(), core.clock())
-    lost: sweep.Lost = {(each.scope, each.id): None for each in conversations}
-    sweep.sweep_facts(Hunt(), ledger, lost)
-    insights = sweep.sweep_insights(Hunt(), await user.insights(), lost)
-    change.deletes()
-    change.expect_unchanged()
-    for conversation in conversations:
-        change.drop(conversation)
-    change.put_facts(ledger.changed, ledger.removed)
-    if insights:
-        change.put_insights((), [insight.id for insight in insights])
-        change.insights_outdated()
-    await change.commit()
-    await deleted(core, owner)
+    target = DeletionTarget(conversations=frozenset(each.ref for each in conversations), ended_by=ended_by)
+    await delete(core, Caller(owner), lambda ledger: target, dry_run=False)

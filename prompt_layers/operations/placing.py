@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from prompt_layers import history, limits
+from prompt_layers import divergence, history, limits
 from prompt_layers.assemble import starts_turn
 from prompt_layers.chat import ChatRequest
 from prompt_layers.history import HALF, MARK, Alignment, Exchange, Marker
@@ -35,6 +35,8 @@ class Placement:
     """The reply that precedes `exchanges`."""
     begun: bool = False
     """The current turn is stored already, and this request continues it."""
+    completes: bool = False
+    """The first of `exchanges` is the last stored turn, which comes again with its reply or a further round."""
 
 
 def continues(request: ChatRequest) -> bool:
@@ -54,8 +56,12 @@ async def place(
     now: float,
     variant: str,
     foresight: Foresight | None,
+    first: Placement | None = None,
 ) -> Placement:
-    """With `foresight`, the placement's opening may have to be `confirmed`."""
+    """With `foresight`, the placement's opening may have to be `confirmed`.
+
+    `first` is where the request was placed when it began, if this is a second look before it is written.
+    """
     given = request.conversation_id
     ref, going_on = conversation_ref(scope, given) if given else None, continues(request)
     for most in (_USUAL_TURNS, _MOST_TURNS):
@@ -71,33 +77,52 @@ async def place(
         if foresees and probes:
             foreseen = foresees.take(user, scope, ref, probes[0], now, variant)
         opening = foreseen or await read_opening(user, scope, ref, () if ref else probes, now, variant)
-        if request.resumes_at is not None:
-            found = None
-        else:
-            found = history.align(marker, opening.marks, marks, continues=going_on, whole=whole)
-        if found or whole:
+        name = given or new_id
+        conversation = opening.conversation or _unstored(scope, name, now)
+        if request.resumes_at is not None or not exchanges or exchanges[-1].said is None:
+            if whole:
+                break
+            continue
+        found = history.align(marker, opening.marks, marks, continues=going_on, whole=whole)
+        overtaken = first is not None and first.opening.marks != opening.marks
+        match = divergence.Match(conversation, opening.marks, marks, found, going_on, opening.alone, overtaken)
+        aligned = divergence.resolve(request, match)
+        if whole or (found and aligned == found):
             break
 
-    name = given or new_id
-    conversation = opening.conversation or Conversation(conversation_ref(scope, name), name, scope, now, now)
+    async def branch() -> Placement:
+        own = opening
+        if opening.conversation:
+            own = await read_opening(user, scope, conversation_ref(scope, new_id), (), now, variant)
+        return Placement(own, own.conversation or _unstored(scope, new_id, now), 0, exchanges, marks)
+
     if request.resumes_at is not None:
-        return _resumed(opening, conversation, request, exchanges, marks)
+        placed = _resumed(opening, conversation, request.resumes_at, exchanges, marks)
+        if placed:
+            return placed
+        if not exchanges or exchanges[-1].said is None:
+            exchanges, marks = [Exchange(None, ())], [marker.mark(Exchange(None, ()))]
+        return await branch()
     if not exchanges or exchanges[-1].said is None:
         return Placement(opening, conversation, conversation.turns, (), ())
-    if found is None and request.abridged and conversation.turns:
-        found, going_on = Alignment(conversation.turns, len(marks) - 1), False
-    if found is None and going_on and opening.account.erased:
-        # The turn began before the erasure.
-        return Placement(opening, conversation, conversation.turns, (), ())
-    if found is None:
-        # Under a known id, a history that shares nothing is added rather than put in the place of what is there.
-        restarts = request.resends_all or opening.marks.startswith(marks[0][:HALF])
-        found = Alignment(0 if restarts else conversation.turns, len(marks) - 1 if opening.account.erased else 0)
-        going_on = False
-    before = exchanges[found.start - 1].replies[-1:] if found.start else ()
-    begun = going_on and opening.marks.startswith(marks[-1][:HALF], found.position * MARK)
-    rest = slice(found.start, None)
-    return Placement(opening, conversation, found.position, exchanges[rest], marks[rest], "".join(before), begun)
+    if found is None and opening.account.erasure:
+        # History that the store does not know may be from before the erasure, and so may a turn that goes on.
+        if going_on:
+            return Placement(opening, conversation, conversation.turns, (), ())
+        aligned = Alignment(aligned.position if aligned else 0, len(marks) - 1)
+    if aligned is None:
+        return await branch()
+    before = exchanges[aligned.start - 1].replies[-1:] if aligned.start else ()
+    completes = match.completes(aligned)
+    begun = completes and aligned.start == len(marks) - 1
+    rest = slice(aligned.start, None)
+    return Placement(
+        opening, conversation, aligned.position, exchanges[rest], marks[rest], "".join(before), begun, completes
+    )
+
+
+def _unstored(scope: str, name: str, now: float) -> Conversation:
+    return Conversation(conversation_ref(scope, name), name, scope, now, now)
 
 
 def chars_in(exchanges: Sequence[Exchange]) -> int:
@@ -109,13 +134,19 @@ def chars_in(exchanges: Sequence[Exchange]) -> int:
 
 
 def _resumed(
-    opening: Opening, conversation: Conversation, request: ChatRequest, exchanges: list[Exchange], marks: list[str]
-) -> Placement:
-    position = min(request.resumes_at or 0, conversation.turns)
+    opening: Opening, conversation: Conversation, resumes_at: int, exchanges: list[Exchange], marks: list[str]
+) -> Placement | None:
+    """For a history that the upstream holds. None if the request branches off before the conversation's end."""
+    position = min(resumes_at, conversation.turns)
     if exchanges and exchanges[-1].said is not None:
+        regenerates = position == conversation.turns - 1 and opening.marks.startswith(marks[0][:HALF], position * MARK)
+        if position < conversation.turns and not regenerates:
+            return None
         return Placement(opening, conversation, position, exchanges, marks)
-    if not position or position != request.resumes_at:
+    if not position or position != resumes_at:
         return Placement(opening, conversation, position, (), ())
-    # Only tool results came. The turn's words are in the store, and are read when it is recorded.
+    if position < conversation.turns:
+        return None
+    # Only tool results came. The turn's words are in the store.
     mark = opening.marks[(position - 1) * MARK : position * MARK]
-    return Placement(opening, conversation, position - 1, [Exchange(None, ())], [mark], begun=True)
+    return Placement(opening, conversation, position - 1, [Exchange(None, ())], [mark], begun=True, completes=True)

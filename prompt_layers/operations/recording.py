@@ -1,21 +1,21 @@
 """Turning a finished request into the turns that are stored."""
 
 import asyncio
-from collections.abc import Sequence
-from operator import attrgetter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from prompt_layers import limits
 from prompt_layers.chat import ChatRequest, Outcome
 from prompt_layers.history import HALF, Exchange, Marker, last_said
 from prompt_layers.immutable import immutable
-from prompt_layers.memory import masking
-from prompt_layers.memory.sweep import heed_forgetting
-from prompt_layers.memory.tombstones import Graveyard
+from prompt_layers.memory import cuts, masking
+from prompt_layers.memory.past_commands import apply_past_forgets
+from prompt_layers.memory.tombstones import Tombstones
+from prompt_layers.operations import guarding
 from prompt_layers.operations.conversations import THREAD_CHARS, TOLD_TURNS, context_of, for_storage, masked, message_id
 from prompt_layers.operations.placing import Placement, chars_in
 from prompt_layers.records import Message, Tombstone, Turn
 from prompt_layers.store.user import UserStore
-
-_text = attrgetter("text")
 
 
 @immutable
@@ -27,8 +27,13 @@ class Moment:
     anew: bool
     """The user has only just said it, unlike history and the turn that a tool round continues."""
     forgets: bool
+    """It asks for a deletion or agrees to one, so naming the thing is not saying it anew."""
+    removed: bool
+    """It only asked to forget a fact, which was done. It is not stored."""
+    unmatched: Sequence[str]
+    """Its requests to forget something that was not found. They must not be the first to store it."""
     tombstones: Sequence[Tombstone]
-    """Those that stood then. Words said anew lift these, but not one that was set while the reply was on its way."""
+    """Those that stood then."""
     cleared: Sequence[str]
     """What `clear_ahead` gave."""
 
@@ -38,7 +43,10 @@ class Recording:
     turns: Sequence[Turn]
     marks: str
     lifted: Sequence[Tombstone]
-    graveyard: Graveyard
+    guard: Tombstones
+    """The deleted things that this turn's model may have seen."""
+    adds_round: bool
+    """The turn is stored and stays open, so only the reply in `turns` is added to it."""
 
 
 def clear_ahead(request: ChatRequest, placement: Placement, said: str) -> Sequence[str]:
@@ -60,24 +68,27 @@ async def prepare(
 ) -> Recording:
     account, conversation = placement.opening.account, placement.conversation
     *earlier, current = placement.exchanges
-    if current.said is None:
-        current = await _stored_exchange(user, placement)
-    replies = (*current.replies, outcome.text) if outcome.text.strip() else current.replies
+    answer = (outcome.text,) if outcome.text.strip() else ()
+    replies = (*current.replies, *answer)
     marks = [*placement.marks[:-1], marker.mark_of(placement.marks[-1][:HALF], replies if outcome.finished else ())]
-    resent = earlier if moment.anew else [*earlier, current]
-    graves = [marker.graves(mark, each.said or "") for mark, each in zip(placement.marks, resent, strict=False)]
-    if placement.begun:
-        # Its words are in the store, so they were said anew; only a deletion of this very turn counts.
-        graves[-1] = marker.graves(placement.marks[-1], "")
-    buried = {}
-    if graves and account.generation:
-        buried = await user.buried([name for names in graves for name in names], chat=True)
+    adds_round = placement.begun and placement.opening.marks.endswith(marks[-1]) and not outcome.finished
+
+    stored = None
+    if placement.completes and not adds_round:
+        found = await user.turns(conversation.ref, placement.position, placement.position + 1, chat=True)
+        stored = found[0] if found else None
+    # Where the client's copy lacks the earlier replies, or holds what was deleted, the stored turn stands.
+    keeps_stored = stored is not None and (_was_cut(stored) or not placement.exchanges[0].replies)
+    if adds_round or (keeps_stored and not earlier):
+        replies = answer
+
+    resent = placement.exchanges if not (moment.anew or placement.begun) else earlier
+    buried = await _buried(user, marker, placement, resent)
     # A copy of another conversation would teach its facts again, as if they were newer than their corrections.
     copied = await user.held(conversation.scope, [mark[HALF:] for mark in marks[:-1]]) if earlier else []
     teaches, zone = request.teaches and account.switches.saved_memory, request.client.timezone
 
     def build() -> Recording:
-        graveyard = Graveyard(marker, account.tombstones, conversation.scope)
         # History has no times. It is at least as old as this turn, and must not pass for newer than it is.
         long_ago = conversation.updated_at if conversation.revision else moment.started - 1
         turns, before = [], placement.before
@@ -85,44 +96,76 @@ async def prepare(
         for at, exchange in enumerate((*earlier, Exchange(current.said, replies))):
             position, latest = placement.position + at, at == len(earlier)
             said_id = moment.message_id if latest else message_id(conversation.ref, position, 0, marks[at])
-            reply_id = message_id(conversation.ref, position, 1, marks[at])
-            messages = (
-                Message(said_id, "user", for_storage(exchange.said or ""), moment.started if latest else long_ago),
-                Message(reply_id, "assistant", _reply(exchange.replies), now if latest else long_ago),
-            )
-            kept, obeyed = tuple(filter(_text, messages)), latest and (moment.anew or placement.begun)
-            turn = Turn(kept, teaches and (latest or not copied[at]), obeyed, account.switches.infer, zone)
+            said = Message(said_id, "user", for_storage(exchange.said or ""), moment.started if latest else long_ago)
+            # An open turn's mark is the same in every round.
+            mark = marker.mark_of(marks[at][:HALF], exchange.replies)
+            answers = [
+                Message(
+                    message_id(conversation.ref, position, part, mark), "assistant", text, now if latest else long_ago
+                )
+                for part, text in enumerate(_reply_texts(exchange.replies), 1)
+            ]
+            messages = (said, *answers) if said.text else tuple(answers)
+            obeyed = (moment.anew or placement.begun) if latest else bool(at == 0 and stored and stored.obeyed)
+            turn = Turn(messages, teaches and (latest or not copied[at]), obeyed, account.switches.infer, zone)
             turns.append(masked(turn, context_of(before, told), moment.cleared))
-            before, told = messages[1].text, [*told, messages[0].text][-TOLD_TURNS:]
-        if resent:
-            turns = heed_forgetting(turns)
-        for at, names in enumerate(graves):
-            if any(name in buried for name in names):
-                turns[at] = Turn(())
-        if moment.forgets:
-            turns[-1] = Turn(())
-        if not graveyard.tombstones:
-            return Recording(turns, "".join(marks), (), graveyard)
+            before, told = answers[-1].text if answers else "", [*told, said.text][-TOLD_TURNS:]
 
-        named = graveyard.named_in(for_storage(current.said or "")) if moment.anew and turns[-1].messages else []
-        lifted = [each for each in named if each in moment.tombstones]
-        standing = Graveyard(marker, [each for each in graveyard.tombstones if each not in lifted], conversation.scope)
-        return Recording(
-            [*map(graveyard.clean, turns[:-1]), standing.clean(turns[-1])], "".join(marks), lifted, standing
-        )
+        if resent:
+            turns = apply_past_forgets(turns)
+        turns[: len(buried)] = [cuts.remove_turn(t) if gone else t for t, gone in zip(turns, buried, strict=False)]
+        guarded = guarding.guard_turns(marker, request, placement, turns, _seen(moment), outcome)
+        turns = [*guarded.turns[:-1], _without_commands(guarded.turns[-1], moment)]
+        if stored and keeps_stored:
+            further = () if earlier else tuple(each for each in turns[0].messages if each.role == "assistant")
+            turns[0] = replace(stored, messages=stored.messages + further)
+        return Recording(turns, "".join(marks), guarded.lifted, guarded.echoes, adds_round)
 
     size = chars_in(placement.exchanges) + len(outcome.text)
-    return await asyncio.to_thread(build) if size > THREAD_CHARS else build()
+    return await asyncio.to_thread(build) if size > THREAD_CHARS or account.tombstones else build()
 
 
-def _reply(replies: Sequence[str]) -> str:
-    """A reply that repeats the layers, as the echo model's does, would be a second copy of the user's memory."""
-    own = [each.strip() for each in replies if "</session_metadata>" not in each and "</user_memory>" not in each]
-    return for_storage("\n\n".join(own))
+def _seen(moment: Moment) -> guarding.Seen:
+    return guarding.Seen(moment.tombstones, says_anew=moment.anew and not moment.forgets)
 
 
-async def _stored_exchange(user: UserStore, placement: Placement) -> Exchange:
-    turns = await user.turns(placement.conversation.ref, placement.position, placement.position + 1)
-    messages = [message for turn in turns for message in turn.messages]
-    said = "".join(each.text for each in messages if each.role == "user")
-    return Exchange(said, tuple(each.text for each in messages if each.role == "assistant"))
+def _was_cut(turn: Turn) -> bool:
+    return bool(turn.removed) or not turn.messages or any(message.cuts for message in turn.messages)
+
+
+async def _buried(user: UserStore, marker: Marker, placement: Placement, resent: Sequence[Exchange]) -> list[bool]:
+    """For each exchange that the client resends, whether it was deleted."""
+    if not resent or not placement.opening.account.generation:
+        return []
+    graves = [marker.graves(mark, each.said or "") for mark, each in zip(placement.marks, resent, strict=False)]
+    found = await user.buried([name for names in graves for name in names], placement.conversation.scope, chat=True)
+    return [any(name in found for name in names) for names in graves]
+
+
+def _without_commands(turn: Turn, moment: Moment) -> Turn:
+    if moment.removed:
+        return cuts.remove_turn(turn)
+
+    def spans(message: Message) -> Iterator[range]:
+        for quote in moment.unmatched if message.role == "user" else ():
+            if (start := message.text.find(quote)) >= 0:
+                yield range(start, start + len(quote))
+
+    return cuts.cut_turn(turn, spans) if moment.unmatched else turn
+
+
+def _reply_texts(replies: Sequence[str]) -> list[str]:
+    """The replies of a turn's rounds, joined into as few messages as hold them all.
+
+    One that repeats the layers, as the echo model's does, would be a second copy of the user's memory.
+    """
+    texts: list[str] = []
+    for reply in replies:
+        text = for_storage(reply)
+        if not text or "</session_metadata>" in reply or "</user_memory>" in reply:
+            continue
+        if texts and len(texts[-1]) + len(text) + 2 <= limits.MESSAGE_CHARS:
+            texts[-1] += f"\n\n{text}"
+        else:
+            texts.append(text)
+    return texts

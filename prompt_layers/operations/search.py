@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from prompt_layers import limits
@@ -17,7 +17,7 @@ from prompt_layers.recall.service import Recall
 from prompt_layers.recall.stretch import searchable
 from prompt_layers.records import Conversation, Message, Role, Turn
 from prompt_layers.store.keys import conversation_ref
-from prompt_layers.store.search import Window, read_windows
+from prompt_layers.store.user import Window
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,7 @@ class Hit:
     created_at: float
     score: float
     outdated: bool
-    """It states a fact that has since been superseded, or has expired."""
+    """It states a fact that has since been superseded or retired, or has expired."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +103,7 @@ async def find(
         return []
     conversations, turns, facts = await asyncio.gather(
         user.conversations(list({each.ref for each in matches})),
-        read_windows(user, [Window(each.ref, each.turn, each.turn + 1) for each in matches]),
+        user.windows([Window(each.ref, each.turn, each.turn + 1) for each in matches]),
         user.facts(),
     )
     seen = {each.ref: each for each in conversations if each.scope in caller.scopes}
@@ -137,8 +137,7 @@ def _confirmed(
 
     def line(each: Message, passage: int) -> Line:
         text = split(each.text)[passage]
-        stated = outdated.stated_in(conversation.id, each.id)
-        return Line(each, text, stated or outdated.covers(text, each.created_at, conversation.id))
+        return Line(each, text, outdated.states_past_fact(replace(each, text=text), conversation.id))
 
     own = line(message, match.passage)
     other = said[1] if match.place == 0 and len(said) > 1 else said[0]

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from prompt_layers.caller import Caller
 from prompt_layers.errors import FactRefused, Forbidden, Invalid, NotFound
-from prompt_layers.memory import conflicts, infer, intent, speech, traces
+from prompt_layers.memory import conflicts, infer, intent, privacy, speech, traces
 from prompt_layers.memory.conflicts import Refuse
+from prompt_layers.memory.language import language_of, plain
 from prompt_layers.memory.ledger import Ledger, draft
-from prompt_layers.operations import facts, forgetting, instructions
+from prompt_layers.operations import commands, facts
+from prompt_layers.operations.commands import Notice
 from prompt_layers.operations.core import Core
-from prompt_layers.operations.instructions import Notice
 from prompt_layers.operations.turns import OpenTurn
 from prompt_layers.recall.language import language
 from prompt_layers.records import Account, Fact, Origin
@@ -49,11 +50,16 @@ def check_removal(said: str, quote: str, fact: Fact) -> None:
     """The whole sentence is judged, since "forget my cats" also stands in "don't forget my cats"."""
     wanted = _plain(quote)
     quoted = [each for each in sentences(speech.own_words(said)) if wanted and _overlap(wanted, _plain(each))]
+    if intent.sets_aside(said):
+        raise Invalid("Nothing was changed: the user only sets that aside for this question.")
     if wanted not in _plain(" ".join(quoted)) or not any(_retracts(each, fact) for each in quoted):
         raise Invalid(_UNSUPPORTED.format("name this fact and ask to drop it, or say that it no longer holds"))
 
 
 def _retracts(sentence: str, fact: Fact) -> bool:
+    view = plain(sentence)
+    if language_of(view)["answers.wrong"].match(view):
+        return True
     wishes = intent.detect(sentence)
     if targets := [wish.target for wish in wishes if isinstance(wish, intent.Forget)]:
         return any(_mentions(target, fact) for target in targets)
@@ -82,7 +88,10 @@ def was_obeyed(said: str, quote: str, *, or_forget: bool = False) -> bool:
 async def add(core: Core, caller: Caller, text: str, quote: str, turn: OpenTurn | None) -> Notice:
     standing = any(isinstance(wish, intent.Remember) and wish.kind == "instruction" for wish in intent.detect(text))
     wish = intent.Remember(text, "instruction" if standing else "fact", quote or text)
-    return await instructions.remember(core, caller, wish, _origin(caller, turn), _timezone(turn))
+    notice = await commands.remember(core, caller, wish, _origin(caller, turn), _timezone(turn))
+    if turn and notice.offer:
+        turn.add_offer(notice.offer)
+    return notice
 
 
 async def reword(core: Core, caller: Caller, old: Fact, text: str, quote: str, turn: OpenTurn | None) -> Notice:
@@ -100,6 +109,8 @@ async def reword(core: Core, caller: Caller, old: Fact, text: str, quote: str, t
             kind=current.kind,
             timezone=_timezone(turn),
         )
+        if new.fact.source != "user":
+            raise FactRefused(f"Not saved: {privacy.NO_CONSENT}")
         result = ledger.propose(new.fact, replace=True)
         if isinstance(result, Refuse):
             return Notice("outranked", other=result.by.text)
@@ -114,11 +125,9 @@ async def reword(core: Core, caller: Caller, old: Fact, text: str, quote: str, t
         return Notice("refused", detail=str(refusal))
 
 
-async def remove(core: Core, caller: Caller, fact: Fact, turn: OpenTurn | None) -> Notice:
-    report = await forgetting.delete_fact(core, caller, fact.id)
-    if turn:
-        turn.note_forgetting()
-    return Notice("forgotten", detail=f"{report.fact_count} fact(s), {report.message_count} message(s)")
+async def remove(core: Core, caller: Caller, fact: Fact) -> Notice:
+    """It retires. Only the user's own "forget" deletes."""
+    return Notice("retired", (await facts.retire_fact(core, caller, fact.id)).text)
 
 
 def _origin(caller: Caller, turn: OpenTurn | None) -> Origin:

@@ -15,7 +15,7 @@ from prompt_layers.layers.recent_conversations import entry
 from prompt_layers.layers.user_memory import switched_off
 from prompt_layers.memory import privacy, traces
 from prompt_layers.memory.outdated import Outdated
-from prompt_layers.operations import facts, instructions, tool_edits
+from prompt_layers.operations import commands, facts, tool_edits
 from prompt_layers.operations.core import Core
 from prompt_layers.operations.excerpts import exchanges_of, fitted, render_exchanges
 from prompt_layers.operations.search import find
@@ -23,7 +23,7 @@ from prompt_layers.operations.turns import OpenTurn
 from prompt_layers.recall.service import Recall
 from prompt_layers.records import Account, Conversation, Fact, Snippet, Summary, Switches
 from prompt_layers.store.keys import conversation_ref
-from prompt_layers.store.search import Window, read_windows
+from prompt_layers.store.user import Window
 from prompt_layers.templating import as_data
 from prompt_layers.words import shorten, storable
 from prompt_layers.zones import zone_of
@@ -193,7 +193,7 @@ class _Call:
         listed = await user.listed(scopes, count + 1, since=since, until=until, oldest_first=asked.sort_order == "asc")
         listed = [each for each in listed if each.ref != current][:count]
         # A conversation of a moment ago has no summary yet; its opening words stand in.
-        for at, (turns, _) in enumerate(await read_windows(user, [Window(each.ref, 0, 1) for each in listed])):
+        for at, (turns, _) in enumerate(await user.windows([Window(each.ref, 0, 1) for each in listed])):
             if listed[at].summary is None and turns and turns[0].messages and turns[0].messages[0].role == "user":
                 first = turns[0].messages[0]
                 opening = Snippet(first.id, shorten(first.text, 200), first.created_at)
@@ -220,8 +220,10 @@ class _Call:
         return self._fitted("recall/recent", "chats", chats)
 
     def _fitted(self, template: str, name: str, items: list[Any]) -> str:
+        zone = zone_of(self.timezone)
+
         def render(count: int) -> str:
-            return self.core.templates.render(template, more=len(items) - count, **{name: items[:count]})
+            return self.core.templates.render(template, zone=zone, more=len(items) - count, **{name: items[:count]})
 
         return fitted(self.core, render, len(items), self.tokens)
 
@@ -244,8 +246,10 @@ class _Call:
                 await asyncio.to_thread(tool_edits.check_claim, turn.said, quote, asked.text)
                 if await asyncio.to_thread(tool_edits.was_obeyed, turn.said, quote):
                     return _DEALT_WITH
-            return instructions.tell(core, [await tool_edits.add(core, caller, asked.text, quote, turn)])
+            return commands.tell(core, [await tool_edits.add(core, caller, asked.text, quote, turn)])
 
+        if turn and turn.offers_to_forget and asked.command == "remove":
+            return _DEALT_WITH
         try:
             named = asked.text if asked.command == "remove" else None
             old = await asyncio.to_thread(tool_edits.pick, active, asked.id, named)
@@ -261,8 +265,8 @@ class _Call:
         else:
             if turn:
                 await asyncio.to_thread(tool_edits.check_removal, turn.said, quote, old)
-            notice = await tool_edits.remove(core, caller, old, turn)
-        return instructions.tell(core, [notice])
+            notice = await tool_edits.remove(core, caller, old)
+        return commands.tell(core, [notice])
 
     def _render_facts(self, active: Sequence[Fact], account: Account, about: str) -> str:
         usable = [fact for fact in active if not switched_off(fact, account)]

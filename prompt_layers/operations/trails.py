@@ -37,7 +37,7 @@ def trail_of(
     def kept(text: str) -> str:
         # A tool's arguments may repeat a secret of the message without its label.
         text = masking.mask_all([asked.said[:_CHARS], storable(text[:_CHARS])])[1]
-        return "[forgotten]" if made.graveyard.named_in(text) else text
+        return "[forgotten]" if made.guard.echoed_in(text) else text
 
     request, prompt, first = asked.request, asked.prompt, made.turns[-1].messages[0]
     items = request.items

@@ -13,7 +13,7 @@ from prompt_layers.errors import FactRefused, Forbidden, Invalid
 from prompt_layers.history import Marker
 from prompt_layers.memory import privacy
 from prompt_layers.memory.ledger import Ledger, Saved, draft
-from prompt_layers.memory.tombstones import Graveyard
+from prompt_layers.memory.tombstones import Tombstones
 from prompt_layers.operations.conversations import Posted, PostedMessage, Stored, put_conversation
 from prompt_layers.operations.core import Core, retrying
 from prompt_layers.operations.facts import revise
@@ -222,9 +222,9 @@ async def restore_profile(core: Core, caller: Caller, document: Mapping[str, obj
         change.introduce(account.name or profile.name, account.email or profile.email)
         change.dismiss(profile.dismissed)
         for insight in (_converted(each, Insight) for each in profile.insights[:100]):
-            text = _screened(insight.text, account, Graveyard(marker, account.tombstones, insight.scope))
+            text = _screened(insight.text, account, Tombstones.in_scope(marker, account.tombstones, insight.scope))
             refs = list({conversation_ref(insight.scope, source.conversation_id) for source in insight.sources})
-            if text and dismissed.isdisjoint(insight.sources) and not (refs and await user.buried(refs)):
+            if text and dismissed.isdisjoint(insight.sources) and not (refs and await user.buried(refs, insight.scope)):
                 change.put_insights([replace(insight, text=text)])
         await change.commit()
 
@@ -234,11 +234,11 @@ async def restore_profile(core: Core, caller: Caller, document: Mapping[str, obj
 
 
 def _restore_fact(ledger: Ledger, account: Account, marker: Marker, fact: Fact) -> bool:
-    graveyard = Graveyard(marker, account.tombstones, fact.scope)
-    if fact.id in ledger.facts or graveyard.named_in(fact.text, fact.confirmed_at):
+    tombstones = Tombstones.in_scope(marker, account.tombstones, fact.scope)
+    if fact.id in ledger.facts or tombstones.after(fact.confirmed_at).covers_fact(fact.text):
         return False
     origins = tuple(
-        replace(origin, quote=_screened((origin.quote or "")[: limits.FACT_CHARS], account, graveyard))
+        replace(origin, quote=_screened((origin.quote or "")[: limits.FACT_CHARS], account, tombstones))
         for origin in fact.origins[: limits.FACT_ORIGINS]
     )
     try:
@@ -254,8 +254,8 @@ def _restore_fact(ledger: Ledger, account: Account, marker: Marker, fact: Fact) 
     return isinstance(result, Saved) and not result.repeated
 
 
-def _screened(text: str, account: Account, graveyard: Graveyard) -> str | None:
-    if not text or graveyard.named_in(text):
+def _screened(text: str, account: Account, tombstones: Tombstones) -> str | None:
+    if not text or tombstones.found_in(text):
         return None
     return privacy.screen_passage(text, allow_sensitive=account.switches.allow_sensitive)
 
@@ -292,22 +292,22 @@ async def _restore_archived(core: Core, caller: Caller, given: _Conversation, me
     marker = Marker(core.store.secret)
     known = await user.conversation(ref)
     blank = Conversation(ref, given.id, caller.scope, began, _read(given.updated_at or given.created_at))
-    if known or await user.buried([ref]):
+    if known or await user.buried([ref], caller.scope):
         return Stored(known or blank, "unchanged" if known else "deleted")
-    graveyard = Graveyard(marker, account.tombstones, caller.scope)
+    tombstones = Tombstones.in_scope(marker, account.tombstones, caller.scope)
     source = given.summary or _Summary("")
     snippets = [
         _converted(each, Snippet, text=text)
         for each in source.snippets
-        if (text := _screened(each.text, account, graveyard))
+        if (text := _screened(each.text, account, tombstones))
     ]
-    title = _screened((given.title or "")[: limits.TITLE_CHARS], account, graveyard)
+    title = _screened((given.title or "")[: limits.TITLE_CHARS], account, tombstones)
     change = user.change(account)
     stored = change.splice(replace(blank, title=title), 0, [Turn(())], marker.mark_of(marker.hash(ref), ()))
     await change.commit()
     change = user.change(account)
     change.set_summary(
-        stored, Summary(_screened(source.title, account, graveyard) or "", tuple(snippets), source.by_model)
+        stored, Summary(_screened(source.title, account, tombstones) or "", tuple(snippets), source.by_model)
     )
     change.set_progress(stored, Progress(1, 1, 1, edits=stored.edits + 1))
     stored = change.rewrite(replace(stored, archived=1), {}, bury=False)

@@ -9,24 +9,27 @@ from prompt_layers.assemble import Budget
 from prompt_layers.caller import Caller, check_id
 from prompt_layers.chat import ChatRequest, LayerName, Outcome, Prompt
 from prompt_layers.errors import Stale, StoreUnavailable
-from prompt_layers.history import MARK, Marker
-from prompt_layers.immutable import immutable
+from prompt_layers.history import HALF, MARK, Marker
+from prompt_layers.immutable import changed, immutable
 from prompt_layers.layers import session_metadata
 from prompt_layers.layers.base import Context, Material
 from prompt_layers.layers.freeze import Frozen, freeze, tagged
 from prompt_layers.meanwhile import meanwhile
-from prompt_layers.memory import intent, masking
+from prompt_layers.memory import answers, intent, masking
 from prompt_layers.memory.outdated import Outdated
-from prompt_layers.operations import instructions, recording
+from prompt_layers.operations import commands, offers, recording
+from prompt_layers.operations.commands import Notice
 from prompt_layers.operations.conversations import THREAD_CHARS, for_storage, message_id
 from prompt_layers.operations.core import Core, retrying
 from prompt_layers.operations.notes import Given, Notes, Written
 from prompt_layers.operations.placing import Placement, continues, place
-from prompt_layers.operations.recording import Moment
+from prompt_layers.operations.recording import Moment, Recording
 from prompt_layers.operations.trails import Asked
-from prompt_layers.records import Message, Origin, Switches
+from prompt_layers.records import Conversation, Message, Offer, Origin, Switches
+from prompt_layers.store.change import MOST_TURNS, Change
 from prompt_layers.store.user import UserStore
 from prompt_layers.words import label
+from prompt_layers.zones import zone_of
 
 _THREAD_FACTS = 100
 
@@ -46,9 +49,9 @@ class _Setting:
     variant: str
     """Frozen layers serve only requests that would have been given the same."""
 
-    def place(self, *, foreseeing: bool = False) -> Awaitable[Placement]:
+    def place(self, *, foreseeing: bool = False, first: Placement | None = None) -> Awaitable[Placement]:
         scope, now, foresight = self.caller.scope, self.core.clock(), self.core.foresight if foreseeing else None
-        return place(self.user, self.marker, scope, self.request, self.new_id, now, self.variant, foresight)
+        return place(self.user, self.marker, scope, self.request, self.new_id, now, self.variant, foresight, first)
 
 
 def new_request_id() -> str:
@@ -86,8 +89,9 @@ class OpenTurn:
         self.continues = continues(setting.request)
         self.said = for_storage(placement.exchanges[-1].said or "") if placement.exchanges else ""
         """The user's latest words, unmasked."""
-        self._wishes: Sequence[intent.Remember | intent.Forget] = ()
-        self._tool_forgot = False
+        self._commands: Sequence[intent.Command] = ()
+        self._notices: Sequence[Notice] = ()
+        self._offers: list[Offer] = []
         self._notice = ""
         self._cleared: Sequence[str] | None = None
         self._notes: Notes | None = None
@@ -96,15 +100,17 @@ class OpenTurn:
 
     async def prepare(self, preview: bool) -> bool:
         """False if its placement was foreseen wrongly. Nothing has been done then."""
-        if self.said and not self.continues and self.request.teaches:
+        may_agree = False
+        if self.said and not self.continues:
             large = len(self.said) > THREAD_CHARS
-            self._wishes = await asyncio.to_thread(_wishes, self.said) if large else _wishes(self.said)
+            self._commands = await asyncio.to_thread(_commands, self.said) if large else _commands(self.said)
+            may_agree = self.request.mode == "on" and answers.may_be_yes(self.said)
         confirmed = self._placement.opening.confirmed
-        if self._wishes:
+        if self._commands or may_agree:
             if confirmed and not await confirmed():
                 return False
             confirmed = None
-            await self._obey(preview)
+            await self._apply_commands(may_agree, preview)
         layers = self._placement.opening.layers
         self._frozen = await self._freeze(layers) if isinstance(layers, Material) else layers
         await self.reassemble(self.request)
@@ -130,30 +136,52 @@ class OpenTurn:
 
     @property
     def forgets(self) -> bool:
-        return self._tool_forgot or intent.Forget in map(type, self._wishes)
+        """It asks for a deletion, or agrees to one."""
+        asks = any(isinstance(command, intent.Forget) for command in self._commands)
+        return asks or any(notice.kind == "forgotten" for notice in self._notices)
 
-    def note_forgetting(self) -> None:
-        """A tool has deleted what this turn names, so the turn must not be stored either."""
-        self._tool_forgot = True
+    @property
+    def offers_to_forget(self) -> bool:
+        return any(offer.action == "forget" for offer in self._offers)
 
-    async def _obey(self, preview: bool) -> None:
-        if self.request.mode == "on":
-            origin, zone = Origin(self.conversation_id, self._message_id), self.request.client.timezone
-            notices = [
-                await instructions.obey(self.core, self._setting.caller, wish, origin, zone, dry_run=preview)
-                for wish in self._wishes
-            ]
-            self._placement = await self._setting.place()
+    def add_offer(self, offer: Offer) -> None:
+        """For one that a tool has made."""
+        self._offers.append(offer)
+
+    async def _apply_commands(self, may_agree: bool, preview: bool) -> None:
+        setting, request = self._setting, self.request
+        notices: list[Notice] = []
+        if may_agree:
+            ref = self._placement.conversation.ref
+            notices = await offers.settle(
+                self.core, setting.caller, setting.marker, request, ref, self.said, dry_run=preview
+            )
+        if any(notice.kind != "unconfirmed" for notice in notices):
+            self._commands = ()  # "Yes, forget Tom" is no second request
+        if request.mode != "on":
+            notices += [commands.decline(each, "Memory is read-only in this chat.") for each in self._commands]
+        elif not request.teaches:
+            notices += [commands.decline(each, "Memory is not changed in a role play.") for each in self._commands]
         else:
-            notices = [instructions.decline(wish, "Memory is read-only in this chat.") for wish in self._wishes]
-        self._notice = tagged("memory_notice", instructions.tell(self.core, notices))
+            origin, zone = Origin(self.conversation_id, self._message_id), request.client.timezone
+            notices += await commands.apply_all(
+                self.core, setting.caller, self._commands, origin, zone, dry_run=preview
+            )
+        if not notices:
+            return
+        if request.mode == "on":
+            self._placement = await setting.place(first=self._placement)
+        self._notices = notices
+        self._offers = [notice.offer for notice in notices if notice.offer]
+        self._notice = tagged("memory_notice", commands.tell(self.core, notices))
 
     async def _freeze(self, material: Material) -> Frozen:
         opening, core = self._placement.opening, self.core
         now, scopes = core.clock(), self._setting.caller.scopes
         first = next((item.words for item in self.request.items if assemble.starts_turn(item)), "")
+        zone = zone_of(self.request.client.timezone)
         outdated = Outdated((fact for fact in material.facts if fact.scope in scopes), now)
-        context = Context(opening.account, material, scopes, first or "", now, outdated, core.templates)
+        context = Context(opening.account, material, scopes, first or "", now, outdated, core.templates, zone)
         arguments = (context, self.request.client, self._setting.budget.memory, core.tokens)
         if len(material.facts) > _THREAD_FACTS or not core.tokens.loaded:
             return await asyncio.to_thread(freeze, *arguments)
@@ -188,12 +216,20 @@ class OpenTurn:
         if not self.records:
             return
         placement = self._placement
-        tombstones, cleared = placement.opening.account.tombstones, self.clear_ahead()
-        moment = Moment(self._setting.started, self._message_id, not self.continues, self.forgets, tombstones, cleared)
+        moment = Moment(
+            self._setting.started,
+            self._message_id,
+            anew=not self.continues,
+            forgets=self.forgets,
+            removed=bool(self._commands) and any(notice.kind == "forgotten" for notice in self._notices),
+            unmatched=[notice.text for notice in self._notices if notice.kind == "unmatched" and notice.text],
+            tombstones=placement.opening.account.tombstones,
+            cleared=self.clear_ahead(),
+        )
 
         async def attempt() -> None:
             nonlocal placement
-            placement = await self._setting.place()
+            placement = await self._setting.place(first=self._placement)
             await self._write(placement, moment, outcome)
 
         try:
@@ -214,16 +250,18 @@ class OpenTurn:
     async def _write(self, placement: Placement, moment: Moment, outcome: Outcome) -> None:
         setting, account, now = self._setting, placement.opening.account, self.core.clock()
         undisturbed = account.generation == self._placement.opening.account.generation
-        # The reply may repeat anything of the memory that was erased while it was on its way.
-        if not placement.exchanges or (account.erased and not undisturbed and not account.tombstones):
+        if not placement.exchanges or (not undisturbed and await self._was_deleted(placement)):
             return
         change, client = setting.user.change(account), self.request.client
         notes = None
         if account.switches.chat_history:
             made = await recording.prepare(setting.user, setting.marker, self.request, placement, moment, outcome, now)
+            if moment.removed or moment.unmatched:
+                change.bury_turn(setting.caller.scope, setting.marker.graves(made.marks[-MARK:], self.said))
             if not placement.conversation.revision and not any(turn.messages for turn in made.turns):
+                await change.commit(chat=True)
                 return
-            conversation = change.splice(placement.conversation, placement.position, made.turns, made.marks)
+            conversation = await self._add_turns(change, placement, made)
             if lifted := [each for each in made.lifted if setting.caller.may_change(each.scope)]:
                 change.set_tombstones([each for each in account.tombstones if each not in lifted])
             if undisturbed:
@@ -234,6 +272,11 @@ class OpenTurn:
                     meanwhile(notes.prepare)
                 else:
                     notes.join(change)
+        if moment.anew or self._offers:
+            # A deletion drops all offers, as they may hold its words.
+            waiting = self._offers if undisturbed else ()
+            pending = offers.pending(waiting, setting.caller.scope, placement.marks[-1][:HALF], outcome.text, now)
+            change.set_offers(placement.conversation.ref, pending)
         if account.switches.chat_history or account.created_at is not None:
             change.introduce(client.name and label(client.name), client.email and label(client.email))
         await change.commit(chat=True)
@@ -242,12 +285,44 @@ class OpenTurn:
         elif notes:
             notes.foresee()
 
+    async def _was_deleted(self, placement: Placement) -> bool:
+        """The user or the conversation, while the reply was on its way. It may repeat anything of either."""
+        first = self._placement
+        if placement.opening.account.erasure != first.opening.account.erasure:
+            return True
+        if not first.conversation.revision:
+            return False
+        stored = await self._setting.user.conversation(first.conversation.ref)
+        return stored is None or stored.created_at != first.conversation.created_at
+
+    async def _add_turns(self, change: Change, placement: Placement, made: Recording) -> Conversation:
+        conversation = placement.conversation
+        if made.adds_round:
+            replies = [each for each in made.turns[-1].messages if each.role == "assistant"]
+            return change.add_round(conversation, replies[0]) if replies else conversation
+        current = placement.position + len(made.turns) - 1
+        brings_history = len(made.turns) > 1 + placement.completes
+        live_from = (
+            current if brings_history or conversation.live_from is None else min(conversation.live_from, current)
+        )
+        named = conversation.named or self.request.conversation_id is not None
+        conversation = changed(conversation, named=named, live_from=live_from)
+        # A long history goes ahead in pieces. If one fails, the next request brings the rest.
+        start = 0
+        while len(made.turns) - start > MOST_TURNS:
+            ahead, stop = self._setting.user.change(placement.opening.account), start + MOST_TURNS
+            marks = made.marks[start * MARK : stop * MARK]
+            conversation = ahead.splice(conversation, placement.position + start, made.turns[start:stop], marks)
+            await ahead.commit()
+            start = stop
+        return change.splice(conversation, placement.position + start, made.turns[start:], made.marks[start * MARK :])
+
     def _given(self) -> Given:
         setting = self._setting
         asked = Asked(self.request_id, setting.started, self.request, self.said, self.window, self.prompt)
         return Given(self._placement.opening, self._frozen, setting.variant, setting.marker, asked, not self.continues)
 
 
-def _wishes(said: str) -> Sequence[intent.Remember | intent.Forget]:
+def _commands(said: str) -> Sequence[intent.Command]:
     """Most messages hold none, and are spared the masking."""
     return intent.detect(masking.mask(said)) if intent.detect(said) else ()

@@ -12,8 +12,7 @@ import numpy as np
 from prompt_layers.recall.segment import Part, Reader, build, merge
 from prompt_layers.recall.stretch import Stretch
 from prompt_layers.records import Account, Conversation, Owner
-from prompt_layers.store.search import Window, read_windows
-from prompt_layers.store.user import UserStore
+from prompt_layers.store.user import UserStore, Window
 
 BLOCK_TURNS = 64
 """A conversation is held in blocks, so that a new message in a long one costs no more than in a short one."""
@@ -129,7 +128,7 @@ class LocalIndex:
         return _View(account.generation, account.sequence, account.created_at, known, parts)
 
     async def _read(self, user: UserStore, wanted: Sequence[tuple[Conversation, Window]]) -> list[Stretch]:
-        found = await read_windows(user, [window for _, window in wanted], vectors=self._name is not None)
+        found = await user.windows([window for _, window in wanted], vectors=self._name is not None)
         return [
             Stretch(conversation, window.start, turns, vectors if conversation.embedder == self._name else ())
             for (conversation, window), (turns, vectors) in zip(wanted, found, strict=True)

@@ -23,8 +23,7 @@ from prompt_layers.recall.stretch import Stretch
 from prompt_layers.recall.terms import code, index_terms
 from prompt_layers.store import keys
 from prompt_layers.store import search as store
-from prompt_layers.store.search import Window
-from prompt_layers.store.user import UserStore
+from prompt_layers.store.user import UserStore, Window
 
 _PROPOSALS = 50
 _CONTEXT_TURNS = 2
@@ -188,7 +187,7 @@ def _rows(uid: str, stretch: Stretch) -> list[Row]:
 async def _read(user: UserStore, windows: Sequence[Window]) -> list[Stretch]:
     conversations = {each.ref: each for each in await user.conversations(sorted({each.ref for each in windows}))}
     windows = [each for each in windows if each.ref in conversations]
-    found = zip(windows, await store.read_windows(user, windows), strict=True)
+    found = zip(windows, await user.windows(windows), strict=True)
     return [Stretch(conversations[window.ref], window.start, turns) for window, (turns, _) in found if turns]
 
 

@@ -8,7 +8,19 @@ from typing import Any
 from prompt_layers import limits
 from prompt_layers.errors import Stale
 from prompt_layers.immutable import changed
-from prompt_layers.records import Account, Citation, Conversation, Fact, Insight, Progress, Summary, Tombstone, Turn
+from prompt_layers.records import (
+    Account,
+    Citation,
+    Conversation,
+    Fact,
+    Insight,
+    Message,
+    PendingOffers,
+    Progress,
+    Summary,
+    Tombstone,
+    Turn,
+)
 from prompt_layers.store import codec, keys, tasks
 from prompt_layers.store.connection import Connection
 from prompt_layers.store.line import Argument
@@ -17,6 +29,8 @@ from prompt_layers.store.script import Script
 _SCRIPT = Script("change")
 _DAY = 86_400
 _BATCH = 500
+MOST_TURNS = 200
+"""How many turns one change should add, rewrite or drop. Redis serves nobody else while it runs."""
 _BULKY_TURNS = 50
 
 
@@ -97,8 +111,19 @@ class Change:
         if not self._connection.is_cluster:
             self.step("INCR", keys.DELETIONS)
 
+    def begin_erasure(self) -> None:
+        """From here on, no turn or import that began earlier is written."""
+        self.deletes()
+        self.step("HSET", self._keys.account, "erased", secrets.token_hex(8))
+
+    def erase_conversations(self, refs: Iterable[str]) -> None:
+        """Takes their text only, so `erase` must follow."""
+        self.deletes()
+        for ref in refs:
+            self.step("erase_conversation", ref)
+
     def erase(self) -> None:
-        self.step("erase")
+        self.step("erase", secrets.token_hex(8))
         self._purge("")
         self.deletes()
         self.expect_unchanged()
@@ -124,12 +149,21 @@ class Change:
         self.step("HSET", self._keys.account, "generation", secrets.token_hex(8))
         self.thaw()
 
+    def set_offers(self, ref: str, offers: PendingOffers | None) -> None:
+        """Replaces what waits for a yes in that conversation."""
+        key = self._keys.named("offers")
+        if offers is None:
+            self.step("HDEL", key, ref)
+        else:
+            self.step("put_offers", ref, codec.encode(offers), self._now - limits.OFFER_SECONDS)
+            self.step("EXPIRE", key, limits.OFFER_SECONDS)
+
     # Facts and insights
 
     def put_facts(self, facts: Iterable[Fact], removed: Iterable[str] = ()) -> None:
         facts = list(facts)
         for fact in facts:
-            if self.reviews_facts and fact.superseded_by is None:
+            if self.reviews_facts and fact.status(self._now) == "active":
                 self.step("list_if_reworded", fact.id, fact.text, self._now + tasks.BATCH_SECONDS)
         self._put("facts", facts, removed)
 
@@ -186,6 +220,13 @@ class Change:
             archived=min(conversation.archived, position),
         )
 
+    def add_round(self, conversation: Conversation, reply: Message) -> Conversation:
+        """Adds a reply to the last turn, which is open, without writing that turn again."""
+        position, updated_at = conversation.turns - 1, max(conversation.updated_at, reply.created_at)
+        self.step("add_round", conversation.ref, position, codec.encode_round(position, reply))
+        self.step("ZADD", self._keys.scoped("listed", conversation.scope), updated_at, conversation.ref)
+        return self._put_head(conversation, updated_at=updated_at)
+
     def rewrite(self, conversation: Conversation, turns: Mapping[int, Turn], *, bury: bool) -> Conversation:
         """Changes turns in place, and stores the conversation's `title` and `archived` as given.
 
@@ -194,16 +235,27 @@ class Change:
         self._purge(conversation.ref)
         for position, turn in turns.items():
             if bury:
-                self.step("bury", conversation.ref, self._now, position)
+                self.step("bury", conversation.ref, keys.scope_tag(conversation.scope), self._now, position)
             self.step("rewrite", conversation.ref, position, codec.encode_turn(turn))
         return self._put_head(conversation, edits=conversation.edits + 1)
 
+    def drop_tail(self, conversation: Conversation, position: int) -> Conversation:
+        """Buries and removes the turns from `position` on. A long conversation is dropped in such pieces."""
+        tag = keys.scope_tag(conversation.scope)
+        self.step("splice", conversation.ref, tag, position, "", conversation.updated_at, self._now)
+        self._purge(conversation.ref)
+        archived = min(conversation.archived, position)
+        return self._put_head(conversation, edits=conversation.edits + 1, turns=position, archived=archived)
+
     def drop(self, conversation: Conversation) -> None:
         self._expect_head(conversation, "revision", conversation.revision)
-        self.step("bury", conversation.ref, self._now)
         self.step("HSET", self._keys.named("buried"), conversation.ref, self._now)
         self._purge(conversation.ref)
-        self.step("drop", conversation.ref, keys.scope_tag(conversation.scope))
+        self.step("drop", conversation.ref, keys.scope_tag(conversation.scope), self._now)
+
+    def bury_turn(self, scope: str, hashes: Iterable[str]) -> None:
+        """For a turn that was never stored."""
+        self.bury(dict.fromkeys((keys.buried_field(each, scope) for each in hashes), self._now))
 
     def bury(self, buried: Mapping[str, float]) -> None:
         for name, at in buried.items():

@@ -1,6 +1,7 @@
 """Records as the bytes that Redis holds."""
 
 import dataclasses
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from operator import attrgetter
@@ -33,9 +34,25 @@ _summary = msgspec.json.Decoder(Summary).decode
 _progress = msgspec.json.Decoder(Progress).decode
 _tombstones = msgspec.json.Decoder(tuple[Tombstone, ...]).decode
 
-# Turns are most of the store, so they are arrays: [flags, time zone, [[id, is the user's, time, text], ...]].
-_turn = msgspec.json.Decoder(tuple[int, str | None, list[tuple[str, int, float, str]]]).decode
+
+class _Row(msgspec.Struct, frozen=True, array_like=True):
+    """A message. One without text was removed."""
+
+    id: str
+    by_user: int
+    created_at: float
+    text: str
+    cuts: tuple[int, ...] = ()
+
+
+# Turns are most of the store, so they are arrays: [flags, time zone, rows].
+_turn = msgspec.json.Decoder(tuple[int, str | None, list[_Row]]).decode
+_round = msgspec.json.Decoder(tuple[int, _Row]).decode
 _TEACHES, _OBEYED, _INFERS = 1, 2, 4
+_HAS_ROUNDS = 8
+"""Set by `add_round` in change.lua."""
+_GENERATED_ID = re.compile("conv_[0-9a-f]{16}")
+"""`is_named` in open.lua has the same rule."""
 
 
 class _Head(msgspec.Struct, frozen=True):
@@ -50,6 +67,8 @@ class _Head(msgspec.Struct, frozen=True):
     edits: int
     turns: int
     archived: int
+    named: bool = False
+    live_from: int | None = None
 
 
 _head = msgspec.json.Decoder(_Head).decode
@@ -59,19 +78,45 @@ _SWITCHES = {f"switch:{each.name}".encode() for each in dataclasses.fields(Switc
 
 
 def encode_turn(value: Turn) -> bytes:
-    if not value.messages:
+    if not value.messages and not value.removed:
         return b""
     flags = _TEACHES * value.teaches | _OBEYED * value.obeyed | _INFERS * value.infers
-    messages = [(each.id, int(each.role == "user"), each.created_at, each.text) for each in value.messages]
-    return encode((flags, value.timezone, messages))
+    return encode((flags, value.timezone, [_row(each) for each in (*value.messages, *value.removed)]))
 
 
-def turn(data: bytes) -> Turn:
+def encode_round(position: int, message: Message) -> bytes:
+    return encode((position, _row(message)))
+
+
+def _row(message: Message) -> tuple[object, ...]:
+    row = (message.id, int(message.role == "user"), message.created_at, message.text)
+    return (*row, message.cuts) if message.cuts else row
+
+
+def has_rounds(data: bytes) -> bool:
+    """The turn has further replies in the conversation's list of rounds."""
+    return bool(data) and bool(int(data[1 : data.index(b",")]) & _HAS_ROUNDS)
+
+
+def turns(values: Sequence[bytes], start: int, rounds: Sequence[bytes]) -> list[Turn]:
+    """`values` begin at position `start`. `rounds` are all of the conversation's."""
+    later: dict[int, list[_Row]] = {}
+    for position, row in map(_round, rounds):
+        later.setdefault(position, []).append(row)
+    return [_decode_turn(data, later.get(position, ())) for position, data in enumerate(values, start)]
+
+
+def _decode_turn(data: bytes, later: Sequence[_Row]) -> Turn:
     if not data:
         return Turn(())
     flags, timezone, rows = _turn(data)
-    messages = tuple(Message(name, "user" if by_user else "assistant", text, at) for name, by_user, at, text in rows)
-    return Turn(messages, bool(flags & _TEACHES), bool(flags & _OBEYED), bool(flags & _INFERS), timezone)
+    kept: list[Message] = []
+    removed: list[Message] = []
+    for row in (*rows, *later):
+        message = Message(row.id, "user" if row.by_user else "assistant", row.text, row.created_at, row.cuts)
+        (kept if row.text else removed).append(message)
+    teaches, obeyed, infers = bool(flags & _TEACHES), bool(flags & _OBEYED), bool(flags & _INFERS)
+    return Turn(tuple(kept), teaches, obeyed, infers, timezone, tuple(removed))
 
 
 def encode_head(value: Conversation) -> bytes:
@@ -82,12 +127,15 @@ def conversation(ref: str, fields: Sequence[bytes | None]) -> Conversation | Non
     head, summary, progress, embedder = fields
     if not head:
         return None
+    stored = _head(head)
+    if not stored.named and not _GENERATED_ID.fullmatch(stored.id):
+        stored = msgspec.structs.replace(stored, named=True)
     return Conversation(
         ref=ref,
         summary=_summary(summary) if summary else None,
         progress=_progress(progress) if progress else _NO_PROGRESS,
         embedder=embedder.decode() if embedder else None,
-        **msgspec.structs.asdict(_head(head)),
+        **msgspec.structs.asdict(stored),
     )
 
 
@@ -107,7 +155,7 @@ def account(owner: Owner, fields: Mapping[bytes, bytes], config: Config) -> Acco
         email=get(b"email", b"").decode() or None,
         insights_at=float(fields[b"insights_at"]) if b"insights_at" in fields else None,
         tombstones=_tombstones(fields[b"tombstones"]) if b"tombstones" in fields else (),
-        erased=b"erased" in fields,
+        erasure=get(b"erased", b"").decode(),
         epoch=int(get(b"epoch", 0)),
         was_lax=b"was_lax" in fields,
     )

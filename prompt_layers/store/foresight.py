@@ -64,7 +64,7 @@ class Foresight:
             return None
         account, conversation, layers = kept.opening.account, kept.opening.conversation, kept.opening.layers_name
         assert conversation and layers
-        if ref and ref != conversation.ref:
+        if (ref != conversation.ref) if ref else conversation.named:
             return None
         known_by = "" if ref else end.exchange + keys.scope_tag(scope)
         arguments = (user.keys.prefix, conversation.ref, codec.encode_head(conversation), layers, known_by)

@@ -43,6 +43,11 @@ def conversation_ref(scope: str, conversation_id: str) -> str:
     return digest(16, scope, conversation_id)
 
 
+def buried_field(name: str, scope: str) -> str:
+    """Where a deleted turn's hash stands in `buried`. `bury_marks` in change.lua builds the same."""
+    return f"{name}:{scope_tag(scope)}"
+
+
 def bucket_of(uid: str) -> int:
     return int(uid[:4], 16) % BUCKETS
 
@@ -88,6 +93,9 @@ class UserKeys:
 
     def turns(self, ref: str) -> str:
         return f"{self.prefix}t:{ref}"
+
+    def rounds(self, ref: str) -> str:
+        return f"{self.prefix}r:{ref}"
 
     def vectors(self, ref: str) -> str:
         return f"{self.prefix}v:{ref}"

@@ -9,7 +9,7 @@ from prompt_layers.history import Probe
 from prompt_layers.immutable import immutable
 from prompt_layers.layers.base import Material
 from prompt_layers.layers.freeze import Frozen
-from prompt_layers.records import Account, Conversation
+from prompt_layers.records import Account, Conversation, PendingOffers
 from prompt_layers.store import codec, keys
 from prompt_layers.store.change import Change
 from prompt_layers.store.line import Argument
@@ -20,6 +20,7 @@ from prompt_layers.trail import Trail
 _SCRIPT = Script("open")
 _SILENCE_SECONDS = 3_600
 _frozen = msgspec.json.Decoder(Frozen).decode
+_offers = msgspec.json.Decoder(PendingOffers).decode
 _trail = msgspec.json.Decoder(Trail).decode
 
 
@@ -31,6 +32,8 @@ class Opening:
     layers: Frozen | Material
     layers_name: str | None
     """Set if the layers are frozen ones."""
+    alone: bool = True
+    """No other conversation fits the request as well."""
     confirmed: Callable[[], Awaitable[bool]] | None = None
     """Set if this was not read but foreseen. It must not be acted on unless this gives True."""
 
@@ -43,13 +46,15 @@ async def read_opening(
     for probe in probes:
         arguments += (probe.exchange, probe.before, probe.after, int(probe.strict))
     async with user.connection.session(chat=True):
-        account, found, head, marks, name, layers = await _SCRIPT(user.connection.express, user.keys.account, arguments)
+        answer = await _SCRIPT(user.connection.express, user.keys.account, arguments)
+    account, found, alone, head, marks, name, layers = answer
     return Opening(
         codec.account(user.owner, codec.pairs(account), user.config),
         codec.conversation(found.decode(), (head, None, None, None)),
         marks.decode() if marks else "",
         _frozen(layers) if name else _material(*layers),
         name.decode() if name else None,
+        bool(alone),
     )
 
 
@@ -88,6 +93,12 @@ def count_model(change: Change, scope: str, model: str) -> None:
 
 def keep_trail(change: Change, trail: Trail) -> None:
     change.step("debug", codec.encode(trail), limits.DEBUG_RECORDS)
+
+
+async def read_offers(user: UserStore) -> dict[str, PendingOffers]:
+    """By the ref of their conversation."""
+    async with user.connection.session(chat=True) as redis:
+        return {ref.decode(): _offers(data) for ref, data in (await redis.hgetall(user.keys.named("offers"))).items()}
 
 
 async def read_trails(user: UserStore) -> list[Trail]:

@@ -4,34 +4,9 @@ import secrets
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from prompt_layers.records import Turn
-from prompt_layers.store import codec, keys, tasks
+from prompt_layers.store import keys, tasks
 from prompt_layers.store.connection import Connection
 from prompt_layers.store.user import UserStore
-
-
-class Window(NamedTuple):
-    """A conversation's turns from `start` up to `stop`, which must be greater."""
-
-    ref: str
-    start: int
-    stop: int
-
-
-async def read_windows(
-    user: UserStore, windows: Sequence[Window], *, vectors: bool = False
-) -> list[tuple[list[Turn], list[bytes]]]:
-    """In one trip."""
-    if not windows:
-        return []
-    async with user.connection.session() as redis:
-        pipeline = redis.pipeline(transaction=False)
-        for ref, start, stop in windows:
-            pipeline.lrange(user.keys.turns(ref), start, stop - 1)
-            if vectors:
-                pipeline.lrange(user.keys.vectors(ref), start, stop - 1)
-        found = iter(await pipeline.execute())
-    return [([codec.turn(each) for each in next(found)], next(found) if vectors else []) for _ in windows]
 
 
 async def awaiting_index(user: UserStore, limit: int) -> list[str]:

@@ -1,6 +1,7 @@
 """Reading one user's memory, in all scopes. Who may see what is the operations' concern."""
 
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -12,6 +13,16 @@ from prompt_layers.store.connection import Connection
 
 _CONVERSATIONS_A_TRIP = 500
 _TURNS_A_TRIP = 2_000
+_TURNS_A_COMMAND = 500
+"""Redis serves nobody else during a command, so a long conversation is read in several."""
+
+
+class Window(NamedTuple):
+    """A conversation's turns from `start` up to `stop`, which must be greater."""
+
+    ref: str
+    start: int
+    stop: int
 
 
 class UserStore:
@@ -51,11 +62,18 @@ class UserStore:
             found = await redis.hgetall(self.keys.named("synced"))
         return {tag.decode(): float(as_of) for tag, as_of in found.items()}
 
-    async def buried(self, names: Sequence[str], *, chat: bool = False) -> dict[str, float]:
-        """When each of these exchange hashes or conversation refs was deleted, if it was."""
+    async def buried(self, names: Sequence[str], scope: str, *, chat: bool = False) -> dict[str, float]:
+        """When each of these turn hashes or conversation refs was deleted from the scope, if it was."""
         async with self.connection.session(chat=chat) as redis:
-            found = await redis.hmget(self.keys.named("buried"), names)
-        return {name: float(at) for name, at in zip(names, found, strict=True) if at}
+            pipeline = redis.pipeline(transaction=False)
+            for start in range(0, len(names), _TURNS_A_TRIP):
+                batch = names[start : start + _TURNS_A_TRIP]
+                # Refs, and the turns of store format 1, stand without a scope.
+                fields = [field for name in batch for field in (name, keys.buried_field(name, scope))]
+                pipeline.hmget(self.keys.named("buried"), fields)
+            times = [at for batch in await pipeline.execute() for at in batch]
+        pairs = zip(names, times[::2], times[1::2], strict=True)
+        return {name: max(float(bare or 0), float(scoped or 0)) for name, bare, scoped in pairs if bare or scoped}
 
     async def held(self, scope: str, exchanges: Sequence[str]) -> list[bool]:
         """For each of these exchange hashes, whether a conversation of the scope has it. For a chat turn."""
@@ -92,22 +110,45 @@ class UserStore:
         async with self.connection.session() as redis:
             return bytes(await redis.hget(self.keys.conversation(ref), "marks") or b"").decode()
 
-    async def turns(self, ref: str, start: int = 0, stop: int | None = None) -> list[Turn]:
-        return [codec.turn(each) for each in await self._slice(self.keys.turns(ref), start, stop)]
+    async def turns(self, ref: str, start: int = 0, stop: int | None = None, *, chat: bool = False) -> list[Turn]:
+        if stop is None:
+            async with self.connection.session(chat=chat) as redis:
+                stop = int(await redis.llen(self.keys.turns(ref)))
+        [(turns, _)] = await self.windows([Window(ref, start, stop)], chat=chat)
+        return turns
+
+    async def windows(
+        self, windows: Sequence[Window], *, vectors: bool = False, chat: bool = False
+    ) -> list[tuple[list[Turn], list[bytes]]]:
+        """Each window's turns and, if asked for, its vectors."""
+        names = [self.keys.turns, self.keys.vectors] if vectors else [self.keys.turns]
+        async with self.connection.session(chat=chat) as redis:
+            pipeline = redis.pipeline(transaction=False)
+            for ref, start, stop in windows:
+                for name in names:
+                    for first in range(start, stop, _TURNS_A_COMMAND):
+                        pipeline.lrange(name(ref), first, min(first + _TURNS_A_COMMAND, stop) - 1)
+            answers = iter(await pipeline.execute())
+            found = []
+            for ref, start, stop in windows:
+                commands = range(start, stop, _TURNS_A_COMMAND)
+                turns = [value for _ in commands for value in next(answers)]
+                embedded = [value for _ in commands for value in next(answers)] if vectors else []
+                has_rounds = any(map(codec.has_rounds, turns))
+                rounds = await redis.lrange(self.keys.rounds(ref), 0, -1) if has_rounds else []
+                found.append((codec.turns(turns, start, rounds), embedded))
+        return found
 
     async def vectors(self, ref: str, start: int = 0, stop: int | None = None) -> list[bytes]:
         """One value a turn. The list ends where indexing has got to."""
-        return await self._slice(self.keys.vectors(ref), start, stop)
+        if stop is not None and stop <= start:
+            return []
+        async with self.connection.session() as redis:
+            return list(await redis.lrange(self.keys.vectors(ref), start, -1 if stop is None else stop - 1))
 
     async def vector_count(self, ref: str) -> int:
         async with self.connection.session() as redis:
             return int(await redis.llen(self.keys.vectors(ref)))
-
-    async def _slice(self, key: str, start: int, stop: int | None) -> list[bytes]:
-        if stop is not None and stop <= start:
-            return []
-        async with self.connection.session() as redis:
-            return list(await redis.lrange(key, start, -1 if stop is None else stop - 1))
 
     async def contents(
         self, conversations: Sequence[Conversation], *, vectors: bool = False
@@ -118,15 +159,10 @@ class UserStore:
             stop, size = start, 0
             while stop < len(conversations) and size < _TURNS_A_TRIP and stop - start < _CONVERSATIONS_A_TRIP:
                 size, stop = size + conversations[stop].turns, stop + 1
-            async with self.connection.session() as redis:
-                pipeline = redis.pipeline(transaction=False)
-                for each in conversations[start:stop]:
-                    pipeline.lrange(self.keys.turns(each.ref), 0, -1)
-                    if vectors:
-                        pipeline.lrange(self.keys.vectors(each.ref), 0, -1)
-                found = iter(await pipeline.execute())
-            for each in conversations[start:stop]:
-                yield each, [codec.turn(turn) for turn in next(found)], next(found) if vectors else []
+            batch = conversations[start:stop]
+            found = await self.windows([Window(each.ref, 0, each.turns) for each in batch], vectors=vectors)
+            for each, (turns, embedded) in zip(batch, found, strict=True):
+                yield each, turns, embedded
             start = stop
 
     async def changed_since(self, sequence: int = 0) -> dict[str, int]:

@@ -33,7 +33,7 @@ def _timezone(request: Request) -> str | None:
 async def list_facts(
     core: WithCore, caller: Asker, status: Literal["active", "all"] = "active", limit: Limit = 100, after: After = None
 ) -> views.List[views.Fact]:
-    """Oldest first. `status=all` adds superseded and expired ones."""
+    """Oldest first. `status=all` adds superseded, retired and expired ones."""
     page = await facts.list_facts(core, caller, everything=status == "all", limit=limit, after=after)
     return views.List[views.Fact].of(page, lambda fact: views.Fact.of(fact, core.clock()))
 
@@ -76,9 +76,21 @@ async def confirm_fact(core: WithCore, caller: Asker, fact_id: str) -> views.Fac
     return views.Fact.of(await facts.confirm_fact(core, caller, fact_id), core.clock())
 
 
+@router.post("/facts/{fact_id}/retire", responses=errors(404))
+async def retire_fact(core: WithCore, caller: Asker, fact_id: str) -> views.Fact:
+    """It is no longer true. It leaves the prompt with the sentences that state it, and stays in the history."""
+    return views.Fact.of(await facts.retire_fact(core, caller, fact_id), core.clock())
+
+
+@router.post("/facts/{fact_id}/restore", responses=errors(404, 409, 422))
+async def restore_fact(core: WithCore, caller: Asker, fact_id: str) -> views.Fact:
+    """Makes a retired, superseded or expired fact hold again, in place of any that contradicts it."""
+    return views.Fact.of(await facts.restore_fact(core, caller, fact_id), core.clock())
+
+
 @router.delete("/facts/{fact_id}", responses=errors(404))
 async def delete_fact(core: WithCore, caller: Asker, fact_id: str, dry_run: DryRun) -> views.Deletion:
-    """With its earlier versions, the passages that hold it, and what was derived from them."""
+    """With its earlier versions, the sentences that state it, and what was derived from those alone."""
     report = await forgetting.delete_fact(core, caller, fact_id, dry_run=dry_run)
     return views.Deletion.of(report, core.clock(), dry_run=dry_run)
 
@@ -92,7 +104,7 @@ async def sync_facts(request: Request, core: WithCore, body: bodies.Sync) -> vie
 
 @router.post("/forget")
 async def forget(core: WithCore, caller: Asker, body: bodies.Forget, dry_run: DryRun) -> views.Deletion:
-    """Removes the facts and passages about a topic."""
+    """Removes the facts and sentences that name a topic, or that make a statement."""
     report = await forgetting.forget(core, caller, body.text, dry_run=dry_run)
     return views.Deletion.of(report, core.clock(), dry_run=dry_run)
 
@@ -130,7 +142,7 @@ async def get_conversation(core: WithCore, caller: Asker, conversation_id: str) 
 
 @router.delete("/conversations/{conversation_id:path}", responses=errors(404))
 async def delete_conversation(core: WithCore, caller: Asker, conversation_id: str, dry_run: DryRun) -> views.Deletion:
-    """With the facts that have no other origin."""
+    """With the facts that have no other origin. No other conversation changes."""
     report = await forgetting.delete_conversation(core, caller, conversation_id, dry_run=dry_run)
     return views.Deletion.of(report, core.clock(), dry_run=dry_run)
 

@@ -16,7 +16,8 @@ class Survivors:
 
     @classmethod
     def among(cls, conversation: Conversation, turns: Sequence[Turn]) -> Self:
-        messages = [message for turn in turns for message in turn.messages]
+        """A message that a deletion emptied counts as left: the deletion has taken all that goes with it."""
+        messages = [message for turn in turns for message in (*turn.messages, *turn.removed)]
         first = min((message.created_at for message in messages), default=math.inf)
         return cls(frozenset(message.id for message in messages), first if conversation.archived else -math.inf)
 

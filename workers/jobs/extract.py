@@ -7,16 +7,15 @@ from dataclasses import replace
 from prompt_layers import words
 from prompt_layers.errors import FactRefused
 from prompt_layers.history import Marker
-from prompt_layers.memory import infer, intent, privacy, traces
+from prompt_layers.memory import conflicts, infer, intent, privacy, traces
 from prompt_layers.memory.ledger import Ledger, draft
-from prompt_layers.memory.tombstones import Graveyard
+from prompt_layers.memory.tombstones import Tombstones
 from prompt_layers.operations.core import Core
 from prompt_layers.records import Account, Conversation, Fact, FactKind, Message, Origin, Source, Switches, Turn
 from prompt_layers.store.change import Change
 from workers.jobs.edits import Survivors
 from workers.text.sentences import weigh
 
-_A_MESSAGE = 20
 _PROPOSALS = 12
 
 
@@ -37,8 +36,9 @@ def by_rule(conversation: Conversation, turns: Sequence[Turn], switches: Switche
             # What was asked for outright has had its answer, and a refusal must not come back as a guess.
             passing = [each for each in infer.infer(message.text) if not _overlaps(each.quote, wishes)]
             stated += [("inferred", each.text, each.kind, each.quote) for each in passing]
-        for source, text, kind, quote in stated[:_A_MESSAGE]:
-            facts += _drafted(conversation, turn, message, switches, source, text, kind, quote)
+        for source, text, kind, quote in stated:
+            drafted = _drafted(conversation, turn, message, switches, source, text, kind, quote)
+            facts += [fact for fact in drafted if fact.source == "user" or may_infer(turn, switches)]
     return facts
 
 
@@ -73,11 +73,23 @@ def unknown(ledger: Ledger, facts: Sequence[Fact]) -> list[Fact]:
 
 def file(ledger: Ledger, facts: Sequence[Fact], account: Account, core: Core) -> None:
     for fact in facts:
-        graveyard = Graveyard(Marker(core.store.secret), account.tombstones, fact.scope)
-        if not graveyard.named_in(fact.text, fact.confirmed_at):
-            replaces = fact.source == "inferred" or core.config.on_conflict == "replace"
-            with contextlib.suppress(FactRefused):
-                ledger.propose(fact, replace=replaces, keep_refused=True)
+        tombstones = Tombstones.in_scope(Marker(core.store.secret), account.tombstones, fact.scope)
+        if tombstones.after(fact.confirmed_at).where(lambda each: not each.with_conversation).covers_fact(fact.text):
+            continue
+        refuses = core.config.on_conflict == "refuse"
+        if refuses and fact.source == "inferred" and _contradicts_stated(ledger, fact):
+            # The stated fact stays, as this setting promises, and the newer word stands beside it.
+            if not any(each.text == fact.text for each in ledger.active(fact.scope)):
+                ledger.put(replace(fact, key=None))
+            continue
+        with contextlib.suppress(FactRefused):
+            ledger.propose(fact, replace=fact.source == "inferred" or not refuses, keep_refused=True)
+
+
+def _contradicts_stated(ledger: Ledger, guess: Fact) -> bool:
+    rivals = conflicts.contradicted(guess, ledger.active(guess.scope))
+    is_newer = all(each.confirmed_at <= guess.confirmed_at for each in rivals)
+    return is_newer and {each.source for each in rivals} - {"inferred"} == {"user"}
 
 
 def write(change: Change, ledger: Ledger, before: Sequence[Fact]) -> None:
@@ -110,23 +122,17 @@ def drop_edited(ledger: Ledger, conversation: Conversation, survivors: Survivors
     for orphan in ledger.withdraw(conversation.scope, conversation.id, gone):
         if orphan.source != "inferred":
             continue
+        displaced = [fact for fact in ledger.facts.values() if fact.superseded_by == orphan.id]
         ledger.remove(orphan.id)
-        for earlier in [fact for fact in ledger.facts.values() if fact.superseded_by == orphan.id]:
-            if orphan.superseded_by:
-                ledger.put(replace(earlier, superseded_by=orphan.superseded_by))
-                continue
-            ledger.remove(earlier.id)
-            with contextlib.suppress(FactRefused):
-                ledger.propose(
-                    replace(earlier, superseded_by=None, superseded_at=None), replace=True, keep_refused=True
-                )
+        for earlier in () if orphan.superseded_by else displaced:
+            ledger.propose(replace(earlier, superseded_by=None, superseded_at=None), replace=True)
 
 
 def _said(turns: Sequence[Turn]) -> Iterator[tuple[Turn, Message]]:
     return ((turn, message) for turn in turns for message in turn.messages if message.role == "user")
 
 
-def _overlaps(quote: str, wishes: Sequence[intent.Remember | intent.Forget]) -> bool:
+def _overlaps(quote: str, wishes: Sequence[intent.Command]) -> bool:
     return any(words.fold(quote) in words.fold(wish.quote) or wish.quote in quote for wish in wishes)
 
 

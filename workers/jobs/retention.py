@@ -11,6 +11,7 @@ from prompt_layers.operations.deletion import deleted
 from prompt_layers.operations.forgetting import expire_conversations
 from prompt_layers.records import Turn
 from prompt_layers.store.calendar import Index
+from prompt_layers.store.change import MOST_TURNS
 from prompt_layers.store.user import UserStore
 from workers.bench import Bench
 from workers.jobs.catch_up import catch_up
@@ -45,13 +46,8 @@ def _cutoffs(bench: Bench) -> dict[Index, float]:
 
 async def _delete(bench: Bench, user: UserStore, oldest: float, cutoff: float) -> None:
     ended = await bench.calendar.ended_between(user.keys.uid, -math.inf, cutoff, _CONVERSATIONS)
-
-    async def attempt() -> None:
-        conversations = await user.conversations([ref for _, ref in ended[:_CONVERSATIONS]])
-        if old := [each for each in conversations if each.updated_at <= cutoff]:
-            await expire_conversations(bench.core, user.owner, old)
-
-    await retrying(attempt)
+    if conversations := await user.conversations([ref for _, ref in ended[:_CONVERSATIONS]]):
+        await expire_conversations(bench.core, user.owner, conversations, cutoff)
     if not ended:
         await bench.calendar.move_on("oldest", user.keys.uid, oldest, cutoff)
 
@@ -63,12 +59,13 @@ async def _archive(bench: Bench, user: UserStore, oldest: float, cutoff: float) 
     ended = await bench.calendar.ended_between(user.keys.uid, oldest, cutoff, _CONVERSATIONS)
     for start in range(0, len(ended), _CONVERSATIONS):
         refs = [ref for _, ref in ended[start : start + _CONVERSATIONS]]
-        if await retrying(functools.partial(_drop_messages, user, refs, cutoff)):
+        while await retrying(functools.partial(_drop_messages, user, refs, cutoff)):
             await deleted(bench.core, user.owner)
     await bench.calendar.move_on("oldest_verbatim", user.keys.uid, oldest, ended[-1][0] if ended else cutoff)
 
 
 async def _drop_messages(user: UserStore, refs: Sequence[str], cutoff: float) -> bool:
+    """One batch. False if there was nothing left to drop."""
     change = user.change(await user.account())
     old = [
         each
@@ -77,8 +74,12 @@ async def _drop_messages(user: UserStore, refs: Sequence[str], cutoff: float) ->
     ]
     if old:
         change.deletes()
+        room = MOST_TURNS
         for each in old:
-            emptied = dict.fromkeys(range(each.archived, each.turns), Turn(()))
-            change.rewrite(replace(each, archived=each.turns), emptied, bury=False)
+            stop = min(each.turns, each.archived + room)
+            emptied = dict.fromkeys(range(each.archived, stop), Turn(()))
+            change.rewrite(replace(each, archived=stop), emptied, bury=False)
+            if (room := room - len(emptied)) <= 0:
+                break
         await change.commit()
     return bool(old)

@@ -78,7 +78,10 @@ async def _retire(bench: Bench, user: UserStore, fact: Fact, opposed: Sequence[F
     refuses = bench.core.config.on_conflict == "refuse"
 
     def standing(each: Fact) -> tuple[int, float]:
-        return RANK[each.source], -each.created_at if refuses and each.source == "user" else each.confirmed_at
+        """A system fact outranks all. Among the user's own words the newer wins, unless contradictions are refused."""
+        if refuses:
+            return RANK[each.source], -each.created_at if each.source == "user" else each.confirmed_at
+        return each.source == "system", each.confirmed_at
 
     # The verdict was on these very words, which may have been edited or deleted since.
     judged = {(each.id, each.text) for each in (fact, *opposed)}

@@ -53,6 +53,38 @@ local function keep_first(key, count)
   if count == 0 then call('DEL', key) else call('LTRIM', key, 0, count - 1) end
 end
 
+-- Notes turns as deleted from a scope, so that they are known when a client sends them again.
+local function bury_marks(tag, marks, now)
+  for at = 1, #marks, MARK do
+    local said, exchange = marks:sub(at, at + HALF - 1), marks:sub(at + HALF, at + MARK - 1)
+    call('HSET', user .. 'buried', said .. ':' .. tag, now, exchange .. ':' .. tag, now)
+  end
+end
+
+-- For turns that were just unlinked. One that another conversation holds too, such as a shared opening, is not deleted.
+local function bury_unshared(tag, marks, now)
+  for at = 1, #marks, MARK do
+    local mark = marks:sub(at, at + MARK - 1)
+    if call('HEXISTS', user .. 'exchanges', mark:sub(HALF + 1) .. tag) == 0 then bury_marks(tag, mark, now) end
+  end
+end
+
+-- Removes the later rounds of the turns from `first` through `last`. Each round starts with its turn's position.
+local function drop_rounds(ref, first, last)
+  local key = user .. 'r:' .. ref
+  local rounds = call('LRANGE', key, 0, -1)
+  if #rounds == 0 then return end
+  for index, round in ipairs(rounds) do
+    local position = tonumber(round:match('%d+'))
+    if first <= position and position <= last then call('LSET', key, index - 1, '') end
+  end
+  call('LREM', key, 0, '')
+end
+
+local function unlink_text(ref)
+  call('UNLINK', user .. 'c:' .. ref, user .. 't:' .. ref, user .. 'r:' .. ref, user .. 'v:' .. ref)
+end
+
 function steps.expect_number(key, field, value)
   return (call('HGET', key, field) or '0') == value
 end
@@ -124,7 +156,8 @@ function steps.settle(list, ref, revision, later)
 end
 
 -- Keeps `position` turns, and gives the conversation the marks of those that are pushed next.
-function steps.splice(ref, tag, position, new_marks, updated_at)
+-- With `buried_at`, the turns that go are deleted, not replaced.
+function steps.splice(ref, tag, position, new_marks, updated_at, buried_at)
   local key = user .. 'c:' .. ref
   position = tonumber(position)
   local marks = call('HGET', key, 'marks')
@@ -138,7 +171,9 @@ function steps.splice(ref, tag, position, new_marks, updated_at)
     local stays = {}
     for at = 1, #kept, MARK do stays[kept:sub(at, at + MARK - 1)] = true end
     unlink(ref, tag, replaced, stays)
+    if buried_at then bury_unshared(tag, replaced, buried_at) end
     keep_first(user .. 't:' .. ref, position)
+    drop_rounds(ref, position, math.huge)
     keep_first(user .. 'v:' .. ref, position)
     local progress = call('HGET', key, 'progress')
     if progress then
@@ -155,10 +190,20 @@ function steps.splice(ref, tag, position, new_marks, updated_at)
   call('ZADD', user .. 'listed:' .. tag, updated_at, ref)
 end
 
+-- The turn's flags, which are its first number, say that it has rounds. codec.py has them.
+function steps.add_round(ref, position, round)
+  local key = user .. 't:' .. ref
+  local turn = call('LINDEX', key, position)
+  local flags, rest = (turn == '' and '[0,null,[]]' or turn):match('^%[(%d+)(.*)')
+  if tonumber(flags) < 8 then call('LSET', key, position, '[' .. (flags + 8) .. rest) end
+  call('RPUSH', user .. 'r:' .. ref, round)
+end
+
 -- The vectors of a turn that changed, and of those after it, are made again; an emptied turn just loses its own.
 function steps.rewrite(ref, position, turn)
   local vectors = user .. 'v:' .. ref
   call('LSET', user .. 't:' .. ref, position, turn)
+  drop_rounds(ref, tonumber(position), tonumber(position))
   if call('LLEN', vectors) > tonumber(position) then
     if turn == '' then call('LSET', vectors, position, '') else keep_first(vectors, tonumber(position)) end
   end
@@ -183,20 +228,19 @@ function steps.keep_vectors(ref, count)
   keep_first(user .. 'v:' .. ref, tonumber(count))
 end
 
--- Notes a turn as deleted, so that it is known when a client sends it again. No position: all turns.
-function steps.bury(ref, now, position)
-  local marks = call('HGET', user .. 'c:' .. ref, 'marks') or ''
-  if position then marks = marks:sub(position * MARK + 1, (position + 1) * MARK) end
-  for at = 1, #marks, MARK do
-    call('HSET', user .. 'buried', marks:sub(at, at + HALF - 1), now, marks:sub(at + HALF, at + MARK - 1), now)
-  end
+local marks_of = {}
+
+function steps.bury(ref, tag, now, position)
+  marks_of[ref] = marks_of[ref] or call('HGET', user .. 'c:' .. ref, 'marks') or ''
+  bury_marks(tag, marks_of[ref]:sub(position * MARK + 1, (position + 1) * MARK), now)
 end
 
-function steps.drop(ref, tag)
+function steps.drop(ref, tag, now)
   local marks = call('HGET', user .. 'c:' .. ref, 'marks')
   if not marks then return end
-  call('UNLINK', user .. 'c:' .. ref, user .. 't:' .. ref, user .. 'v:' .. ref)
+  unlink_text(ref)
   unlink(ref, tag, marks)
+  bury_unshared(tag, marks, now)
   for _, index in ipairs({ 'changed', 'pending', 'unindexed', 'unmodelled', 'listed:' .. tag, 'recent:' .. tag }) do
     call('ZREM', user .. index, ref)
   end
@@ -247,16 +291,29 @@ function steps.debug(record, limit)
   call('EXPIRE', user .. 'debug', DAY)
 end
 
--- Copies of text that are not worth searching: every deletion drops them whole.
-function steps.drop_copies()
-  call('UNLINK', user .. 'layers', user .. 'layer_ages', user .. 'debug')
+-- Offers that were made before `oldest` go.
+function steps.put_offers(ref, offers, oldest)
+  local key = user .. 'offers'
+  local known = call('HGETALL', key)
+  for at = 1, #known, 2 do
+    if cjson.decode(known[at + 1]).at < tonumber(oldest) then call('HDEL', key, known[at]) end
+  end
+  call('HSET', key, ref, offers)
 end
 
-function steps.erase()
+-- Copies of text that are not worth searching: every deletion drops them whole.
+function steps.drop_copies()
+  call('UNLINK', user .. 'layers', user .. 'layer_ages', user .. 'debug', user .. 'offers')
+end
+
+function steps.erase_conversation(ref)
+  unlink_text(ref)
+  call('ZREM', user .. 'changed', ref)
+end
+
+function steps.erase(erasure)
   steps.drop_copies()
-  for _, ref in ipairs(call('ZRANGE', user .. 'changed', 0, -1)) do
-    call('UNLINK', user .. 'c:' .. ref, user .. 't:' .. ref, user .. 'v:' .. ref)
-  end
+  for _, ref in ipairs(call('ZRANGE', user .. 'changed', 0, -1)) do unlink_text(ref) end
   for _, tag in ipairs(call('SMEMBERS', user .. 'scopes')) do
     call('UNLINK', user .. 'listed:' .. tag, user .. 'recent:' .. tag, user .. 'usage:' .. tag)
   end
@@ -270,7 +327,7 @@ function steps.erase()
   -- The counters go on, so that no cache or guard mistakes the new user for the old.
   local counters = call('HMGET', account, 'revision', 'sequence', 'epoch')
   call('DEL', account)
-  call('HSET', account, 'erased', 1, 'revision', counters[1] or 0, 'sequence', (counters[2] or 0) + 1, 'epoch', counters[3] or 0)
+  call('HSET', account, 'erased', erasure, 'revision', counters[1] or 0, 'sequence', (counters[2] or 0) + 1, 'epoch', counters[3] or 0)
   call('SREM', bucket .. 'users', uid)
   call('ZREM', bucket .. 'due', uid)
   for _, index in ipairs({ 'fresh', 'oldest', 'oldest_verbatim' }) do call('ZREM', bucket .. index, uid) end

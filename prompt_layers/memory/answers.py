@@ -1,0 +1,93 @@
+"""Whether a reply asked about an offer, and whether the user's answer is a plain yes. In doubt, neither holds."""
+
+import re
+
+from prompt_layers.memory import traces
+from prompt_layers.memory.language import Language, RuleName, language_of, plain, spoken_in
+from prompt_layers.records import Offer, Origin
+from prompt_layers.words import sentences
+
+_YES_CHARS = 120
+_REPLY_CHARS = 4_000
+_SEPARATOR = re.compile(r"[\W_]*")
+_MARKUP = re.compile(r"[*_`\"“”«»]")
+
+
+def offer_for(target: str) -> Offer:
+    """The offer that a request to forget would have led to, for history of which nothing else is known."""
+    return Offer("forget", target, Origin())
+
+
+def may_be_yes(text: str) -> bool:
+    """A quick look, since every message passes here."""
+    return len(text) <= _YES_CHARS and any(each["answers.yes"].match(_opening(text)) for each in spoken_in(plain(text)))
+
+
+def is_yes(text: str, offer: Offer) -> bool:
+    """It agrees, and says nothing else but what it agrees to."""
+    if not may_be_yes(text) or "?" in text or "？" in text:
+        return False
+    view = _opening(text)
+    for language in spoken_in(view):
+        rules = (language["answers.yes"], language["answers.courtesy"], language[_action(offer)])
+        rest = view
+        while found := next((match for rule in rules if (match := rule.match(rest)) and match.end()), None):
+            rest = _opening(rest[found.end() :])
+        if not rest or (rest != view and _only_names(rest, offer, language)):
+            return True
+    return False
+
+
+def _opening(text: str) -> str:
+    view = plain(text)
+    separator = _SEPARATOR.match(view)
+    return view[separator.end() if separator else 0 :]
+
+
+def _only_names(rest: str, offer: Offer, language: Language) -> bool:
+    """As "Tom" does in "yes, forget Tom"."""
+    named = _content(rest, language)
+    return bool(named) and named <= _subject_terms(offer) and not language["answers.doubt"].search(rest)
+
+
+def asks_about(reply: str, offer: Offer) -> bool:
+    """The reply proposes the offer's action, and every question in it is about that."""
+    said = sentences(_MARKUP.sub("", plain(reply[-_REPLY_CHARS:])))
+    language = language_of(" ".join(said))
+    action = language[_action(offer)]
+    questions = [
+        each for each in said if each.rstrip(" !)").endswith(("?", "？")) or language["answers.confirm"].search(each)
+    ]
+    proposals = [each for each in said if action.search(each)]
+    if not questions or not proposals:
+        return False
+    subjects = _subject_terms(offer)
+
+    def names_subject(text: str) -> bool:
+        return any(traces.alike(term, other) for term in _content(text, language) for other in subjects)
+
+    def is_about_it(question: str) -> bool:
+        if language["answers.doubt"].search(question):
+            return False
+        if action.search(question):
+            return names_subject(question) or not _content(question, language)
+        return not _content(question, language)
+
+    is_named = names_subject(" ".join(said)) or not any(_content(each, language) for each in proposals)
+    return is_named and all(map(is_about_it, questions))
+
+
+def _action(offer: Offer) -> RuleName:
+    return "answers.deleting" if offer.action == "forget" else "answers.saving"
+
+
+def _subject_terms(offer: Offer) -> frozenset[str]:
+    return traces.content_terms(" ".join((offer.text, *offer.subjects)))
+
+
+def _content(text: str, language: Language) -> frozenset[str]:
+    """Its terms, without the words that any offer and any answer may hold."""
+    for name in ("answers.deleting", "answers.saving", "answers.confirm", "answers.courtesy", "answers.ordinary"):
+        for pattern in language[name].patterns:
+            text = pattern.sub(" ", text)
+    return frozenset(term for term in traces.content_terms(text) if len(term) > 1 and not term.isdigit())

@@ -1,0 +1,60 @@
+"""Taking a fact or a topic out of one turn. A deletion and the guard that keeps it deleted both use this."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from prompt_layers.memory import cuts
+from prompt_layers.memory.language import language_of, plain
+from prompt_layers.memory.statements import Digest
+from prompt_layers.records import Message, Turn
+from prompt_layers.words import terms
+
+
+def naming_spans(text: str, topics: Sequence[Collection[str]], digest: Digest = str) -> list[range]:
+    """The sentences that hold all terms of a topic, and those right after them that go on with "he" or the like."""
+    found: list[range] = []
+    previous = None
+    for span in cuts.sentence_spans(text):
+        sentence = text[span.start : span.stop]
+        if names_any(sentence, topics, digest) or (previous and _refers_back(text, previous, span)):
+            found.append(span)
+            previous = span
+        else:
+            previous = None
+    return found
+
+
+def names_any(text: str, topics: Sequence[Collection[str]], digest: Digest = str) -> bool:
+    held = set(map(digest, set(terms(text))))
+    return any(held.issuperset(topic) for topic in topics)
+
+
+def _refers_back(text: str, previous: range, span: range) -> bool:
+    view = plain(text[span.start : span.stop])
+    same_line = "\n" not in text[previous.stop : span.start]
+    return same_line and bool(language_of(view)["traces.refers_back"].search(view))
+
+
+def without_topic(turn: Turn, topics: Sequence[Collection[str]], digest: Digest = str) -> Turn:
+    """If all that the user said is about the topic, so is the reply, and the whole turn goes."""
+    left = cuts.cut_turn(turn, lambda message: naming_spans(message.text, topics, digest))
+    return cuts.remove_turn(turn) if user_text(turn) and not user_text(left) else left
+
+
+def without_fact(
+    turn: Turn, stating: Callable[[Message], list[range]], repeats: Callable[[str], bool], *, is_origin: bool = False
+) -> Turn:
+    """`repeats` is tried on the reply's sentences only where the user stated the fact in this turn."""
+    spans = {message.id: stating(message) for message in turn.messages if message.role == "user"}
+    is_origin = is_origin or any(spans.values())
+
+    def spans_of(message: Message) -> list[range]:
+        if message.role == "user":
+            return spans[message.id]
+        sentences = cuts.sentence_spans(message.text) if is_origin else ()
+        return [*stating(message), *(span for span in sentences if repeats(message.text[span.start : span.stop]))]
+
+    return cuts.cut_turn(turn, spans_of)
+
+
+def user_text(turn: Turn) -> str:
+    return "".join(message.text for message in turn.messages if message.role == "user")
