@@ -12,6 +12,7 @@ from prompt_layers.zones import zone_of
 
 _DAYS = {"day": 1, "week": 7, "fortnight": 14}
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
+_LEAP_YEAR = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,14 +130,35 @@ def _span(entry: DateEntry, match: re.Match[str], today: date, calendar: Calenda
 
 
 def _date(groups: dict[str, str], today: date, calendar: Calendar, *, backwards: bool) -> _Span:
-    """Without a year or a month, the next such date."""
-    day = int(groups.get("day", 1))
-    month = _position(groups["month"], calendar.months) if "month" in groups else today.month
-    unit, step = ("day" if "day" in groups else "month"), ("year" if "month" in groups else "month")
-    span = _period(unit, date(int(groups.get("year", today.year)), month, day))
-    if "year" not in groups and (span.first > today if backwards else span.last < today):
-        return _period(unit, _shift(span.first, step, -1 if backwards else 1))
-    return span
+    month = _position(groups["month"], calendar.months) if "month" in groups else None
+    # A month without a day lies ahead until its last day, and behind from its first.
+    day = int(groups.get("day", 1 if backwards else 31))
+    if "year" in groups:
+        found = _day_or_last(int(groups["year"]), today.month if month is None else month, day)
+    else:
+        found = nearest_date(today, day, month, backwards=backwards)
+    return _period("day" if "day" in groups else "month", found)
+
+
+def nearest_date(today: date, day: int, month: int | None = None, *, backwards: bool = False) -> date:
+    """The first such date from today on, or the last one up to today.
+
+    A month or year that lacks the day is skipped. A day that its month never has (31 April) is the month's last day.
+    """
+    never_exists = month is not None and day > monthrange(_LEAP_YEAR, month)[1]
+    first = date(today.year, today.month if month is None else month, 1)
+    while True:
+        found = _day_or_last(first.year, first.month, day)
+        in_direction = found <= today if backwards else found >= today
+        if in_direction and (found.day == day or never_exists):
+            return found
+        first = _shift(first, "month" if month is None else "year", -1 if backwards else 1)
+
+
+def _day_or_last(year: int, month: int, day: int) -> date:
+    if day > 31:
+        raise ValueError(f"No month has a day {day}.")
+    return date(year, month, min(day, monthrange(year, month)[1]))
 
 
 def _position(word: str, names: Sequence[str]) -> int:
