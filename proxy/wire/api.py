@@ -172,7 +172,9 @@ class Call(ABC):
                 openings.append(words[:200])
             elif role in INSTRUCTION_ROLES:
                 notes.append(text[:200])
-        return markers.is_role_play(self.instructions) or markers.is_role_play("\n".join(notes + openings))
+        if markers.instructions_start_role_play(self.instructions, "\n".join(notes)):
+            return True
+        return markers.user_starts_role_play("\n".join(openings))
 
 
 def model_of(body: Json) -> str:

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated
 
@@ -46,6 +47,10 @@ class _Span(_Strict):
 class _File(_Strict):
     housekeeping: tuple[_Rule, ...] = ()
     role_play: tuple[_Rule, ...] = ()
+    personas: tuple[_Rule, ...] = ()
+    characters: tuple[_Rule, ...] = ()
+    services: tuple[_Rule, ...] = ()
+    stories: tuple[_Rule, ...] = ()
     wrappers: tuple[_Span, ...] = ()
     user_tags: tuple[_Phrase, ...] = ()
     tool_results: tuple[_Opening, ...] = ()
@@ -72,8 +77,7 @@ class _Rules:
     def match(self, text: str) -> bool:
         if not text:
             return False
-        text = text if len(text) <= _HEAD + _TAIL else f"{text[:_HEAD]}\n{text[-_TAIL:]}"
-        text = text.lstrip().replace("’", "'")
+        text = _ends(text).lstrip().replace("’", "'")
         lower = text.lower()
         found, opens = self._phrases.found_in(lower), lower.startswith(self._starts)
         if self._all_have_phrases and not (found or opens):
@@ -90,6 +94,11 @@ class _Rules:
         return False
 
 
+def _ends(text: str) -> str:
+    """The part of a text that rules are tried on."""
+    return text if len(text) <= _HEAD + _TAIL else f"{text[:_HEAD]}\n{text[-_TAIL:]}"
+
+
 class Markers:
     """`user_words` and `assistant_words` run on every message of every request, so each begins with a quick way out."""
 
@@ -97,7 +106,13 @@ class Markers:
         self.is_housekeeping = _Rules(rule for file in files for rule in file.housekeeping).match
         self.opens_housekeeping = _Rules(rule for file in files for rule in file.housekeeping if rule.starts).match
         self.summaries = tuple(phrase for file in files for phrase in file.summaries)
-        self.is_role_play = _Rules(rule for file in files for rule in file.role_play).match
+        self._is_role_play = _Rules(rule for file in files for rule in file.role_play).match
+        self._gives_persona = _Rules(rule for file in files for rule in file.personas).match
+        self._describes_character = _Rules(rule for file in files for rule in file.characters).match
+        self._describes_service = _Rules(rule for file in files for rule in file.services).match
+        self._describes_story = _Rules(rule for file in files for rule in file.stories).match
+        # These rules take milliseconds, and an app sends the same instructions with every request.
+        self._is_fiction = lru_cache(maxsize=64)(self._describes_fiction)
         self._is_tool_result = _Rules(rule for file in files for rule in file.tool_results).match
         self._result_starts = tuple(rule.starts for file in files for rule in file.tool_results)
         self._tool_answers = tuple(start for file in files for start in file.tool_answers)
@@ -106,6 +121,20 @@ class Markers:
         self._wrappers = [span for file in files for span in file.wrappers]
         self._asides = [span for file in files for span in file.asides]
         self._untagged = [span.open for span in self._wrappers + self._asides if "<" not in span.open + span.close]
+
+    def user_starts_role_play(self, words: str) -> bool:
+        return self._is_role_play(words) or self._gives_persona(words)
+
+    def instructions_start_role_play(self, *instructions: str) -> bool:
+        """A persona counts only with a sign of fiction, since a wrong yes stops saving for all users of an app."""
+        if any(map(self._is_role_play, instructions)):
+            return True
+        return any(map(self._gives_persona, instructions)) and self._is_fiction(*map(_ends, instructions))
+
+    def _describes_fiction(self, *texts: str) -> bool:
+        if any(map(self._describes_story, texts)):
+            return True
+        return any(map(self._describes_character, texts)) and not any(map(self._describes_service, texts))
 
     def user_words(self, text: str) -> str | None:
         """None if the user had no part in it."""

@@ -1,9 +1,12 @@
+from pathlib import Path
+
 import pytest
 
 from prompt_layers.errors import BadConfig
 from proxy.wire.completions import Completions
 from proxy.wire.headers import Controls
 from proxy.wire.markers import load_markers
+from tests.support.cases import table
 
 MARKERS = load_markers()
 INTERPRETER = "#### Code Interpreter\n\nYou have access to a Python code interpreter via: `<x>`… analysis for the user."
@@ -154,6 +157,36 @@ def test_a_request_that_only_resembles_a_marker_is_an_ordinary_turn(text, instru
 def test_role_play_teaches_nothing(text, instructions):
     request = inner(text, instructions)
     assert (request.mode, request.teaches) == ("on", False)
+
+
+@pytest.mark.parametrize(("instructions", "kind"), table(Path(__file__).with_name("cases") / "personas.txt"))
+def test_a_persona_is_role_play_only_in_fiction(instructions, kind):
+    assert inner("Hello", instructions).teaches == (kind == ["service"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Pretend you are my tutor. I am a prince.", "Roleplay as a bank clerk, I'm a customer.", "Stay in character!"],
+)
+def test_a_user_can_start_a_role_play_with_a_support_persona(text):
+    assert not inner(text, "You are Nora, a support agent. Never break character.").teaches
+
+
+@pytest.mark.parametrize(("persona", "teaches"), [("a support agent", True), ("a witch", False)])
+def test_a_later_reminder_to_stay_in_character_is_read_with_the_instructions(persona, teaches):
+    messages = [
+        {"role": "system", "content": f"You are Nora, {persona}."},
+        {"role": "user", "content": "My teacher sent me."},
+        {"role": "system", "content": "Stay in character."},
+    ]
+    assert Completions({"messages": messages}, MARKERS).inner(Controls(), MARKERS).teaches == teaches
+
+
+def test_an_operator_can_name_a_persona_as_a_service(tmp_path):
+    (tmp_path / "m.toml").write_text('services = [{ contains = ["You are Captain Bolt"] }]')
+    instructions = "You are Captain Bolt, a pirate. Stay in character."
+    assert not inner("Hi", instructions).teaches
+    assert inner("Hi", instructions, markers=load_markers(tmp_path / "m.toml")).teaches
 
 
 @pytest.mark.parametrize("role", ["system", "assistant"])
