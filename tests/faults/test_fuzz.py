@@ -101,6 +101,7 @@ class Fuzzer:
         self.fact = user.memory("GET", "/facts")["data"][0]["id"]
         user.memory("POST", "/conversations", MEMORY[3][2])
         self.failures, self.statuses = [], set()
+        self.whose = urlencode({"user": user.name, "app": "default", "scope": ""})
 
     def rounds(self, count):
         yield from range(count * self.times)
@@ -205,7 +206,7 @@ def test_a_damaged_export_is_imported_or_refused_and_leaves_memory_usable(fuzzer
     for _ in fuzzer.rounds(30):
         fuzzer.user.memory("DELETE")
         document = json.dumps(damaged(fuzzer.random.choice(documents), fuzzer.random)).encode()
-        fuzzer.send("POST", "/import", document, **{"Sec-Fetch-Site": "same-origin"})
+        fuzzer.send("POST", f"/import?{fuzzer.whose}", document, **{"Sec-Fetch-Site": "same-origin"})
         for page in ("/", "/memory", "/conversations", "/export", "/v1/memory/facts?status=all"):
             fuzzer.send("GET", page)
 
@@ -225,4 +226,6 @@ def test_a_damaged_form_or_address_gets_a_page(fuzzer):
     for _ in fuzzer.rounds(80):
         fuzzer.send("GET", f"{random.choice(PAGES)}?{fuzzer.encoded(QUERY | fuzzer.some(whose, 1))}")
         path, form = random.choice(FORMS)
-        fuzzer.send("POST", path, fuzzer.encoded(form).encode(), **{"Sec-Fetch-Site": "same-origin"})
+        fuzzer.send(
+            "POST", f"{path}?{fuzzer.whose}", fuzzer.encoded(form).encode(), **{"Sec-Fetch-Site": "same-origin"}
+        )

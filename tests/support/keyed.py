@@ -4,6 +4,7 @@ import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from urllib.parse import urlencode
 
 import httpx
 
@@ -68,6 +69,11 @@ _NO_REUSE = httpx.Limits(max_keepalive_connections=0)
 def store(user: User, *texts: str, **fields: object) -> dict:
     messages = [{"role": "assistant" if at % 2 else "user", "content": text} for at, text in enumerate(texts)]
     return user.memory("POST", "/conversations", {"messages": messages, **fields})
+
+
+def address(path: str, user: User, **query: str) -> str:
+    """As a link or form on the user's page has it."""
+    return f"{path}?{urlencode({'user': user.name, 'app': 'default', 'scope': ''} | query)}"
 
 
 def fact_texts(user: User) -> list[str]:

@@ -7,6 +7,7 @@ from starlette.responses import RedirectResponse, Response
 from prompt_layers.errors import Unauthorized
 from prompt_layers.operations import passes
 from proxy import sessions
+from proxy.routes.web import whose
 from proxy.routes.web.visit import Visit
 
 _OWN_PAGE = re.compile(r"/[a-z]*(?:\?[!-~]{0,4000})?")
@@ -36,6 +37,8 @@ async def sign_in(visit: Visit) -> Response:
 
 async def sign_out(visit: Visit) -> Response:
     if token := visit.request.cookies.get(visit.cookie_name):
+        if admitted := await sessions.admit(visit.services, token):
+            whose.require_match(visit.named, admitted.access)
         await passes.close_session(visit.core, token)
     response = RedirectResponse("/" if await visit.services.gate.is_open() else "/sign-in", 303)
     response.delete_cookie(visit.cookie_name)

@@ -9,13 +9,14 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from prompt_layers.caller import DEFAULT_APP, DEFAULT_USER, Caller
+from prompt_layers.caller import Caller
 from prompt_layers.errors import Forbidden, Invalid, MemstrataError, TooLarge, Unauthorized
 from prompt_layers.operations.core import Core
 from prompt_layers.store.keys import digest
 from prompt_layers.zones import zone_of
 from proxy import sessions
 from proxy.identity import Access, authenticate, bearer_of, caller_for, header
+from proxy.routes.web import whose
 from proxy.routes.web.rendering import Renderer
 from proxy.services import Services
 
@@ -73,20 +74,25 @@ class Visit:
     def query(self, name: str) -> str | None:
         return self.request.query_params.get(name) or None
 
-    def whose(self) -> dict[str, str]:
-        """It travels in each URL, so that two tabs may show two users."""
-        if self.chosen is None:
-            return {}
-        owner, access = self.chosen.owner, self.access
-        return {
-            "user": "" if access.user or (owner.user == DEFAULT_USER and access.authority == "admin") else owner.user,
-            "app": "" if access.app or owner.app == DEFAULT_APP else owner.app,
-            "scope": "" if access.scope else self.chosen.scope,
-        }
+    @property
+    def named(self) -> dict[str, str]:
+        """The user, app and scope in this request's address, as far as it gives them."""
+        return whose.named_in(self.request.query_params)
 
-    def url(self, path: str, **query: object) -> str:
-        given = urlencode({name: value for name, value in (self.whose() | query).items() if value}, quote_via=quote)
-        return f"{path}?{given}" if given else path
+    @property
+    def bound(self) -> dict[str, str]:
+        return whose.bound_by(self.access) if self.admitted else {}
+
+    @property
+    def shown(self) -> dict[str, str]:
+        """The user, app and scope that the page shows. Each of its links and forms names them."""
+        return whose.of_caller(self.chosen) if self.chosen else self.bound
+
+    def url(self, path: str, /, **query: object) -> str:
+        fields = self.shown | query | self.bound
+        # An empty scope stays in the address: it means "no scope", which a missing one does not.
+        kept = {name: value or "" for name, value in fields.items() if value or name == "scope"}
+        return f"{path}?{urlencode(kept, quote_via=quote)}" if kept else path
 
     def go(self, path: str, anchor: str = "", **query: object) -> Response:
         return RedirectResponse(self.url(path, **query) + (f"#{anchor}" if anchor else ""), 303)
@@ -96,7 +102,7 @@ class Visit:
         common = {
             "admitted": self.admitted,
             "who": self.chosen,
-            "whose": {name: value for name, value in self.whose().items() if value},
+            "whose": self.shown,
             "url": self.url,
             "query": self.request.query_params,
             "form": self.form,
@@ -125,6 +131,9 @@ def endpoint(
                 _require_own_page(request.headers)
             if not public:
                 await _identify(visit)
+                if _needs_name_in_address(visit):
+                    address = visit.url(request.scope["path"], **(dict(request.query_params) | visit.shown))
+                    return RedirectResponse(address, 303, _HEADERS)
             if request.method == "POST" and not upload:
                 visit.form = await _read_form(request)
             response = await handler(visit)
@@ -133,6 +142,9 @@ def endpoint(
             response = await visit.show(
                 "sign_in", error=error, ended=visit.cookie_name in request.cookies, onward=asked
             )
+        except whose.SignInChanged as error:
+            visit.admitted = None  # The page's frame would show who is signed in.
+            response = await visit.show("sign_in_changed", error=error)
         except NoUser:
             response = await visit.show("choose")
         except MemstrataError as error:
@@ -167,8 +179,18 @@ async def _identify(visit: Visit) -> None:
     if visit.admitted is None:
         access = await authenticate(request)
         visit.admitted = sessions.Admitted(access, await sessions.issuer_of(visit.core, bearer_of(request.headers)))
-    named = (visit.query(name) or header(request.headers, f"x-memory-{name}") for name in ("user", "app", "scope"))
-    visit.chosen = caller_for(visit.access, *named)
+    named = visit.named
+    whose.require_match(named, visit.access)
+    if request.method == "POST":
+        whose.require_complete(named)
+    user, app, scope = (named.get(name, header(request.headers, f"x-memory-{name}")) for name in whose.FIELDS)
+    visit.chosen = caller_for(visit.access, user, app, scope)
+
+
+def _needs_name_in_address(visit: Visit) -> bool:
+    """A tab left at a bare `/memory` would show whoever is signed in when it is reloaded or restored."""
+    is_browser = "text/html" in visit.request.headers.get("accept", "")
+    return is_browser and visit.chosen is not None and not whose.is_complete(visit.named)
 
 
 async def _read_form(request: Request) -> dict[str, str]:

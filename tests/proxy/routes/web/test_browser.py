@@ -191,6 +191,61 @@ def test_stored_markup_stays_text_and_fits_a_phone_on_every_page(page, keyed, us
         check()
 
 
+@pytest.fixture
+def two_tabs(browser, keyed):
+    with browser.new_context(base_url=keyed.product.url) as context:
+        yield context.new_page(), context.new_page()
+
+
+def open_link(page, user):
+    page.goto(user.memory("POST", "/links")["url"])
+    press(page, "Continue")
+    expect(page.get_by_label(f"Whose memory: {user.name}")).to_be_visible()
+
+
+def test_a_tab_never_acts_on_the_user_whose_link_was_opened_in_another(two_tabs, keyed, tmp_path):
+    first, second = two_tabs
+    mum, dad = keyed.product.user(key=ADMIN), keyed.product.user(key=ADMIN)
+    mum.memory("POST", "/facts", {"text": "I keep bees."})
+    dad.memory("POST", "/facts", {"text": "I sail."})
+    # Large enough that the refusal comes while the browser is still sending.
+    history = json.dumps([exports.chatgpt("roses", "Which rose is hardy?", "Try Hansa.")]).encode() + b" " * 2**24
+
+    def go_stale(*steps):
+        open_link(first, mum)
+        for role, name in steps:
+            first.get_by_role(role, name=name).click()
+            first.wait_for_load_state()
+        open_link(second, dad)
+
+    def expect_refusal(role="alert"):
+        expect(first.get_by_role(role)).to_contain_text(f"This page is for {mum.name}, but this browser is now signed")
+        assert dad.name not in first.content() and "I sail" not in first.content()
+
+    go_stale()
+    first.reload()
+    expect_refusal()
+
+    go_stale(("link", "Settings"))
+    first.set_input_files("[type=file]", exports.write(tmp_path / "conversations.json", history))
+    expect_refusal("status")
+    first.get_by_role("link", name="Export").click()
+    expect_refusal()
+
+    go_stale(("link", "Settings"), ("button", "Erase"))
+    expect(first.get_by_role("heading", name=f"Erase everything about {mum.name}?")).to_be_visible()
+    press(first, "Erase for good")
+    expect_refusal()
+    assert (fact_texts(mum), fact_texts(dad)) == (["I keep bees."], ["I sail."])
+    assert mum.memory("GET", "/conversations")["data"] == dad.memory("GET", "/conversations")["data"] == []
+    second.get_by_role("navigation").get_by_role("link", name="Memory").click()
+    expect(second.get_by_text("I sail.")).to_be_visible()
+
+    first.get_by_role("link", name="Sign in again").click()
+    enter(first, "Key", mum.memory("POST", "/links")["url"])
+    expect(first.locator("#user_memory")).to_contain_text("I keep bees.")
+
+
 def test_a_page_on_another_port_cannot_use_the_visitors_session(page, keyed, user, upstream):
     user.memory("POST", "/facts", {"text": "I ski."})
     upstream.pages["/elsewhere"] = {}

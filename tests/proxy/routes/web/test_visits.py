@@ -13,7 +13,7 @@ from prompt_layers.operations.core import Core
 from prompt_layers.records import Owner
 from proxy.routes.web.rendering import Renderer
 from tests.support import exports
-from tests.support.keyed import ADMIN, fact_texts, store
+from tests.support.keyed import ADMIN, address, fact_texts, store
 from tests.support.product import wait_for
 
 
@@ -77,8 +77,8 @@ def test_a_link_acts_as_its_user_and_has_no_more_rights(keyed, user):
         visitor.get("/memory?user=other"),
         visitor.get("/memory?app=shop"),
         visitor.get("/admin"),
-        visitor.post("/link"),
-        visitor.post("/delete", data={"kind": "fact", "target": record["id"], "confirmed": "yes"}),
+        visitor.post(address("/link", user)),
+        visitor.post(address("/delete", user), data={"kind": "fact", "target": record["id"], "confirmed": "yes"}),
     ]
     assert {each.status_code for each in refused} == {403}
     assert keyed.product.user(user.name, key=link.partition("#")[2]).chat("Hi").status_code == 401
@@ -98,7 +98,7 @@ def test_a_link_ends_with_its_time_its_revocation_or_its_user(keyed, user):
     assert live.get("/").status_code == 401
 
     live, other = keyed.visitor(link_of(user)), keyed.visitor(link_of(user))
-    assert "is erased" in live.post("/delete", data={"kind": "everything", "confirmed": "yes"}).text
+    assert "is erased" in live.post(address("/delete", user), data={"kind": "everything", "confirmed": "yes"}).text
     assert other.get("/").status_code == 401
 
 
@@ -110,8 +110,10 @@ def test_the_command_line_makes_a_link(keyed, user):
 @pytest.mark.parametrize("headers", [{"Sec-Fetch-Site": "same-site"}, {"Origin": "null"}, {"Origin": ""}])
 def test_a_form_from_elsewhere_changes_nothing(keyed, user, headers):
     visitor, form = keyed.visitor(link_of(user)), {"action": "add", "text": "I ski."}
-    assert visitor.post("/memory", data=form, headers=headers).status_code == 403 and fact_texts(user) == []
-    assert visitor.post("/memory", data=form).status_code == 303 and fact_texts(user) == ["I ski."]
+    assert (
+        visitor.post(address("/memory", user), data=form, headers=headers).status_code == 403 and fact_texts(user) == []
+    )
+    assert visitor.post(address("/memory", user), data=form).status_code == 303 and fact_texts(user) == ["I ski."]
 
 
 def test_an_edit_that_leaves_the_day_alone_keeps_the_hour(keyed, user):
@@ -120,7 +122,7 @@ def test_an_edit_that_leaves_the_day_alone_keeps_the_hour(keyed, user):
     visitor.cookies["memstrata-zone"] = "Asia%2FTokyo"
     form = {"action": "edit", "id": fact["id"], "text": "I row.", "until_was": "2999-01-01"}
     for until, end in (("2999-01-01", "2999-01-01T09:30:00Z"), ("2999-01-02", "2999-01-02T14:59:59Z")):
-        visitor.post("/memory", data=form | {"until": until})
+        visitor.post(address("/memory", user), data=form | {"until": until})
         assert user.memory("GET", f"/facts/{fact['id']}")["expires_at"] == end
 
 
@@ -144,13 +146,16 @@ def test_odd_addresses_and_forms_get_a_page(keyed, user):
         ("/settings", b"name=nothing", 400),
         ("/", b"message=+", 400),
     ):
-        answer = visitor.post(path, content=content)
+        answer = visitor.post(address(path, user), content=content)
         assert answer.status_code == status and 'role="alert"' in answer.text, content[:40]
 
 
 def test_asking_for_insights_says_when_no_worker_is_there_to_make_them(keyed, user):
     store(user, "Hello")
-    assert "No worker is running" in keyed.visitor(link_of(user)).post("/insights", follow_redirects=True).text
+    assert (
+        "No worker is running"
+        in keyed.visitor(link_of(user)).post(address("/insights", user), follow_redirects=True).text
+    )
 
 
 def test_a_long_conversation_opens_at_the_message_that_was_asked_for(keyed, user):
@@ -163,7 +168,9 @@ def test_a_long_conversation_opens_at_the_message_that_was_asked_for(keyed, user
 @pytest.mark.parametrize("cut", [0, 40])
 def test_an_upload_reports_progress_and_leaves_no_file(keyed, user, cut):
     content = json.dumps([exports.chatgpt(name, "Hello", "Hi") for name in "ab"]).encode()
-    answer = keyed.visitor(link_of(user)).post("/import?name=mine.json", content=content[: len(content) - cut])
+    answer = keyed.visitor(link_of(user)).post(
+        address("/import", user, name="mine.json"), content=content[: len(content) - cut]
+    )
     first, *_, last = map(json.loads, answer.text.splitlines())
     assert first.keys() == {"done", "total"}
     assert "mine.json" in last["error"]["message"] if cut else "2 conversations" in last["lines"][0]
