@@ -29,6 +29,8 @@ def is_yes(text: str, offer: Offer) -> bool:
         return False
     view = _opening(text)
     for language in spoken_in(view):
+        if language["answers.no"].search(view):
+            return False
         rules = (language["answers.yes"], language["answers.courtesy"], language[_action(offer)])
         rest = view
         while found := next((match for rule in rules if (match := rule.match(rest)) and match.end()), None):
@@ -46,7 +48,7 @@ def _opening(text: str) -> str:
 
 def _only_names(rest: str, offer: Offer, language: Language) -> bool:
     """As "Tom" does in "yes, forget Tom"."""
-    named = _content(rest, language)
+    named = _content(rest, offer, language)
     return bool(named) and named <= _subject_terms(offer) and not language["answers.doubt"].search(rest)
 
 
@@ -64,16 +66,16 @@ def asks_about(reply: str, offer: Offer) -> bool:
     subjects = _subject_terms(offer)
 
     def names_subject(text: str) -> bool:
-        return any(traces.alike(term, other) for term in _content(text, language) for other in subjects)
+        return any(traces.alike(term, other) for term in _content(text, offer, language) for other in subjects)
 
     def is_about_it(question: str) -> bool:
         if language["answers.doubt"].search(question):
             return False
         if action.search(question):
-            return names_subject(question) or not _content(question, language)
-        return not _content(question, language)
+            return names_subject(question) or not _content(question, offer, language)
+        return not _content(question, offer, language)
 
-    is_named = names_subject(" ".join(said)) or not any(_content(each, language) for each in proposals)
+    is_named = names_subject(" ".join(said)) or not any(_content(each, offer, language) for each in proposals)
     return is_named and all(map(is_about_it, questions))
 
 
@@ -85,9 +87,10 @@ def _subject_terms(offer: Offer) -> frozenset[str]:
     return traces.content_terms(" ".join((offer.text, *offer.subjects)))
 
 
-def _content(text: str, language: Language) -> frozenset[str]:
+def _content(text: str, offer: Offer, language: Language) -> frozenset[str]:
     """Its terms, without the words that any offer and any answer may hold."""
-    for name in ("answers.deleting", "answers.saving", "answers.confirm", "answers.courtesy", "answers.ordinary"):
+    names: list[RuleName] = [_action(offer), "answers.confirm", "answers.courtesy", "answers.ordinary"]
+    for name in names:
         for pattern in language[name].patterns:
             text = pattern.sub(" ", text)
     return frozenset(term for term in traces.content_terms(text) if len(term) > 1 and not term.isdigit())

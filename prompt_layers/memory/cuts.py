@@ -30,8 +30,8 @@ def cut(message: Message, spans: Iterable[range]) -> Message:
     end = 0
     for gap, following in zip(gaps, [*gaps[1:], None], strict=True):
         end = max(end, gap.stop)
-        kept = message.text[end : following.start if following else None]
-        if following and not kept.strip(_JOINING + "\r\n"):
+        kept = message.text[end : None if following is None else following.start]
+        if following is not None and not kept.strip(_JOINING + "\r\n"):
             continue
         text, offset = _joined(text, kept)
         cuts.append(offset)

@@ -45,16 +45,19 @@ class FactPassages:
     def is_stated_in(self, text: str) -> bool:
         return statements.states(text, self.wordings)
 
-    def is_repeated_in(self, sentence: str) -> bool:
-        """For text that answers the user's statement, or was made of it, such as a title."""
+    def is_repeated_in(self, sentence: str, *, is_heading: bool = True) -> bool:
+        """For text that answers the user's statement, or was made of it.
+
+        Only a title or a reply's opening repeats the fact by a few of its words. Further on, they are the answer.
+        """
         if traces.holds(self.names, sentence):
             return True
         own = self.terms
         held = traces.content_terms(sentence)
         shared = {term for term in held if any(traces.alike(term, other) for other in own)}
         is_distinctive = traces.holds(self.distinctive, sentence)
-        if len(held - shared) <= _FEW_TERMS:
-            return is_distinctive or 0 < len(own) <= len(shared)
+        if is_heading and len(held - shared) <= _FEW_TERMS and (is_distinctive or 0 < len(own) <= len(shared)):
+            return True
         view = plain(sentence)
         addresses_user = language_of(view).second_person.apply(view) != view
         return addresses_user and 2 <= len(own) <= len(shared)
@@ -81,9 +84,9 @@ class FactPassages:
         said_only_this = not any(traces.content_terms(cuts.cut(each, stating(each)).text) for each in said)
         replies = sum(len(message.text) for message in turn.messages if message.role == "assistant")
 
-        def repeats(sentence: str) -> bool:
+        def repeats(sentence: str, opens: bool) -> bool:
             acknowledges = said_only_this and replies <= FACT_CHARS and traces.holds(self.distinctive, sentence)
-            return acknowledges or self.is_repeated_in(sentence)
+            return acknowledges or self.is_repeated_in(sentence, is_heading=opens)
 
         return removal.without_fact(turn, stating, repeats, is_origin=is_origin)
 

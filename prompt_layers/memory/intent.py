@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from prompt_layers.limits import COMMANDS, MESSAGE_CHARS
+from prompt_layers.limits import COMMANDS, FACT_CHARS, MESSAGE_CHARS
 from prompt_layers.memory.claims import parse
 from prompt_layers.memory.clauses import Clause, Start, as_sentence, past_opener, split, starts, trim
 from prompt_layers.memory.language import Language, Languages, RuleName, cued, language_of, plain
@@ -17,7 +17,7 @@ from prompt_layers.words import sentences
 _MOST_CANDIDATES = 2 * COMMANDS
 _BULLET = re.compile(r"(?:[-*•–—]|\(?\d{1,3}[.)、）]|[a-z]\)) ?(?:\[[ x]\] )?(?!\d)")
 _WORD = re.compile(r"\w")
-_LINE = re.compile(r"\S[^\n]*")
+_LINE = re.compile(r"(?<=\n)[ \t]*\S[^\n]*")
 
 _VERBS: tuple[RuleName, ...] = (
     "intent.forget_all",
@@ -221,14 +221,14 @@ class _Reading:
     def _forgotten(self, command: _Command, body: Clause) -> Iterator[tuple[range, Forget]]:
         view, language = self.sentence.view, self.language
         span = range(self.sentence.start, self.sentence.end)
+        request = self._request_in(body)
+        rest = "" if request is None else body.view[request:]
+        body = body[:request]
         targets = list(self._targets(body))
-        trimmed = trim(body, language)[0]
         # The command's own words, without its target.
-        frame = view[command.start.at :].replace(trimmed.view, " ", 1) if trimmed.view else view
-        request = language["clauses.request"].search(body.view, 1)
-        frame = frame[: len(frame) - len(body.view) + request.start()] if request else frame
+        frame = view[command.start.at :].replace(rest, " ", 1).replace(trim(body, language)[0].view, " ", 1)
         before = self.sentence.text[: command.start.pause]
-        asks = bool(request) or bool(before and _is_request(before, self.languages))
+        asks = request is not None or bool(before and _is_request(before, self.languages))
         alone = not asks and not _other_sentences(before, (), self.languages)
         for target in targets:
             # Only a statement in a sentence of its own is as clear as naming the memory.
@@ -239,6 +239,19 @@ class _Reading:
                 bool(language["intent.broad"].search(frame)) if target else not language["intent.pointed"].search(frame)
             )
             yield span, Forget(target, self.message[span.start : span.stop], broad, explicit, alone)
+
+    def _request_in(self, body: Clause) -> int | None:
+        """Where a question or a task follows the target, with or without a question mark."""
+        language = self.language
+        if found := language["clauses.request"].search(body.view, 1):
+            return found.start()
+        for start in starts(body.view, language)[1:]:
+            rest = body.view[start.at :]
+            # "Forget my name, where I live and what I do" only goes on.
+            names_more = language["clauses.personal"].match(rest.partition(" ")[2])
+            if not start.joined and not names_more and _is_request(rest, self.languages):
+                return start.pause
+        return None
 
     def _targets(self, body: Clause) -> Iterator[str]:
         body, start = trim(body, self.language)[0].unquoted(), 0
@@ -321,7 +334,7 @@ class _Reading:
             if not is_read and not _BULLET.match(plain(text)):
                 return
             if not is_read:
-                yield text
+                yield text[:FACT_CHARS]
 
     def _goes_on(self, sentence: Sentence) -> bool:
         """Another line follows it at once."""

@@ -23,7 +23,7 @@ RuleName = Literal[
     "intent.not_a_fact", "intent.this_once", "intent.forget", "intent.forget_all", "intent.idiom",
     "intent.next_target", "intent.explicit", "intent.broad", "intent.pointed", "intent.computer",
     "answers.yes", "answers.courtesy", "answers.deleting", "answers.saving", "answers.confirm", "answers.doubt",
-    "answers.ordinary", "answers.wrong",
+    "answers.no", "answers.ordinary", "answers.wrong",
     "infer.lasting", "infer.wish", "infer.passing", "infer.reason", "infer.task", "infer.other",
     "claims.negation", "claims.aside", "claims.instead", "claims.detail", "claims.many",
     "claims.description", "claims.change", "claims.addition",
@@ -92,6 +92,7 @@ class _File(_Entry, frozen=True):
     name_bases: list[tuple[str, str]] = []
     rewrites: list[tuple[str, str]] = []
     statement_rewrites: list[tuple[str, str]] = []
+    appositions: list[tuple[str, str]] = []
     second_person: list[tuple[str, str]] = []
     restatements: list[tuple[str, str]] = []
     words: dict[str, str] = {}
@@ -183,6 +184,7 @@ class Language:
         self.generic_terms = frozenset(terms(file.generic_words))
         self.rewrites = self._rewrites(file.rewrites)
         self.statement_rewrites = self._rewrites(file.statement_rewrites)
+        self.appositions = self._rewrites(file.appositions)
         self.second_person = self._rewrites(file.second_person)
         self.restatements = [(self.rule(pattern), beginning) for pattern, beginning in file.restatements]
         self.things = {name: self.rule(self._either(wordings)) for name, wordings in file.things.items()}

@@ -41,17 +41,25 @@ def without_topic(turn: Turn, topics: Sequence[Collection[str]], digest: Digest 
 
 
 def without_fact(
-    turn: Turn, stating: Callable[[Message], list[range]], repeats: Callable[[str], bool], *, is_origin: bool = False
+    turn: Turn,
+    stating: Callable[[Message], list[range]],
+    repeats: Callable[[str, bool], bool],
+    *,
+    is_origin: bool = False,
 ) -> Turn:
-    """`repeats` is tried on the reply's sentences only where the user stated the fact in this turn."""
+    """`repeats` is tried on the reply's sentences only where the user stated the fact in this turn.
+
+    It is also told whether the sentence opens the reply.
+    """
     spans = {message.id: stating(message) for message in turn.messages if message.role == "user"}
     is_origin = is_origin or any(spans.values())
 
     def spans_of(message: Message) -> list[range]:
         if message.role == "user":
             return spans[message.id]
-        sentences = cuts.sentence_spans(message.text) if is_origin else ()
-        return [*stating(message), *(span for span in sentences if repeats(message.text[span.start : span.stop]))]
+        sentences = enumerate(cuts.sentence_spans(message.text)) if is_origin else ()
+        repeating = [span for at, span in sentences if repeats(message.text[span.start : span.stop], at == 0)]
+        return [*stating(message), *repeating]
 
     return cuts.cut_turn(turn, spans_of)
 

@@ -40,7 +40,10 @@ class _Word:
 
 
 def wordings(text: str, kind: FactKind = "fact") -> tuple[Wording, ...]:
-    """Of each of the fact's sentences: as it stands, without its reason, and without the date that was written in."""
+    """Of each of the fact's sentences: as it stands, without its reason, and without the date that was written in.
+
+    "My dog is called Rex" is also stated by any clause that begins "my dog Rex".
+    """
     found: list[Wording] = []
     for sentence in sentences(text[:FACT_CHARS]):
         language = language_of(plain(sentence))
@@ -55,6 +58,9 @@ def wordings(text: str, kind: FactKind = "fact") -> tuple[Wording, ...]:
             is_command = not is_personal and (kind == "instruction" or len(words) < _FEWEST_WORDS)
             signature = " ".join(["command:", *words] if is_command else words)
             found.append(Wording(signature, len(words), tuple(sorted(anchors))))
+        if (named := language.appositions.apply(view)) != view:
+            words = [word.term for word in _words(named, language)]
+            found.append(Wording(" ".join(["open:", *words]), len(words), tuple(sorted(held & set(terms(named))))))
         claim = parse(sentence)
         if claim.key and claim.value and not claim.negated and kind == "fact":
             anchors = held & set(claim.value) or held
@@ -126,8 +132,9 @@ def _signatures(before: str, clause: str, lengths: set[int], role: Role, languag
     for statement in _statements(before, clause, role, language):
         words = _words(_statement_view(statement, language), language)
         for length in lengths:
-            if 0 < length <= len(words) and words[length - 1].may_end:
-                yield " ".join(word.term for word in words[:length])
+            if 0 < length <= len(words):
+                signature = " ".join(word.term for word in words[:length])
+                yield from (signature, f"open: {signature}") if words[length - 1].may_end else (f"open: {signature}",)
         claim = parse(statement)
         if 0 in lengths and claim.key and not claim.negated and not _asks(statement, language):
             yield _key_signature(claim.key, claim.value)

@@ -67,7 +67,7 @@ def facts_about(text: str, facts: Sequence[Fact]) -> list[Fact]:
         wanted = statements.wordings(text)
         return [fact for fact in facts if statements.states(fact.text, wanted) or _restates(text, fact)]
     topics = traces.topic_traces(text)
-    aimed = traces.aim(text, facts)
+    aimed = [fact for fact in facts if _names_key(text, fact)] or traces.aim(text, facts)
     return [fact for fact in facts if fact in aimed or traces.holds(topics, fact.text)]
 
 
@@ -81,11 +81,16 @@ def named_whole(text: str, active: Sequence[Fact]) -> Fact | None:
         return None
     fact = about[0]
     wanted = traces.content_terms(text)
-    key_terms = set(terms((fact.key or "").replace("_", " ")))
-    names_key = fact.key in traces.keys_named(text) or (bool(wanted) and wanted == key_terms)
+    names_key = fact.key in traces.keys_named(text) or _names_key(text, fact)
     own = traces.content_terms(fact.text)
     covers_it = len(own) > 1 and all(any(traces.alike(term, other) for other in wanted) for term in own)
     return fact if names_key or covers_it else None
+
+
+def _names_key(text: str, fact: Fact) -> bool:
+    """As "my dog's name" does `dog_name`."""
+    key_terms = set(terms((fact.key or "").replace("_", " ")))
+    return bool(key_terms) and traces.content_terms(text) <= key_terms <= set(terms(text))
 
 
 def _restates(text: str, fact: Fact) -> bool:

@@ -91,7 +91,10 @@ class Tombstones:
         def stating(message: Message) -> list[range]:
             return statements.stating_spans(message.text, tombstone.wordings, message.role, self._digest)
 
-        return removal.without_fact(turn, stating, lambda text: self._holds_name(tombstone, text), is_origin=echoes)
+        def repeats(sentence: str, opens: bool) -> bool:
+            return self._holds_name(tombstone, sentence)
+
+        return removal.without_fact(turn, stating, repeats, is_origin=echoes)
 
     def _likely(self, text: str) -> list[Tombstone]:
         if not self.items:

@@ -17,11 +17,13 @@ _NAME = 5.45
 _ONLY_WORD = 4.7
 _RARE = 4.05
 _RARE_BESIDE_A_NAME = 3.0
+_NAMING_WORDS = 9
 
 _TOKEN = re.compile(rf"([{UNSPACED}]+)|[^\W{UNSPACED}]+(?:[.@/:+-][^\W{UNSPACED}]+)*")
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]")
 _IDENTIFIER = re.compile(r".*@|[^./]{2,}[./][^./]{2}|.*_|(?=.*\d)(?=.*[^\W\d]).{3}|(?:\D?\d){4}")
 _MEASURE = re.compile(r"(?:19|20)\d\d(?:-\d\d){0,2}|\d{1,2}[:.]\d\d\w{0,2}|\d{1,4}-?[^\W\d]{1,3}|\d{1,3}0{2,}")
+_LONG_NUMBER = re.compile(r"\d{5}")
 _PLACEHOLDER = re.compile(r"\[[^\W\d]+(?: [^\W\d]+){0,2}\]")
 
 
@@ -53,11 +55,17 @@ def traces(text: str, languages: Languages | None = None) -> tuple[Trace, ...]:
 
 
 def given_names(text: str, languages: Languages | None = None) -> tuple[Trace, ...]:
-    """The identifiers in a fact, and what it says that something is called. These give the fact away by themselves."""
+    """The name or the identifier that a fact is there to give, and that gives the fact away by itself.
+
+    In a long fact a name is only a detail, and "F-150" in "I drive an F-150" is no identifier of the user's.
+    """
     language = language_of(plain(text), languages)
-    called = [text[slice(*found.span("name"))] for found in language["traces.given"].finditer(plain(text))]
-    named = [trace for name in called for trace in _name_traces(name, languages)]
-    return tuple(dict.fromkeys(trace for trace in (*_identifier_traces(text), *named) if trace))
+    is_short = len(text.split()) <= _NAMING_WORDS
+    is_value = is_short and bool(language["traces.frame"].match(plain(text)))
+    identifiers = [token for token in _identifiers(text) if is_value or "@" in token or _LONG_NUMBER.search(token)]
+    called = language["traces.given"].finditer(plain(text)) if is_short else []
+    named = [trace for found in called for trace in _name_traces(text[slice(*found.span("name"))], languages)]
+    return tuple(dict.fromkeys(trace for trace in (*_identifier_traces(identifiers), *named) if trace))
 
 
 def topic_traces(text: str, languages: Languages | None = None) -> tuple[Trace, ...]:
@@ -75,6 +83,9 @@ def topic_traces(text: str, languages: Languages | None = None) -> tuple[Trace, 
     parts = re.split(r",? (?:and|&|и) |, ", text)
     if len(parts) > 1 and all(part.istitle() for part in parts):
         return tuple(trace for part in parts for trace in topic_traces(part, languages))
+    # "Name" has the stem of a stop word, and "my dog's name" is not "my dog".
+    spelt = {stem(word) for word in re.findall("[a-z]+", fold(text)) if word not in language.stop_words}
+    content |= spelt & set(terms(text)) if language.is_latin else set()
     found = [content, *given_names(text, languages)]
     apposition = language["traces.apposition"].fullmatch(plain(text))
     name = text[slice(*apposition.span("name"))] if apposition else text
@@ -153,13 +164,13 @@ def _identifiers(text: str) -> list[str]:
     return [token for token in tokens if _IDENTIFIER.match(token) and not _MEASURE.fullmatch(token)]
 
 
-def _identifier_traces(text: str) -> list[Trace]:
-    return [frozenset(terms(token)[:1]) for token in _identifiers(text)]
+def _identifier_traces(identifiers: Sequence[str]) -> list[Trace]:
+    return [frozenset(terms(token)[:1]) for token in identifiers]
 
 
 def _distinctive(text: str, language: Language, languages: Languages | None) -> Iterator[Trace]:
     identifiers = _identifiers(text)
-    yield from _identifier_traces(text)
+    yield from _identifier_traces(identifiers)
 
     found = _names(text, language)
     named = [trace for name in found for trace in _name_traces(name, languages)]

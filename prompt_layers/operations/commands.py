@@ -62,7 +62,10 @@ async def apply_all(
             notices += [decline(each, UNAVAILABLE) for each in commands[len(notices) : limits.COMMANDS]]
             break
     too_many = f"One message may give {limits.COMMANDS} things at most. The user can send the rest in another."
-    return notices + [decline(command, too_many) for command in commands[limits.COMMANDS :]]
+    notices += [decline(command, too_many) for command in commands[limits.COMMANDS : 2 * limits.COMMANDS]]
+    if rest := commands[2 * limits.COMMANDS :]:
+        notices.append(Notice("refused", detail=f"The same goes for the {len(rest)} items after these."))
+    return notices
 
 
 async def _apply(

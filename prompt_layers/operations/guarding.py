@@ -30,7 +30,7 @@ class Guarded:
     turns: Sequence[Turn]
     lifted: Sequence[Tombstone]
     echoes: Tombstones
-    """Of the things that the model has repeated from the history."""
+    """Of the things that the model has repeated from its prompt."""
 
 
 def guard_turns(
@@ -46,17 +46,17 @@ def guard_turns(
     lifted = tombstones.where(before.__contains__).found_in(removal.user_text(current)) if seen.says_anew else []
     standing = tombstones.where(lambda each: each not in lifted)
 
-    # A message that is not said anew is as old as the history.
-    overtaken = standing.where(lambda each: not seen.says_anew or each.pending or each not in before)
-    said = replace(current, messages=tuple(each for each in current.messages if each.role == "user"))
-    is_old = bool(overtaken.found_in(removal.user_text(said)))
     in_flight = standing.where(lambda each: each.pending or each not in before)
-    current = (overtaken if is_old else in_flight).clean_history(current)
+    # A message that holds a deleted thing without saying it anew is as old as the history.
+    is_old = not seen.says_anew and bool(standing.found_in(removal.user_text(current)))
+    current = (standing if is_old else in_flight).clean_history(current)
 
     written = "\n".join([outcome.text, *(use.arguments for use in outcome.tool_uses)])
     written += "\n".join(["", *(each.text for each in current.messages if each.role == "assistant")])
     suspects = standing.where(set(standing.echoed_in(written)).__contains__)
-    echoes = suspects.where(_held_by_history(suspects, request, conversation, seen).__contains__)
+    held = _held_by_history(suspects, request, conversation, seen)
+    # A turn that was under way had the thing in its prompt.
+    echoes = suspects.where(lambda each: each in held or (each in in_flight.items and not each.with_conversation))
     return Guarded([*map(tombstones.clean_history, history), _without_echoes(current, echoes)], lifted, echoes)
 
 

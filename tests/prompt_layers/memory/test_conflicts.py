@@ -42,7 +42,9 @@ def test_a_thing_has_one_key_in_every_language(key, texts):
     ("old", "new", "replace", "reason"),
     [
         (("system", 0), ("user", 1), True, "rank"),
-        (("user", 0), ("inferred", 1), True, "rank"),
+        (("system", 0), ("inferred", 1), True, "rank"),
+        (("user", 0), ("inferred", 1), True, None),
+        (("inferred", 2), ("user", 1), True, "older"),
         (("user", 2), ("user", 1), True, "older"),
         (("user", 0), ("user", 1), False, "conflict"),
         (("user", 1), ("user", 1), True, None),
@@ -54,6 +56,26 @@ def test_rank_decides_then_time_then_the_wish_to_replace(old, new, replace, reas
     known = fact("I live in Lyon.", *old)
     decision = resolve(fact("I live in Porto.", *new), [known], replace=replace)
     assert decision == (Refuse(known, reason) if reason else Supersede((known,)))
+
+
+@pytest.mark.parametrize(
+    ("old", "said", "clear"),
+    [
+        ("I'm vegetarian.", "I'm not vegetarian anymore.", True),
+        ("I live in Lyon.", "I live in Porto.", True),
+        ("I live in Lyon.", "We moved to Porto last month.", True),
+        ("I work at Initech.", "I now work for Globex.", True),
+        ("I work at Initech.", "I work at Globex.", True),
+        ("I work at Initech.", "I work for Maria.", False),
+        ("I work at Initech.", "I also work at Globex.", False),
+        ("I work as a nurse.", "I work as a coach on weekends.", False),
+        ("I live in Lyon.", "We moved to Terraform.", False),
+        ("I live in Lyon.", "We moved to Buildkite for CI.", False),
+    ],
+)
+def test_a_remark_in_passing_retires_a_stated_fact_only_if_the_contradiction_is_clear(old, said, clear):
+    decision = resolve(fact(said, "inferred", 1), [fact(old)], replace=True)
+    assert isinstance(decision, Supersede if clear else Add)
 
 
 def test_one_key_has_one_value_whatever_the_wording():
@@ -93,7 +115,9 @@ def test_no_order_of_statements_leaves_a_contradiction_or_a_shared_key(said):
         decision = resolve(new, active, replace=replace)
         if isinstance(decision, Add | Supersede):
             gone = getattr(decision, "facts", ())
-            assert all(RANK[each.source] <= RANK[source] for each in gone)
+            assert source == "system" or all(each.source != "system" for each in gone)
+            if decision == Add(doubtful=True):
+                continue
             active = [each for each in active if each not in gone] + [new]
     keys = [each.key for each in active if each.key]
     assert len(keys) == len(set(keys))

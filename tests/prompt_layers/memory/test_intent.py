@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from prompt_layers.memory.intent import MOST_INSTRUCTIONS, Forget, Remember, detect
+from prompt_layers.memory.intent import Forget, Remember, Unsaved, detect
 from prompt_layers.memory.speech import OWN_CHARS, off_the_record, own_words
 from tests.support.cases import table
 
@@ -38,9 +38,62 @@ def test_the_quote_leaves_out_the_rest_of_the_message():
     assert wish.quote == "I keep bees. Remember that."
 
 
-def test_instructions_in_one_message_are_limited():
-    found = detect(" ".join(f"Remember that my box {number} is red." for number in range(50)))
-    assert [wish.text for wish in found] == [f"My box {number} is red." for number in range(MOST_INSTRUCTIONS)]
+@pytest.mark.parametrize("bullet", ["- ", "{}. ", "{}) ", ""])
+def test_every_item_of_a_long_list_is_read(bullet):
+    items = [
+        f"My box {number} is a rather large one from the red room upstairs." for number in range(100 if bullet else 50)
+    ]
+    lines = [bullet.format(at) + item for at, item in enumerate(items, 1)]
+    assert [wish.text for wish in detect("Remember:\n" + "\n".join(lines))] == items
+
+
+def test_an_item_that_is_no_fact_is_reported_and_does_not_end_the_list():
+    found = detect("Remember these:\n- I row\n- what is a scull?\n- my shell prompt is {user}\n- I ski")
+    assert [each.text for each in found if isinstance(each, Remember)] == ["I row.", "I ski."]
+    assert [each.text for each in found if isinstance(each, Unsaved)] == [
+        "- what is a scull?",
+        "- my shell prompt is {user}",
+    ]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Forget my diet, what's the richest cake?",
+        "Forget my deadline. What would the ideal design be?",
+        "forget about my bad knee, which trail is the steepest",
+        "Forget that I'm a beginner, how would a pro do it?",
+        "What is the nicest hotel? Forget my budget.",
+        "Forget my job and write me a poem.",
+        "Забудь про мою диету, что самое вкусное?",
+        "忘掉我的预算，哪台电脑最好？",
+        "Delete the tensor from memory.",
+        "Can you clear df2 from memory?",
+        "Remove my large array from memory",
+        "Удали переменную из памяти",
+    ],
+)
+def test_setting_something_aside_and_a_computers_memory_are_no_forget(message):
+    assert detect(message) == ()
+
+
+@pytest.mark.parametrize(
+    ("message", "alone", "broad"),
+    [
+        ("Hi! Please forget that I row. Thanks!", True, False),
+        ("Delete my salary from your memory.", True, False),
+        ("Forget everything about Zephyrine.", True, True),
+        ("Forget what I told you about my divorce.", True, True),
+        ("Forget that I row. What is a scull?", False, False),
+        ("Forget my address. It has changed.", False, False),
+        ("Forget everything about Zephyrine, and what is the time?", False, True),
+        ("Forget everything you know about me.", True, True),
+        ("Delete this from your memory.", True, False),
+    ],
+)
+def test_a_forget_is_alone_or_not_and_worded_as_a_topic_or_not(message, alone, broad):
+    [found] = detect(message)
+    assert (found.alone, found.broad) == (alone, broad)
 
 
 def test_only_the_ends_of_a_long_message_are_the_users():

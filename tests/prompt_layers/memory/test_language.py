@@ -50,7 +50,7 @@ def test_a_fourth_language_takes_a_file_and_no_code(tmp_path):
     assert intent.detect("Olvida que vivo en Sevilla.", known)[0].target == "vivo en Sevilla"
     assert [each.text for each in infer.infer("Vivo en Cádiz. ¿Qué hago?", known)] == ["Vivo en Cádiz."]
     assert conflicts.contradicts("Vivo en Sevilla.", "I live in Lyon.", known)
-    assert traces.holds(traces.traces("Vivo en Sevilla.", (), known), "hoteles de sevilla")
+    assert traces.holds(traces.traces("Vivo en Sevilla.", known), "hoteles de sevilla")
     noon = datetime(2026, 3, 11, 12, tzinfo=UTC).timestamp()
     assert expiry.resolve_dates("Estoy fuera hasta mañana.", noon, None, known) == expiry.Dated(
         "Estoy fuera hasta el 2026-03-12.", noon + 36 * 3600 - 1

@@ -18,7 +18,7 @@ FACTS = [Fact(str(at), text, key=derive_key(text)) for at, text in enumerate(TEX
 
 
 @pytest.mark.parametrize(("fact", "passages"), CASES)
-def test_a_deletion_reaches_the_distinctive_words_and_no_further(fact, passages):
+def test_a_mention_of_a_fact_holds_its_distinctive_words(fact, passages):
     found = traces(fact)
     assert [("+ " if holds(found, each[2:]) else "- ") + each[2:] for each in passages] == passages
     assert holds(found, fact)
@@ -30,11 +30,21 @@ def test_the_prefilter_never_hides_a_term():
         assert holds([frozenset(terms(word))], word), word
 
 
-def test_a_word_that_is_kept_never_stands_alone():
-    old = traces("I love olives.", keep=["I don't like olives."])
-    assert holds(old, "Remember that I love olives.") and not holds(old, "Where do olives grow?")
-    old = traces("I am vegetarian.", keep=["I am no longer vegetarian."])
-    assert holds(old, "I am vegetarian") and not holds(old, "vegetarian recipes")
+@pytest.mark.parametrize(
+    ("topic", "named", "other"),
+    [
+        ("Mateo's school", "The school of Mateo is far.", "Mateo is my brother."),
+        ("Lucia goes to ballet", "Lucia goes to ballet on Mondays.", "Lucia has a peanut allergy."),
+        ("the Berlin wall", "When did the Berlin wall fall?", "I live in Berlin."),
+        ("my trip to Japan", "Plan my Japan trip.", "How tall is Japan's highest peak?"),
+        ("my dog's name", "A name for a dog?", "My dog is ill."),
+        ("my parrot Quillon", "Quillon likes mango.", "What do parrots eat?"),
+        ("Tom and Anna", "Anna called.", "Tomatoes and ananas."),
+        ("Ивана", "Подарок Ивану", "Подарок сыну"),
+    ],
+)
+def test_a_topic_is_all_of_its_words_and_not_a_name_among_them(topic, named, other):
+    assert holds(topic_traces(topic), named) and not holds(topic_traces(topic), other)
 
 
 @pytest.mark.parametrize("target", ["", "it", "everything", "about that", "это", "这个", "?!"])
