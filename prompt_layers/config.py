@@ -101,6 +101,7 @@ class Config(_Strict):
     )
     redis_url: RedisUrl | None = None
     queue_redis_url: RedisUrl | None = None
+    purge_journal: bool = False
 
     system_prompt: str = ""
     template_dir: Annotated[Path, AfterValidator(_existing_folder)] | None = None

@@ -13,6 +13,7 @@ from prompt_layers.tokens import Tokens
 from proxy.cli.embedded.lease import lease
 from tests.support.chat import Person
 from tests.support.clock import Clock
+from tests.support.disks import mounted_disk
 from tests.support.servers import bundled_server, redis_cluster, redis_server
 from tests.support.upstream import ScriptedUpstream
 
@@ -42,6 +43,12 @@ def server(tmp_path):
     """A Redis of the test's own."""
     with redis_server(tmp_path) as running:
         yield running
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    with mounted_disk(tmp_path / "disk") as disk:
+        yield disk
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ _END = [b"ECHO", b"end of a Memstrata backup"]
 END = b"*2\r\n" + b"".join(b"$%d\r\n%b\r\n" % (len(part), part) for part in _END)
 """Without it, a file that was cut between two commands would pass for a whole one."""
 
-_OUR_KEYS = (b"memstrata:", b"ms:{")
+OUR_KEYS = (b"memstrata:", b"ms:{")
 """Not RQ's: its jobs only deliver work that is marked as due in the store."""
 _MAKERS = {b"SET", b"RPUSH", b"SADD", b"ZADD", b"HMSET", b"HSET", b"PEXPIREAT"}
 _BATCH_BYTES = 2**20
@@ -66,7 +66,7 @@ def _commands(file: BinaryIO) -> Iterator[list[bytes]]:
                 command = parsed
                 if not (isinstance(command, list) and len(command) > 1 and all(type(c) is bytes for c in command)):
                     raise damaged
-                if command[1].startswith(_OUR_KEYS):
+                if command[1].startswith(OUR_KEYS):
                     if command[0] not in _MAKERS:
                         raise damaged
                     yield command

@@ -11,11 +11,12 @@ from typing import Any
 from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import ReadOnlyError, RedisClusterException, RedisError, ResponseError
+from redis.exceptions import NoPermissionError, ReadOnlyError, RedisClusterException, RedisError, ResponseError
 
 from prompt_layers.errors import NewerFormat, StoreUnavailable
 from prompt_layers.records import Owner
 from prompt_layers.store import keys
+from prompt_layers.store.embedded_url import is_embedded
 from prompt_layers.store.line import Line
 from prompt_layers.store.patience import LONGEST_SECONDS, Patience
 
@@ -30,6 +31,10 @@ HEADER_SECONDS = 2 * _RECHECK_SECONDS
 _CONNECTIONS = 64
 _NODE_SECONDS = 4.0
 """After this long, a cluster's silent node is passed over."""
+
+
+class DiskFull(StoreUnavailable):
+    """Redis refuses writes because it cannot put them on its disk. Reads still work."""
 
 
 class Connection:
@@ -97,11 +102,23 @@ class Connection:
             await self._hang_up()
         # If it is only full or read-only, reads still work, so the next request should try.
         if not isinstance(error, ResponseError):
-            self._fault = self._fault if isinstance(self._fault, NewerFormat) else _unavailable(error)
+            self._fault = self._fault if isinstance(self._fault, NewerFormat) else self._translate(error)
             self._recheck()
             if self.is_cluster and (self._remapping is None or self._remapping.done()):
                 self._remapping = asyncio.create_task(self._remap())
-        return _unavailable(error)
+        return self._translate(error)
+
+    def is_disk_error(self, error: Exception) -> bool:
+        """The embedded store's keeper stops writes on a full disk by demanding a replica, which it never has."""
+        codes = ("MISCONF", "NOREPLICAS") if is_embedded(self._url) else ("MISCONF",)
+        return isinstance(error, ResponseError) and _cause(error).startswith(codes)
+
+    def _translate(self, error: Exception) -> StoreUnavailable:
+        if isinstance(error, TimeoutError):
+            return StoreUnavailable("Redis did not answer in time.")
+        if self.is_disk_error(error):
+            return DiskFull("The store's disk is full or cannot be written, so nothing can be stored or deleted.")
+        return StoreUnavailable(f"Redis cannot be used: {_cause(error)[:160] or type(error).__name__}")
 
     async def _hang_up(self) -> None:
         if self._line:
@@ -126,7 +143,7 @@ class Connection:
                     await self._connect()
                 header = await self._fetch_header()
         except (RedisError, RedisClusterException, OSError) as error:
-            self._fault = _unavailable(error)
+            self._fault = self._translate(error)
             return
         self.had_keys = bool(self.had_keys) or b"had_keys" in header
         if (version := header[b"format"].decode()) != str(FORMAT):
@@ -161,7 +178,7 @@ class Connection:
         pool = BlockingConnectionPool.from_url(self._url, max_connections=_CONNECTIONS, timeout=None, **options)
         single = Redis.from_pool(pool)
         try:
-            self.is_cluster = bool((await single.info("cluster")).get("cluster_enabled"))
+            self.is_cluster = bool((await read_info(single, "cluster")).get("cluster_enabled"))
         except BaseException:
             await single.aclose()
             raise
@@ -212,9 +229,17 @@ class _Session:
             raise await store._failure(error) from None
 
 
-def _unavailable(error: Exception) -> StoreUnavailable:
+async def read_info(redis: Any, section: str, **options: Any) -> dict[str, Any]:
+    """Empty if the operator has denied INFO, or renamed it."""
+    try:
+        info: dict[str, Any] = await redis.info(section, **options)
+    except ResponseError as error:
+        if isinstance(error, NoPermissionError) or str(error).startswith("unknown command"):
+            return {}
+        raise
+    return info
+
+
+def _cause(error: Exception) -> str:
     """Redis quotes commands in some errors, and those hold users' text: only the cause's start is passed on."""
-    if isinstance(error, TimeoutError):
-        return StoreUnavailable("Redis did not answer in time.")
-    cause = str(error).rpartition("caused error: ")[2].partition(" script: ")[0]
-    return StoreUnavailable(f"Redis cannot be used: {cause[:160] or type(error).__name__}")
+    return str(error).rpartition("caused error: ")[2].partition(" script: ")[0]

@@ -1,16 +1,19 @@
 """`memstrata backup` and `memstrata restore`."""
 
+import asyncio
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
 
 from prompt_layers.errors import Invalid
 from proxy.cli.options import settings, with_core
-from proxy.cli.output import count, private_file, say
+from proxy.cli.output import count, note, private_file, say
+from proxy.cli.session import open_core
 
 if TYPE_CHECKING:
+    from prompt_layers.config import Config
     from prompt_layers.operations.core import Core
 
 
@@ -18,7 +21,7 @@ def backup(file: Annotated[Path, typer.Argument(help="Where to write it.")]) -> 
     """Write the whole embedded store to a file. It may be in use meanwhile."""
     from prompt_layers.store.backup import END
     from proxy.cli.embedded.lease import lease
-    from proxy.cli.embedded.purge import snapshot
+    from proxy.cli.embedded.purge import RewriteFailed, snapshot
 
     config = settings()
     if config.redis_url:
@@ -26,10 +29,24 @@ def backup(file: Annotated[Path, typer.Argument(help="Where to write it.")]) -> 
     # A wrong folder must not replace last night's backup with an empty one.
     if not (config.data_dir / "store").is_dir():
         raise Invalid(f"There is no store in {config.data_dir}.")
-    with private_file(file) as output, lease(config.data_dir) as held, snapshot(held.folder) as journal:
-        shutil.copyfileobj(journal, output)
+    with private_file(file) as output, lease(config.data_dir) as held:
+        try:
+            journal = snapshot(held.folder)
+        except RewriteFailed:
+            note("The store's disk has no room for a snapshot, so writes wait while the keys are read.")
+            asyncio.run(_dump(config.model_copy(update={"redis_url": held.url}), output))
+        else:
+            with journal:
+                shutil.copyfileobj(journal, output)
         output.write(END)
     say(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+
+
+async def _dump(config: "Config", output: BinaryIO) -> None:
+    from prompt_layers.store.dump import dump
+
+    async with open_core(config) as core:
+        await dump(core.store, output)
 
 
 def restore(file: Annotated[Path, typer.Argument(help="A file from `memstrata backup`.")]) -> None:

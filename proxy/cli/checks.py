@@ -18,8 +18,12 @@ from prompt_layers.recall.embedder import EmbedderUnavailable, make_embedder
 from prompt_layers.recall.milvus_client import IndexUnavailable, MilvusServer
 from prompt_layers.records import Owner
 from prompt_layers.routing import route_for
+from prompt_layers.store import purge, vitals
+from prompt_layers.store.connection import DiskFull
 from prompt_layers.store.keys import uid_of
-from prompt_layers.store.vitals import read_vitals
+from proxy.cli import eviction
+from proxy.cli.embedded import disk, lease
+from proxy.cli.embedded import purge as embedded_purge
 from proxy.cli.output import count, day
 from proxy.upstream.pool import Upstreams
 from proxy.upstream.survey import Probe
@@ -29,6 +33,7 @@ BACKLOG_SECONDS = 300
 WORKER_START_SECONDS = 3
 SMALL_WINDOW = 4096
 _ACCOUNTS_READ = 1_000
+_FREE_SPACE = "Free space on that disk. No restart is needed."
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,21 +56,73 @@ async def settings(config: Config) -> AsyncIterator[Finding]:
 
 
 async def store(core: Core, *, embedded: bool) -> AsyncIterator[Finding]:
-    vitals = await read_vitals(core.store)
+    nodes = await vitals.read_vitals(core.store)
     kind = f"embedded in {core.config.data_dir}" if embedded else "a cluster" if core.store.is_cluster else "a server"
-    yield Finding("ok", f"{vitals.server}, {kind}, holds {vitals.used_bytes / 1e6:,.1f} MB.")
-    if vitals.major_version < 7:
-        yield Finding("failed", "It is too old.", "Use Redis 7 or later, or Valkey.")
-    if vitals.limit_bytes and vitals.eviction != "noeviction":
-        yield Finding("warning", "When it is full, it will drop keys.", "Set `maxmemory-policy noeviction`.")
-    if vitals.limit_bytes and vitals.used_bytes > 0.9 * vitals.limit_bytes:
-        yield Finding("warning", "It is over 90% full.", "Raise `maxmemory`, or set MEMSTRATA_RETENTION_DAYS.")
-    if not vitals.journalled:
-        yield Finding("warning", "It keeps no journal, so a crash loses memory.", "Set `appendonly yes`.")
+    if nodes:
+        used = sum(node.used_bytes for node in nodes)
+        yield Finding("ok", f"{nodes[0].server}, {kind}, holds {disk.megabytes(used)}.")
+    else:
+        remedy = "Allow INFO, or see to `appendonly yes` and `maxmemory-policy noeviction` yourself."
+        yield Finding("warning", "Redis denies INFO, so its settings cannot be checked.", remedy)
+    for node in nodes:
+        for finding in _node_findings(node):
+            yield finding
+    for finding in await (asyncio.to_thread(_embedded_disk, core.config) if embedded else _outside_purge(core)):
+        yield finding
+    try:
+        await vitals.check_writes(core.store)
+    except DiskFull as error:
+        if not embedded or not disk.is_full(core.config.data_dir / "store"):
+            yield Finding("failed", str(error), _FREE_SPACE)
     if core.config.queue_redis_url and not await _answers(core.config.queue_redis_url):
         yield Finding("failed", "The queues' Redis does not answer.", "Start it, or correct MEMSTRATA_QUEUE_REDIS_URL.")
     if core.store.is_cluster and not core.config.queue_redis_url:
         yield Finding("failed", "RQ cannot run on a cluster.", "Set MEMSTRATA_QUEUE_REDIS_URL to a single Redis.")
+
+
+def _node_findings(node: vitals.Vitals) -> Iterator[Finding]:
+    if node.major_version < 7:
+        yield Finding("failed", f"{node.name} is too old.", "Use Redis 7 or later, or Valkey.")
+    if node.may_evict:
+        yield Finding("failed", eviction.describe(node), eviction.REMEDY)
+    if node.limit_bytes and node.used_bytes > 0.9 * node.limit_bytes:
+        remedy = "Raise `maxmemory`, or set MEMSTRATA_RETENTION_DAYS."
+        yield Finding("warning", f"{node.name} uses over 90% of its memory.", remedy)
+    if not node.journalled:
+        yield Finding("warning", f"{node.name} keeps no journal, so a crash loses memory.", "Set `appendonly yes`.")
+    if not node.journal_writable:
+        remedy = "Free space on that disk before Redis is stopped: its last writes are only in memory."
+        yield Finding("failed", f"{node.name} cannot append to its journal. Its disk may be full.", remedy)
+
+
+def _embedded_disk(config: Config) -> list[Finding]:
+    """It also runs a purge that is due, since no `serve` may be running to try it."""
+    shown, folder = config.data_dir / "store", lease.folder_of(config.redis_url or "")
+    findings = []
+    if disk.is_full(shown):
+        findings.append(Finding("failed", disk.describe_full(shown), _FREE_SPACE))
+    free, needed = disk.free_bytes(shown), 0
+    try:
+        needed = embedded_purge.bytes_needed(folder)
+        embedded_purge.purge(folder)
+    except OSError as error:
+        remedy = (
+            f"A purge needs about {disk.megabytes(needed)} free on the disk of {shown}. It is tried again by itself."
+        )
+        findings.append(Finding("failed", f"Deleted text is still in the store's files: {error}.", remedy))
+    if not findings and free < needed:
+        text = f"The disk of {shown} has {disk.megabytes(free)} free, and a purge needs about {disk.megabytes(needed)}."
+        findings.append(Finding("warning", text, _FREE_SPACE))
+    return findings
+
+
+async def _outside_purge(core: Core) -> list[Finding]:
+    if core.config.purge_journal and core.store.is_cluster:
+        return [Finding("failed", "The worker cannot purge a cluster.", "Unset MEMSTRATA_PURGE_JOURNAL.")]
+    if cause := await purge.last_failure(core.store):
+        remedy = "Read Redis's log. The worker tries again within five minutes."
+        return [Finding("failed", f"Deleted text is still in Redis's files: {cause}.", remedy)]
+    return []
 
 
 async def worker(core: Core, *, embedded: bool) -> AsyncIterator[Finding]:

@@ -32,6 +32,7 @@ class Orders:
     """The descriptor of the socket that a proxy serves."""
     reports: int
     """The descriptor of a pipe that takes one line: READY, or why the child cannot run."""
+    restarted: bool = False
 
 
 def main() -> None:
@@ -48,7 +49,7 @@ def main() -> None:
         if orders.listener is not None:
             from proxy.cli.http_server import serve_http
 
-            serve_http(config, orders.listener, lambda: report(READY))
+            serve_http(config, orders.listener, lambda: report(READY), restarted=orders.restarted)
         else:
             from workers.worker import run
 

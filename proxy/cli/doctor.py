@@ -56,6 +56,7 @@ def doctor(
 
 async def _examine(config: "Config", parts: Sequence[Part]) -> AsyncIterator[tuple[Part, "Finding"]]:
     """A part that fails does not stop the others from being checked."""
+    from prompt_layers.store.connection import DiskFull
     from proxy.cli import checks
 
     async with contextlib.AsyncExitStack() as stack:
@@ -64,7 +65,7 @@ async def _examine(config: "Config", parts: Sequence[Part]) -> AsyncIterator[tup
             try:
                 core, embedded = await stack.enter_async_context(open_core(config)), not config.redis_url
             except MemstrataError as error:
-                mendable = config.redis_url and not isinstance(error, NewerFormat)
+                mendable = config.redis_url and not isinstance(error, NewerFormat | DiskFull)
                 remedy = "Start Redis, or correct MEMSTRATA_REDIS_URL." if mendable else None
                 yield Part.store, checks.Finding("failed", without_password(str(error)), remedy)
             else:

@@ -15,6 +15,7 @@ import uvloop
 
 from prompt_layers.config import Config
 from proxy.app import create_app
+from proxy.cli.eviction import refuse_eviction, watch_eviction
 from proxy.cli.listener import BACKLOG
 from proxy.cli.preflight import check_start
 from proxy.cli.thrifty import Thrifty
@@ -27,13 +28,16 @@ _SWITCH_SECONDS = 0.0005
 """While a thread computes, the event loop waits this long after each of its system calls. Python's default is 5 ms."""
 
 
-def serve_http(config: Config, listener: int, on_ready: Callable[[], None]) -> None:
+def serve_http(config: Config, listener: int, on_ready: Callable[[], None], *, restarted: bool) -> None:
     _raise_file_limit()
     # Not `uvloop.run`, which on the way out waits for threads that may be loading a model.
     loop = uvloop.new_event_loop()
     asyncio.set_event_loop(loop)
     loop.set_default_executor(ThreadPoolExecutor(_THREADS))
     sys.setswitchinterval(_SWITCH_SECONDS)
+    # A proxy that replaces a dead one must start in any case, or chat would end.
+    if not restarted:
+        loop.run_until_complete(refuse_eviction(config))
     loop.run_until_complete(_serve(config, socket.socket(fileno=listener), on_ready))
 
 
@@ -64,7 +68,11 @@ async def _serve(config: Config, listener: socket.socket, on_ready: Callable[[],
         # What start-up made lives for good: a full collection that walks it stalls every open stream.
         gc.freeze()
         on_ready()
-        await server.serve([listener])
+        watching = asyncio.create_task(watch_eviction(app.state.services.core.store))
+        try:
+            await server.serve([listener])
+        finally:
+            watching.cancel()
 
 
 def _raise_file_limit() -> None:

@@ -1,6 +1,7 @@
 """What commands print. Stored text is shown as text: never as markup, and never as the terminal's own commands."""
 
 import contextlib
+import errno
 import json
 import os
 import re
@@ -87,6 +88,17 @@ def private_file(target: Path) -> Iterator[BinaryIO]:
     """Only its owner may read it, and only once it is whole does it take the place of an earlier one."""
     if not target.parent.is_dir() or (target.exists() and not target.is_file()):
         raise Invalid(f"{target}: is not the name of a file in a folder that exists.")
+    try:
+        with _replacing(target) as file:
+            yield file
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise Invalid(f"{target} was not written: its disk is full. Choose a file on another disk.") from None
+
+
+@contextlib.contextmanager
+def _replacing(target: Path) -> Iterator[BinaryIO]:
     handle, partial = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
     try:
         with os.fdopen(handle, "wb") as file:

@@ -1,5 +1,6 @@
 """The commands that run the product and its background work."""
 
+import contextlib
 import sys
 from typing import Annotated
 
@@ -29,7 +30,13 @@ def serve(
     address = origin(config.host, config.port)
     store = logs.without_password(config.redis_url) if config.redis_url else config.data_dir
     greeting = f"Memstrata is ready.\n  Base URL  {address}/v1\n  Web page  {address}/\n  Store     {store}"
-    supervise(config, worker=not no_worker, on_ready=lambda: say(greeting))
+
+    def greet() -> None:
+        # The output may go to a file on a full disk, which is no reason to stop serving.
+        with contextlib.suppress(OSError):
+            say(greeting)
+
+    supervise(config, worker=not no_worker, on_ready=greet)
 
 
 def worker(

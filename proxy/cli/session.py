@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from prompt_layers.config import Config
     from prompt_layers.operations.core import Core
+    from prompt_layers.records import Owner
 
 
 @contextlib.contextmanager
@@ -23,11 +24,29 @@ def running_store(config: "Config") -> Iterator["Config"]:
 
 @contextlib.asynccontextmanager
 async def open_core(config: "Config") -> AsyncIterator["Core"]:
+    """Raises at the end if the command deleted something that the embedded store then cannot purge."""
     from prompt_layers.operations.core import Core
 
     with running_store(config) as connected:
         core = await Core.connect(connected)
+        changed: list[Owner] = []
+        core.store.on_new_generation.append(changed.append)
         try:
             yield core
         finally:
             await core.close()
+        if changed and not config.redis_url:
+            _purge_embedded(connected)
+
+
+def _purge_embedded(connected: "Config") -> None:
+    from proxy.cli.embedded.lease import NotPurged, folder_of
+    from proxy.cli.embedded.purge import purge
+
+    try:
+        purge(folder_of(connected.redis_url or ""))
+    except OSError as error:
+        raise NotPurged(
+            f"The change was made, but deleted text is still in the store's files: {error}. "
+            "`memstrata doctor store` tries again."
+        ) from None

@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from prompt_layers.config import Config
 from prompt_layers.errors import BadConfig
@@ -26,6 +27,7 @@ LONGEST_PAUSE_SECONDS = 30
 STEADY_SECONDS = 30
 """A child that ran this long is restarted without the pause that its earlier deaths earned."""
 METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+SHARED_MEMORY = "/dev/shm"
 
 
 def supervise(config: Config, *, worker: bool, on_ready: Callable[[], None]) -> None:
@@ -40,7 +42,7 @@ def supervise(config: Config, *, worker: bool, on_ready: Callable[[], None]) -> 
             shared.append(held.descriptor)
         environment = {name: value for name, value in os.environ.items() if name != METRICS_FOLDER}
         if config.processes > 1:
-            environment[METRICS_FOLDER] = stack.enter_context(tempfile.TemporaryDirectory(prefix="memstrata-"))
+            environment[METRICS_FOLDER] = stack.enter_context(_metrics_folder())
         reading, writing = os.pipe()
         for descriptor in (reading, writing):
             stack.callback(os.close, descriptor)
@@ -51,6 +53,12 @@ def supervise(config: Config, *, worker: bool, on_ready: Callable[[], None]) -> 
         if supervisor.start(config.processes):
             on_ready()
             supervisor.watch()
+
+
+def _metrics_folder() -> tempfile.TemporaryDirectory[str]:
+    """In memory where possible: the proxies map its files, and on a full disk they would die of SIGBUS."""
+    in_memory = "TMPDIR" not in os.environ and os.access(SHARED_MEMORY, os.W_OK)
+    return tempfile.TemporaryDirectory(prefix="memstrata-", dir=SHARED_MEMORY if in_memory else None)
 
 
 class _Child:
@@ -79,6 +87,7 @@ class _Child:
                 from prometheus_client.multiprocess import mark_process_dead
 
                 mark_process_dead(self.process.pid, folder)  # type: ignore[no-untyped-call]
+            self.orders = replace(self.orders, restarted=True)
             self.process, self._start_at = None, now + self._pause
             self._pause = min(2 * self._pause, LONGEST_PAUSE_SECONDS)
         if self.process is None and now >= self._start_at:

@@ -10,7 +10,9 @@ from pydantic import BaseModel
 
 from prompt_layers.errors import Forbidden, NewerFormat, StoreUnavailable
 from prompt_layers.operations.core import Core
+from prompt_layers.store import purge, vitals
 from prompt_layers.store.calendar import Calendar
+from prompt_layers.store.connection import DiskFull
 from proxy.identity import authenticate
 from proxy.routes.guarded import errors
 from proxy.services import Services
@@ -25,7 +27,8 @@ SCRAPE_SECONDS = 2
 
 class Parts(BaseModel):
     proxy: Literal["ok"] = "ok"
-    store: Literal["ok", "down", "newer format"]
+    store: str
+    """One of "ok", "down", "newer format", "disk full", or "purge failed: " and the cause."""
     worker: Literal["ok", "none", "unknown"]
     search: str
 
@@ -48,13 +51,25 @@ async def health(request: Request) -> Health:
         search = "keyword only: the embedder cannot be loaded"
     try:
         async with asyncio.timeout(HEALTH_SECONDS):
-            workers = await Calendar(core.store, core.clock).workers()
-        parts = Parts(store="ok", worker="ok" if workers else "none", search=search)
-    except (StoreUnavailable, TimeoutError) as error:
-        parts = Parts(
-            store="newer format" if isinstance(error, NewerFormat) else "down", worker="unknown", search=search
-        )
-    return Health(status="ok" if parts.worker == "ok" else "degraded", version=VERSION, parts=parts)
+            parts = await _read_parts(core, search)
+    except NewerFormat:
+        parts = Parts(store="newer format", worker="unknown", search=search)
+    except DiskFull:
+        parts = Parts(store="disk full", worker="unknown", search=search)
+    except (StoreUnavailable, TimeoutError):
+        parts = Parts(store="down", worker="unknown", search=search)
+    return Health(status="ok" if parts.store == parts.worker == "ok" else "degraded", version=VERSION, parts=parts)
+
+
+async def _read_parts(core: Core, search: str) -> Parts:
+    if await vitals.is_disk_full(core.store):
+        # Workers show that they are alive by writing.
+        return Parts(store="disk full", worker="unknown", search=search)
+    failure = await purge.last_failure(core.store)
+    workers = await Calendar(core.store, core.clock).workers()
+    return Parts(
+        store=f"purge failed: {failure}" if failure else "ok", worker="ok" if workers else "none", search=search
+    )
 
 
 @router.get(
@@ -74,10 +89,14 @@ async def _readings(core: Core) -> list[tuple[str, str, float]]:
     try:
         async with asyncio.timeout(SCRAPE_SECONDS):
             status = await control.status(core)
+            disk_full = await vitals.is_disk_full(core.store)
+            purge_failure = await purge.last_failure(core.store)
     except (StoreUnavailable, TimeoutError):
         return [(*store_up, 0)]
     return [
         (*store_up, 1),
+        ("store_disk_full", "1 while the store refuses writes because of its disk.", disk_full),
+        ("purge_failed", "1 while deleted text cannot be purged from the store's files.", bool(purge_failure)),
         ("workers", "Workers that are alive.", status.workers),
         ("backlog_tasks", "Tasks that wait for a worker.", status.backlog),
         ("backlog_age_seconds", "How long the oldest of them has waited.", status.oldest_due_seconds),

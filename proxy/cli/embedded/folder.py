@@ -7,7 +7,7 @@ import fcntl
 import os
 import socket
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 USERS_LOCK = "users.lock"
 """Shared by every command that uses the store. The keeper takes it alone to shut the server down."""
@@ -19,8 +19,9 @@ PURGE_LOCK = "purge.lock"
 SOCKET = "redis.sock"
 LOG = "store.log"
 JOURNAL = "appendonlydir"
-PURGED = "purged"
-"""The count of deletions whose text has left the files."""
+
+LIVENESS_COMMAND = "DBSIZE"
+"""Refused while the server loads. PING is also refused after a failed append, when reads still work."""
 
 
 class Refusal(OSError):
@@ -64,9 +65,16 @@ def ask(folder: Path, command: str) -> str:
 
 def answers(folder: Path) -> bool:
     try:
-        return ask(folder, "PING") == "PONG"
+        ask(folder, LIVENESS_COMMAND)
     except OSError:
         return False
+    return True
+
+
+def journal_files(folder: Path, kind: Literal["b", "i"]) -> list[Path]:
+    """By Redis's manifest: the base file ("b"), or the files of appended commands ("i"), the current one last."""
+    lines = (folder / JOURNAL / "appendonly.aof.manifest").read_text(errors="replace").splitlines()
+    return [folder / JOURNAL / entry[1] for entry in map(str.split, lines) if entry[4:6] == ["type", kind]]
 
 
 def temporary_files(folder: Path) -> list[Path]:

@@ -17,10 +17,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote_to_bytes, urlsplit
 
 from prompt_layers.errors import BadConfig, StoreUnavailable
-from proxy.cli.embedded import folder, purge
+from prompt_layers.store.embedded_url import EMBEDDED_SUFFIX
+from proxy.cli.embedded import disk, folder, purge
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ SOCKET_PATH_BYTES = 100
 SILENCE_SECONDS = 30
 """How long a server may neither answer nor say that it is loading."""
 LOG_BYTES = 2**20
+_DISK_FULL = "disk full"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,10 @@ class Lease:
     folder: Path
     descriptor: int
     """A child process that inherits it holds the lease too."""
+
+
+class NotPurged(StoreUnavailable):
+    """A command has deleted something, and the text is still in the store's files."""
 
 
 @contextlib.contextmanager
@@ -53,14 +59,21 @@ def lease(data_dir: Path) -> Iterator[Lease]:
         store.await_ready()
         watcher.start()
         try:
-            yield Lease(f"unix://{quote(os.fsencode(store.near / folder.SOCKET))}", store.near, users.fileno())
+            url = f"unix://{quote(os.fsencode(store.near / folder.SOCKET))}{EMBEDDED_SUFFIX}"
+            yield Lease(url, store.near, users.fileno())
         finally:
             released.set()
             watcher.join()
-            store.purge()
+            if not isinstance(sys.exception(), NotPurged):
+                store.purge()
     finally:
         users.close()
         store.await_shutdown()
+
+
+def folder_of(url: str) -> Path:
+    """The `folder` of the lease that has this `url`."""
+    return Path(os.fsdecode(unquote_to_bytes(urlsplit(url).path))).parent
 
 
 def find_server() -> str:
@@ -89,7 +102,7 @@ class _Store:
                 raise StoreUnavailable(f"The embedded store did not start: {self._last_words()}")
             self._ensure_keeper()
             try:
-                folder.ask(self.near, "PING")
+                folder.ask(self.near, folder.LIVENESS_COMMAND)
             except OSError as error:
                 if str(error).startswith("LOADING"):
                     deadline = time.monotonic() + SILENCE_SECONDS
@@ -99,7 +112,11 @@ class _Store:
         raise StoreUnavailable(f"The embedded store does not answer; see {self.path / folder.LOG}")
 
     def watch(self, released: threading.Event) -> None:
+        reported = None
         while not released.wait(1):
+            # The keeper's own log is on the store's disk, so the command reports for it.
+            with contextlib.suppress(OSError):
+                reported = self._report_problem(reported)
             try:
                 # Cleaners of the temporary folder remove old links.
                 _short_path(self.path)
@@ -112,7 +129,7 @@ class _Store:
         try:
             purge.purge(self.near)
         except OSError as error:
-            log.warning("Deleted text may stay in the store's files until it next runs: %s", error)
+            log.warning("Deleted text is still in the store's files: %s", error.strerror or str(error))
 
     def await_shutdown(self) -> None:
         """Returns at once if the store has other users."""
@@ -128,6 +145,21 @@ class _Store:
                 time.sleep(0.01)
             if self._keeper and not folder.is_held(self.path / folder.KEEPER_LOCK):
                 self._keeper.wait()
+
+    def _report_problem(self, reported: str | None) -> str | None:
+        """Logs a full disk or a failed purge, unless it is the problem that was `reported`, and returns it."""
+        if disk.is_full(self.path):
+            if reported != _DISK_FULL:
+                log.error("%s Nothing is stored or deleted until there is room.", disk.describe_full(self.path))
+            return _DISK_FULL
+        if reported == _DISK_FULL:
+            log.info("The disk of %s has room again.", self.path)
+        failure = purge.last_failure(self.near) or None
+        if failure and failure != reported:
+            log.error("Deleted text is still in the files of %s: %s.", self.path, failure)
+        elif not failure and reported not in (None, _DISK_FULL):
+            log.info("Deleted text has been purged.")
+        return failure
 
     def _ensure_keeper(self) -> None:
         if self._keeper and self._keeper.poll() is None:
@@ -149,6 +181,9 @@ class _Store:
                 )
 
     def _last_words(self) -> str:
+        if disk.is_full(self.path):
+            # The log could not be written, so its last line is from an earlier run.
+            return disk.describe_full(self.path)
         logfile = self.path / folder.LOG
         lines = logfile.read_text(errors="replace").strip().splitlines() or ["no cause given"]
         return f"{lines[-1].partition(' # ')[2] or lines[-1]} (see {logfile})"

@@ -1,8 +1,12 @@
+import io
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from prompt_layers.errors import StoreUnavailable
+from prompt_layers.store.dump import dump
 from tests.support import exports
 from tests.support.product import files_holding, wait_for
 from tests.support.servers import redis_cluster, redis_server
@@ -32,6 +36,34 @@ def test_a_backup_restores_into_a_new_folder_and_only_once(shell, original, tmp_
     assert shell.out("restore", "backup.aof") == "Restored 1 user and 1 key.\n"
     assert held(shell) == original
     assert "already holds" in shell.refusal("restore", "backup.aof")
+
+
+async def test_a_backup_that_reads_the_keys_holds_writes_back_until_it_ends(server, make_core):
+    server.client.set("memstrata:count", 1)
+    store = (await make_core(redis_url=server.url)).store
+    with ThreadPoolExecutor(1) as pool:
+        writes = []
+
+        class File(io.BytesIO):
+            def write(self, data):
+                if not writes:
+                    writes.append(pool.submit(server.client.incr, "memstrata:count"))
+                    wait_for(lambda: server.client.info("clients")["blocked_clients"])
+                return super().write(data)
+
+        await dump(store, File())
+        assert writes[0].result(10) == 2
+
+
+async def test_a_backup_that_reads_the_keys_fails_if_a_write_gets_through(server, make_core):
+    class File(io.BytesIO):
+        def write(self, data):
+            server.client.client_unpause()
+            server.client.incr("memstrata:count")
+
+    store = (await make_core(redis_url=server.url)).store
+    with pytest.raises(StoreUnavailable, match="changed"):
+        await dump(store, File())
 
 
 def test_a_store_moves_to_a_cluster(shell, original, tmp_path):

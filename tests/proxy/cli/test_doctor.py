@@ -61,11 +61,11 @@ def test_ollamas_silent_cut_and_unnamed_users_are_pointed_out(shell, upstream, t
 
 def test_an_outside_redis_that_could_lose_memory_or_has_no_worker_is_pointed_out(shell, upstream, store_url):
     os.environ["MEMSTRATA_REDIS_URL"] = store_url
-    os.environ["MEMSTRATA_QUEUE_REDIS_URL"] = f"{store_url}.absent"
+    os.environ["MEMSTRATA_QUEUE_REDIS_URL"] = f"redis://127.0.0.1:{free_port()}"
     server = redis.Redis.from_url(store_url)
     server.config_set("maxmemory", "1gb", "maxmemory-policy", "allkeys-lru", "appendonly", "no")
     status, faults = examine(shell, "store", "worker")
-    assert "noeviction" in faults["store", "warning"] and "appendonly" in faults["store", "warning"]
+    assert "noeviction" in faults["store", "failed"] and "appendonly" in faults["store", "warning"]
     assert "MEMSTRATA_QUEUE_REDIS_URL" in faults["store", "failed"]
     assert status == 1 and "memstrata worker" in faults["worker", "failed"]
 
