@@ -13,6 +13,8 @@ x-memstrata: &memstrata
   environment:
     MEMSTRATA_API_KEY: ${MEMSTRATA_API_KEY:?put a long random admin key in .env, for example from `openssl rand -hex 32`}
     MEMSTRATA_REDIS_URL: redis://redis:6379/0
+    # The worker has that Redis rewrite its journal after a deletion. Remove this if you change the URL to a shared Redis.
+    MEMSTRATA_PURGE_JOURNAL: "true"
     MEMSTRATA_DATA_DIR: /data
     MEMSTRATA_UPSTREAM_URL:
     MEMSTRATA_UPSTREAM_KEY:
@@ -55,6 +57,8 @@ services:
 
   redis:
     image: redis:7.4
+    # A crash during a rewrite leaves a copy of the data, which no later purge would reach.
+    entrypoint: [sh, -c, 'rm -f temp-* appendonlydir/temp-*; exec docker-entrypoint.sh "$$@"', sh]
     # No snapshots: the journal is then the only file from which deleted text must be purged.
     command: [redis-server, --appendonly, "yes", --aof-use-rdb-preamble, "no", --save, "", --maxmemory-policy, noeviction]
     volumes:

@@ -20,7 +20,7 @@ from prompt_layers.operations.core import Core
 from prompt_layers.recall.embedder import EmbedderUnavailable
 from prompt_layers.store.due import LEASE_SECONDS
 from prompt_layers.store.tasks import BATCH_SECONDS, Kind, Task
-from workers import schedule
+from workers import purging, schedule
 from workers.bench import Bench
 from workers.dispatcher import Dispatcher
 from workers.jobs import insights, refresh, retention
@@ -89,6 +89,8 @@ class Worker:
         async with asyncio.TaskGroup() as group:
             for duty in duties:
                 group.create_task(duty)
+            if purging.is_wanted(self._bench.core.config):
+                group.create_task(purging.keep_purging(self._bench.core.store))
 
     async def burst(self) -> None:
         await self._check_store()
@@ -109,9 +111,11 @@ class Worker:
                     if not batch:
                         break
                 if not sent:
-                    return
+                    break
         except (RedisError, OSError) as error:
             raise StoreUnavailable(f"The queues' Redis cannot be used: {type(error).__name__}") from None
+        if purging.is_wanted(self._bench.core.config) and not await purging.try_purge(self._bench.core.store):
+            raise StoreUnavailable("The work is done, but deleted text was not purged.")
 
     async def close(self) -> None:
         """Jobs are cut short and give their tasks back. Each step is one atomic write, so none is half done."""
@@ -147,6 +151,8 @@ class Worker:
         await store.ready()
         if store.is_cluster and not self._bench.core.config.queue_redis_url:
             raise BadConfig("The store is a Redis Cluster, on which RQ cannot run. Set MEMSTRATA_QUEUE_REDIS_URL.")
+        if store.is_cluster and self._bench.core.config.purge_journal:
+            raise BadConfig("The store is a Redis Cluster, which cannot be purged. Unset MEMSTRATA_PURGE_JOURNAL.")
 
     async def _keep_time(self) -> NoReturn:
         while True:
