@@ -117,7 +117,7 @@ def test_several_processes_count_as_one_and_outlive_an_outside_redis(product, tm
         return httpx.post(f"{product.url}/v1/chat/completions", json=body, **options).headers["x-memory-status"]
 
     with lease(tmp_path / "outside") as held:
-        (tmp_path / "link").symlink_to(held.url.removeprefix("unix://"))
+        (tmp_path / "link").symlink_to(held.folder / "redis.sock")
         # Stopping each proxy in turn makes sure that the other takes the requests.
         statuses = []
         for pid in children(product, "proxy"):
