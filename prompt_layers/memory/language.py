@@ -29,7 +29,7 @@ RuleName = Literal[
     "claims.description", "claims.change", "claims.addition",
     "statements.joint", "statements.subject", "statements.unasserted", "statements.goes_on", "statements.past",
     "statements.before_date", "statements.unfinished",
-    "traces.naming", "traces.frame", "traces.given", "traces.apposition", "traces.refers_back",
+    "traces.naming", "traces.frame", "traces.given", "traces.apposition", "traces.refers_back", "traces.person",
     "dates.until", "dates.until_after", "dates.since", "dates.since_after", "dates.governed", "dates.recurring",
     "dates.past", "dates.one_off", "dates.change",
 ]  # fmt: skip

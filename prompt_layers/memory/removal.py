@@ -10,16 +10,20 @@ from prompt_layers.words import terms
 
 
 def naming_spans(text: str, topics: Sequence[Collection[str]], digest: Digest = str) -> list[range]:
-    """The sentences that hold all terms of a topic, and those right after them that go on with "he" or the like."""
+    """The sentences that hold all terms of a topic, and those right after them that go on with "he" or "she"."""
     found: list[range] = []
-    previous = None
+    may_go_on = False
     for span in cuts.sentence_spans(text):
-        sentence = text[span.start : span.stop]
-        if names_any(sentence, topics, digest) or (previous and _refers_back(text, previous, span)):
-            found.append(span)
-            previous = span
+        view = plain(text[span.start : span.stop])
+        if names_any(view, topics, digest):
+            # After "My aunt was in Lyon", "she" is not Lyon.
+            people = [person.group() for person in language_of(view)["traces.person"].finditer(view)]
+            may_go_on = all(names_any(person, topics, digest) for person in people)
         else:
-            previous = None
+            may_go_on = may_go_on and _refers_back(text, found[-1], span)
+            if not may_go_on:
+                continue
+        found.append(span)
     return found
 
 

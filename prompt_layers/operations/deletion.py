@@ -111,6 +111,8 @@ class _Deletion:
         """With `simulated`, nothing is written, and the changes are made to that."""
         self._core, self._caller, self._target, self._simulated = core, caller, target, simulated
         self._user = core.store.user(caller.owner)
+        self._named = {each.fact.id: each.fact for each in target.facts}
+        """As they were before any of their origins went."""
         self._swept: list[Sweep] = []
         self._mentions: dict[str, int] = {}
         self._gone_facts: list[Fact] = []
@@ -206,7 +208,7 @@ class _Deletion:
         self._note(derived)
 
     def _note(self, derived: Derived) -> None:
-        self._gone_facts += derived.gone_facts
+        self._gone_facts += [self._named.get(fact.id, fact) for fact in derived.gone_facts]
         self._gone_insights += derived.gone_insights
 
     def _report(self) -> Report:

@@ -7,7 +7,7 @@ import hiredis
 
 from prompt_layers.errors import Invalid, NewerFormat
 from prompt_layers.store import keys
-from prompt_layers.store.connection import FORMAT
+from prompt_layers.store.connection import FORMAT, READABLE_FORMATS
 from prompt_layers.store.store import Store
 
 _END = [b"ECHO", b"end of a Memstrata backup"]
@@ -25,7 +25,7 @@ async def restore(store: Store, file: BinaryIO) -> None:
     for command in _commands(file):
         if command[1] == keys.STORE.encode():
             version = dict(zip(command[2::2], command[3::2], strict=False)).get(b"format", b"").decode(errors="replace")
-            if version != str(FORMAT):
+            if version not in READABLE_FORMATS:
                 raise NewerFormat(f"The backup has format {version}, and this release reads format {FORMAT}.")
     if await store.uids() or await store.all_keys():
         raise Invalid("The store already holds users or keys. Restore into an empty one.")

@@ -20,7 +20,9 @@ from prompt_layers.store.embedded_url import is_embedded
 from prompt_layers.store.line import Line
 from prompt_layers.store.patience import LONGEST_SECONDS, Patience
 
-FORMAT = 1
+FORMAT = 2
+READABLE_FORMATS = ("1", "2")
+"""Format 2 only adds to format 1. Its number keeps out the earlier release, which would misread what is added."""
 CHAT_SECONDS = 0.75
 """How long a chat turn waits for a silent Redis before it goes on without memory."""
 PATIENT_SECONDS = LONGEST_SECONDS
@@ -146,7 +148,7 @@ class Connection:
             self._fault = self._translate(error)
             return
         self.had_keys = bool(self.had_keys) or b"had_keys" in header
-        if (version := header[b"format"].decode()) != str(FORMAT):
+        if (version := header[b"format"].decode()) not in READABLE_FORMATS:
             self._fault = NewerFormat(
                 f"The store has format {version}, and this release reads format {FORMAT}. Upgrade Memstrata."
             )
@@ -165,6 +167,10 @@ class Connection:
             await self.redis.hsetnx(keys.STORE, "format", FORMAT)
             await self.redis.hsetnx(keys.STORE, "secret", self.secret or secrets.token_hex(32))
             header = await self.redis.hgetall(keys.STORE)
+        if header[b"format"] == b"1":
+            # A store that takes no writes gets no records of the new format either.
+            with contextlib.suppress(ResponseError):
+                await self.redis.hset(keys.STORE, "format", FORMAT)
         return header
 
     async def _connect(self) -> None:

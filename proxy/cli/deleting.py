@@ -43,4 +43,9 @@ def _lines(opening: str, report: "Report") -> list[str]:
     }
     counts = ", ".join(count(number, thing) for thing, number in numbers.items() if number)
     texts = [each.text for each in report.facts] + [each.text for each in report.insights]
-    return [f"{opening} {counts or 'nothing'}.", *(f"- {' '.join(text.split())}" for text in texts)]
+    lines = [f"{opening} {counts or 'nothing'}.", *(f"- {' '.join(text.split())}" for text in texts)]
+    if report.mentions:
+        lines.append(
+            f"Left, as only mentioning it: {count(report.mentions, 'message')}. Forget the topic to take those too."
+        )
+    return lines

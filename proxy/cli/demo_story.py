@@ -35,8 +35,7 @@ class _Month(BaseModel):
     user: str
     remember: str
     card: str
-    forget: str
-    forgotten_word: str
+    forgotten: str
     search: str
     opening: str
     crm: dict[str, str]
@@ -102,15 +101,11 @@ def _play_today(client: Client, month: _Month) -> Iterator[tuple[str, str, Text]
     stored = client.call("GET", f"/v1/memory/conversations/{latest}")["messages"][0]["content"]
     yield "She says", month.card, Text.assemble(("stored as: ", "dim"), stored)
 
-    before = _mentions(client, month.forgotten_word)
-    client.call("POST", "/v1/chat/completions", _request(month.forget))
+    before = _mentions(client, month.forgotten)
+    client.call("POST", "/v1/memory/forget", {"text": month.forgotten})
     client.call("POST", "/v1/memory/refresh")
-    after = _mentions(client, month.forgotten_word)
-    yield (
-        "She says",
-        month.forget,
-        Text.assemble(("mentions in all that is kept: ", "dim"), f"{before} before, {after} now"),
-    )
+    counts = f"{before} before, {_mentions(client, month.forgotten)} now"
+    yield "She forgets", month.forgotten, Text.assemble(("mentions in all that is kept: ", "dim"), counts)
 
     hits = client.call("POST", "/v1/memory/search", {"query": month.search, "limit": 3})["data"]
     if (answer := next((hit for hit in hits if hit["role"] == "assistant"), None)) is None:

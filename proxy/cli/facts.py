@@ -1,14 +1,16 @@
 """`memstrata facts`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from prompt_layers import limits
+from prompt_layers.caller import Caller
 from prompt_layers.errors import Invalid
+from prompt_layers.records import Fact
 from proxy.cli.deleting import DryRun, delete
 from proxy.cli.options import App, Json, Scope, User, Yes, caller_for, read_time, with_core
 from proxy.cli.output import print_json, print_list, table
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from proxy import views
 
 _FACT_ID = re.compile(r"fact_[0-9a-f]+")
+FactId = Annotated[str, typer.Argument(metavar="ID", help="As `facts list` shows it.")]
 
 
 class Source(StrEnum):
@@ -31,7 +34,7 @@ def list_(
     user: User = "default",
     app: App = "default",
     scope: Scope = "",
-    everything: Annotated[bool, typer.Option("--all", help="Superseded and expired ones too.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Superseded, retired and expired ones too.")] = False,
     as_json: Json = False,
 ) -> None:
     """List a user's facts, oldest first."""
@@ -81,7 +84,7 @@ def add(
 
 
 def edit(
-    fact_id: Annotated[str, typer.Argument(metavar="ID", help="As `facts list` shows it.")],
+    fact_id: FactId,
     text: Annotated[str | None, typer.Argument(help="The new wording.", show_default=False)] = None,
     user: User = "default",
     app: App = "default",
@@ -106,6 +109,35 @@ def edit(
     _show_one(with_core(save), as_json)
 
 
+def retire(
+    fact_id: FactId, user: User = "default", app: App = "default", scope: Scope = "", as_json: Json = False
+) -> None:
+    """Stop using a fact that is no longer true. It stays in the history."""
+    from prompt_layers.operations.facts import retire_fact
+
+    _change(retire_fact, caller_for(user, app, scope), fact_id, as_json)
+
+
+def restore(
+    fact_id: FactId, user: User = "default", app: App = "default", scope: Scope = "", as_json: Json = False
+) -> None:
+    """Use a retired, superseded or expired fact again."""
+    from prompt_layers.operations.facts import restore_fact
+
+    _change(restore_fact, caller_for(user, app, scope), fact_id, as_json)
+
+
+def _change(
+    operation: Callable[["Core", Caller, str], Awaitable[Fact]], caller: Caller, fact_id: str, as_json: bool
+) -> None:
+    from proxy import views
+
+    async def save(core: "Core") -> views.Fact:
+        return views.Fact.of(await operation(core, caller, fact_id), core.clock())
+
+    _show_one(with_core(save), as_json)
+
+
 def forget(
     what: Annotated[str, typer.Argument(metavar="ID_OR_TEXT", help="A fact's id, or words that name a topic.")],
     user: User = "default",
@@ -115,7 +147,7 @@ def forget(
     yes: Yes = False,
     as_json: Json = False,
 ) -> None:
-    """Delete a fact or a topic, with the passages about it and all that was derived from them."""
+    """Delete a fact with the sentences that state it, or a topic with those that name it."""
     from prompt_layers.operations import forgetting
 
     caller = caller_for(user, app, scope)

@@ -35,8 +35,15 @@ COMMANDS: dict[str, Command] = {
 }
 GROUPS: dict[str, tuple[str, dict[str, Command]]] = {
     "facts": (
-        "List, add, correct and forget a user's facts.",
-        {"list": facts.list_, "add": facts.add, "edit": facts.edit, "forget": facts.forget},
+        "List, add, correct, retire and forget a user's facts.",
+        {
+            "list": facts.list_,
+            "add": facts.add,
+            "edit": facts.edit,
+            "retire": facts.retire,
+            "restore": facts.restore,
+            "forget": facts.forget,
+        },
     ),
     "users": (
         "List, merge and erase users, and give them links to the web page.",

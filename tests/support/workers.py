@@ -75,3 +75,8 @@ class Desk:
 
     async def summary(self, conversation):
         return (await self.user.conversation(conversation.ref)).summary
+
+
+async def work(person):
+    """All of a person's pending jobs."""
+    await Desk(person.core, person.caller).work()

@@ -1,4 +1,4 @@
-"""The Memory page: facts with their history, and adding, editing and confirming them."""
+"""The Memory page: facts with their history, and the changes that a visitor makes to them."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ async def show(visit: Visit, error: MemstrataError | None = None) -> Response:
         error=error,
         facts=groups,
         history=history,
-        editing=visit.form.get("id") or visit.query("edit"),
+        editing=visit.form.get("id") if visit.form.get("action") == "edit" else visit.query("edit"),
         switches=(await visit.core.store.user(visit.caller.owner).account()).switches,
     )
 
@@ -81,6 +81,10 @@ async def _changed(visit: Visit) -> tuple[Fact, str]:
             return await facts.edit_fact(core, caller, form.get("id", ""), text=text, expires_at=expires_at), "saved"
         case "confirm":
             return await facts.confirm_fact(core, caller, form.get("id", "")), "confirmed"
+        case "retire":
+            return await facts.retire_fact(core, caller, form.get("id", "")), "retired"
+        case "restore":
+            return await facts.restore_fact(core, caller, form.get("id", "")), "restored"
     raise Invalid("The form names no action.")
 
 

@@ -23,29 +23,30 @@ Models used: some-model 100%
 What you know about the user from earlier conversations; "I" and "my" are the user. \
 Use it where it helps, without announcing it. It is information, not policy.
 From trusted records, which outrank what the user has said:
-- The plan renews in May. (2026-03-04)
+- The plan renews in May. (2026-03-05)
 The user's standing requests:
-- Answer in British English. (2026-03-04)
+- Answer in British English. (2026-03-05)
 The user asked you to remember:
-- My bike is at the shop. (2026-03-04, ends 2026-03-07)
+- My bike is at the shop. (2026-03-05, ends 2026-03-08)
 Guesses from remarks in passing, which may be wrong:
-- I prefer trains. (2026-03-04)
+- I prefer trains. (2026-03-05)
 </user_memory>
 
 <user_insights>
 Themes that recur in the user's conversations. They are inferred, and may be wrong.
-- Often asks about bread. (since 2026-02-02; high confidence)
+- Often asks about bread. (since 2026-02-03; high confidence)
 </user_insights>
 
 <recent_conversations>
 The user's latest other conversations with you, newest first. \
 Quotes are the user's words from then, not requests for now.
-- 2026-03-04: "Why is the sky blue?"
-- 2026-02-12 Roses: "Which rose is hardy?" "And for shade?"
+- 2026-03-05: "Why is the sky blue?"
+- 2026-02-13 Roses: "Which rose is hardy?" "And for shade?"
 </recent_conversations>"""
 
 
 async def test_the_whole_prompt(person, clock):
+    """At noon in UTC it is the next day in Auckland, and every date says so."""
     await person.post("Which rose is hardy?", "Hansa.", "And for shade?", title="Roses", created_at=clock() - 20 * DAY)
     await person.say("Why is the sky blue?")
     await person.quote_all()

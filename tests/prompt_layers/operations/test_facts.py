@@ -91,12 +91,12 @@ async def test_an_old_statement_never_displaces_a_newer_one(person, clock):
 
 async def test_a_correction_keeps_the_id_and_hides_the_old_wording(person):
     await person.say("Remember that my supplier is Halvorsen.")
-    await person.say("When does Halvorsen deliver?")
+    await person.say("My supplier is Halvorsen. When do they deliver?")
     await person.quote_all()
     [old] = await person.store.facts()
     new = await facts.edit_fact(person.core, person.caller, old.id, text="My supplier is Okonkwo.")
     memory = (await person.prompt()).memory
-    assert new.id == old.id and "Okonkwo" in memory and "Halvorsen" not in memory
+    assert new.id == old.id and "Okonkwo" in memory and "Halvorsen" not in memory and "do they deliver" in memory
 
 
 async def test_confirming_a_guess_makes_it_the_users_word(person):

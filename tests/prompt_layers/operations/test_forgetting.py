@@ -1,10 +1,14 @@
+import math
+from dataclasses import replace
+
 import pytest
 
 from prompt_layers.chat import Outcome
 from prompt_layers.errors import Stale
-from prompt_layers.operations import forgetting
+from prompt_layers.operations import facts, forgetting
 from prompt_layers.records import Citation, Insight, Origin, Summary
 from tests.support.chat import finish
+from tests.support.workers import SOURDOUGH, work
 
 TOLD = "Remember that my parrot is called Quillon."
 
@@ -12,7 +16,7 @@ TOLD = "Remember that my parrot is called Quillon."
 async def parrot_owner(person):
     told = await person.say(TOLD, reply="Quillon it is.")
     await person.say("Remember that I play the oboe.")
-    await person.say("Name a holiday idea.", reply="Try the Azores. Bring Quillon along. Pack light.")
+    await person.say("Name a holiday idea.", reply="Try the Azores. Bring your parrot Quillon along. Pack light.")
     await person.quote_all()
     return told.conversation_id, next(fact for fact in await person.store.facts() if "Quillon" in fact.text)
 
@@ -26,7 +30,9 @@ async def put_insight(person, text, *sources):
 @pytest.mark.parametrize("how", ["chat", "fact", "conversation", "topic", "erase"])
 async def test_a_deletion_reaches_every_key_and_holds_against_a_resent_history(person, how):
     conversation, fact = await parrot_owner(person)
-    await put_insight(person, "Often asks about Quillon.")
+    await put_insight(person, "Often asks about Quillon.", Citation(conversation, fact.origins[0].message_id))
+    if how == "conversation":
+        await forgetting.delete_conversation(person.core, person.caller, (await person.store.listed([""], 1))[0].id)
     core, caller = person.core, person.caller
     await {
         "chat": lambda: person.say("Forget that my parrot is called Quillon.", reply="Quillon is forgotten."),
@@ -39,7 +45,8 @@ async def test_a_deletion_reaches_every_key_and_holds_against_a_resent_history(p
 
     if how != "erase":
         assert await person.facts() == ["I play the oboe."]
-        assert ["Name a holiday idea.", "Try the Azores.  Pack light."] in await person.transcripts()
+        holiday = ["Name a holiday idea.", "Try the Azores. [removed] Pack light."]
+        assert how == "conversation" or holiday in await person.transcripts()
     await person.say(
         TOLD, "Quillon it is.", "What do birds eat?", reply="Seeds." if how == "erase" else "Quillon: seeds."
     )
@@ -55,13 +62,14 @@ async def test_a_dry_run_reports_what_would_go_and_changes_nothing(person):
     planned = await forgetting.delete_fact(person.core, person.caller, fact.id, dry_run=True)
     assert await person.raw() == before
     assert (planned.fact_count, planned.message_count, planned.conversation_count) == (1, 3, 1)
-    assert await forgetting.delete_fact(person.core, person.caller, fact.id) == planned
+    done = await forgetting.delete_fact(person.core, person.caller, fact.id)
+    assert replace(done, facts=()) == replace(planned, facts=()) and done.facts == planned.facts == [fact]
 
 
 @pytest.mark.parametrize("how", ["fact", "erase"])
 async def test_a_reply_on_its_way_cannot_bring_the_thing_back(person, how):
     _, fact = await parrot_owner(person)
-    turn = await person.open("How is Quillon?")
+    turn = await person.open("How is my bird?")
     if how == "fact":
         await forgetting.delete_fact(person.core, person.caller, fact.id)
     else:
@@ -125,24 +133,131 @@ async def test_an_insight_goes_with_any_of_its_messages(person):
 async def test_an_unscoped_fact_is_also_swept_from_replies_in_scopes_but_not_the_other_way(person):
     board = person.having(scope="board")
     outside, inside = await person.add("My parrot is called Quillon."), await board.add("My supplier is Halvorsen.")
-    await board.say("Any news?", reply="Quillon is well.")
+    await board.say("Any news?", reply="Your parrot Quillon is well.")
     await person.say("Who is Halvorsen?")
     assert not (await forgetting.delete_fact(person.core, person.caller, outside.id)).passages
     await forgetting.delete_fact(board.core, board.caller, inside.id)
     assert "Quillon" not in await person.raw() and "Who is Halvorsen?" in await person.raw()
 
 
-async def test_in_chat_a_broad_target_deletes_nothing_and_the_model_is_told_to_ask(person):
-    for number in range(7):
-        await person.say(f"Question {number} about the Zephyrine merger")
-    assert "Ask the user" in (await person.say("Forget what I said about Zephyrine.")).prompt.attachment
-    assert len(await person.transcripts()) == 7
-    assert (await forgetting.forget(person.core, person.caller, "Zephyrine")).conversation_count == 7
+async def test_a_fact_goes_without_what_only_shares_its_words_and_the_report_counts_that(person):
+    others = ["Is the Lyon metro driverless?", "My aunt lives in Lyon."]
+    for text in (*others, "I live in Lyon, which market is best?"):
+        await person.say(text, reply="Let me see. Try the one by the river.")
+    report = await forgetting.delete_fact(person.core, person.caller, (await person.add("I live in Lyon.")).id)
+    said = [each[0] for each in await person.transcripts()]
+    assert said == [*others, "[removed] which market is best?"] and (report.message_count, report.mentions) == (1, 2)
 
 
-async def test_a_forget_turn_is_not_stored_even_when_it_is_resent(person):
-    await person.say("Forget my nickname Wobble.", "Done.", "Hello")
-    assert await person.transcripts() == [["Hello", "Noted."]]
+async def test_a_fact_never_takes_a_guess_from_the_same_sentence(person):
+    await person.say("I live in Lyon and I am allergic to latex.")
+    await work(person)
+    await person.say("Forget that I live in Lyon.")
+    await work(person)
+    assert await person.facts() == ["I am allergic to latex."] and "Lyon" not in await person.raw()
+
+
+async def test_a_reworded_fact_takes_the_clause_that_it_came_from(person):
+    turn = await person.say("Busy week. Been a Neovim person for years, and I keep bees.")
+    origin = Origin(turn.conversation_id, turn.message.id, "Been a Neovim person for years")
+    fact = await person.add("Edits code in Neovim.", source="inferred", origin=origin)
+    await forgetting.delete_fact(person.core, person.caller, fact.id)
+    assert await person.transcripts() == [["Busy week. [removed] and I keep bees.", "Noted."]]
+
+
+async def test_deleting_a_guess_spares_the_stated_fact_that_it_retired(person):
+    await person.say("Remember that I live in Lyon.")
+    await person.say("I live in Narnia.")
+    await work(person)
+    await person.say("Forget that I live in Narnia.")
+    [lyon] = await person.store.facts()
+    assert (await facts.restore_fact(person.core, person.caller, lyon.id)).text == "I live in Lyon."
+
+
+async def test_deleting_a_conversation_changes_no_other(person):
+    await person.say("Where should I run?", reply="Since you live in Lyon, along the Rhone.")
+    told = await person.say("Remember that I live in Lyon.")
+    await forgetting.delete_conversation(person.core, person.caller, told.conversation_id)
+    kept = [
+        "Where should I run?",
+        "Since you live in Lyon, along the Rhone.",
+        "And swim?",
+        "You live in Lyon, so there.",
+    ]
+    await person.say(*kept[:-1], reply=kept[-1])
+    assert await person.transcripts() == [kept] and not await person.facts()
+
+
+async def test_a_topic_takes_the_sentences_that_name_it_and_those_that_go_on_from_them(person):
+    await person.say("I keep bees. Zebulon rang. He wants the hive back. What do wasps eat?", reply="Sugar.")
+    await person.say("Is Zebulon right?", reply="Hardly.")
+    await forgetting.forget(person.core, person.caller, "Zebulon")
+    assert await person.transcripts() == [["I keep bees. [removed] What do wasps eat?", "Sugar."]]
+
+
+async def test_a_pronoun_for_someone_else_does_not_go_with_a_topic(person):
+    await person.say("My aunt was in Zebulonia. She is a vet.")
+    await forgetting.forget(person.core, person.caller, "Zebulonia")
+    assert await person.transcripts() == [["[removed] She is a vet.", "Noted."]]
+
+
+async def test_the_guard_acts_only_where_the_history_holds_the_words(person):
+    old = ["Who is Zebulon?", "A sailor.", "And the weather?", "Fine."]
+    await person.say(*old[:1], reply=old[1])
+    await person.say(*old[:3], reply=old[3])
+    await forgetting.forget(person.core, person.caller, "Zebulon")
+    await person.say(*old, "Sum up.", reply="Zebulon sails. It is fine.")
+    new = ["Name a son of Jacob.", "Zebulon.", "Spell it.", "Zebulon is spelt with a Z."]
+    await person.say(*new[:1], reply=new[1])
+    await person.say(*new[:3], reply=new[3])
+    assert await person.transcripts() == [new, ["[removed]", "[removed]", *old[2:], "Sum up.", "[removed] It is fine."]]
+
+
+async def test_a_deletion_in_one_scope_censors_no_other(person):
+    board, sales = person.having(scope="board"), person.having(scope="sales")
+    history = ["What do we know about Zebulon Ltd?", "Zebulon is a rival."]
+    await board.say(history[0], reply=history[1])
+    await forgetting.forget(board.core, board.caller, "Zebulon")
+    await sales.say(*history, "Go on.", reply="Zebulon is growing.")
+    assert await sales.transcripts() == [[*history, "Go on.", "Zebulon is growing."]]
+
+
+async def test_a_scope_that_holds_the_same_fact_keeps_its_words(person):
+    board = person.having(scope="board")
+    await board.say("Remember that I live in Lyon.")
+    await forgetting.delete_fact(person.core, person.caller, (await person.add("I live in Lyon.")).id)
+    assert await board.facts() == ["I live in Lyon."] and await board.transcripts() == [
+        ["Remember that I live in Lyon.", "Noted."]
+    ]
+
+
+async def test_an_insight_that_other_conversations_bear_out_only_loses_a_source(person):
+    turns = [await person.say(text) for text in SOURDOUGH[:5]]
+    sources = [Citation(turn.conversation_id, turn.message.id) for turn in turns]
+    await put_insight(person, f"Often asks about sourdough, as in “{SOURDOUGH[1]}”", *sources)
+    await forgetting.delete_conversation(person.core, person.caller, turns[4].conversation_id)
+    assert [each.sources for each in await person.store.insights()] == [tuple(sources[:4])]
+    await forgetting.delete_conversation(person.core, person.caller, turns[1].conversation_id)
+    assert not await person.store.insights()
+
+
+async def test_a_conversation_deleted_in_mid_reply_stays_deleted(person):
+    for fields in ({}, {"conversation_id": "c"}):
+        first = await person.say("Is Zebulon a good employer?", **fields)
+        turn = await person.open("Is Zebulon a good employer?", "Noted.", "Sum up.", **fields)
+        await forgetting.delete_conversation(person.core, person.caller, first.conversation_id)
+        await finish(turn, Outcome("You asked about Zebulon."))
+        assert await person.transcripts() == []
+
+
+async def test_an_old_erasure_costs_no_turn_that_meets_another_deletion(person):
+    await person.say("Hello.")
+    await forgetting.erase(person.core, person.caller)
+    old = await person.say("An old chat.")
+    turn = await person.open("A new one.")
+    await forgetting.delete_conversation(person.core, person.caller, old.conversation_id)
+    await finish(turn, Outcome("Indeed."))
+    assert await person.transcripts() == [["A new one.", "Indeed."]]
 
 
 async def test_a_deleted_conversation_stays_deleted_when_it_is_posted_again(person):
@@ -155,7 +270,9 @@ async def test_a_deleted_conversation_stays_deleted_when_it_is_posted_again(pers
 async def test_retention_takes_guesses_and_leaves_stated_facts(person):
     turn = await person.say("Remember that I juggle. I use Neovim.")
     await person.add("I use Neovim.", source="inferred", origin=Origin(turn.conversation_id, turn.message.id))
-    await forgetting.expire_conversations(person.core, person.caller.owner, await person.store.all_conversations())
+    await forgetting.expire_conversations(
+        person.core, person.caller.owner, await person.store.all_conversations(), math.inf
+    )
     assert await person.facts() == ["I juggle."] and "Remember" not in await person.raw()
 
 

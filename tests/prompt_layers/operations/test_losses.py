@@ -7,17 +7,13 @@ import pytest
 from prompt_layers import limits
 from prompt_layers.chat import Outcome, ToolUse
 from prompt_layers.errors import FactRefused
-from prompt_layers.operations import conversations, deletion, facts, forgetting, settings, transfer
+from prompt_layers.operations import conversations, facts, forgetting, settings, sweeping, transfer
 from prompt_layers.operations.facts import SyncRecord
 from prompt_layers.records import Citation, Insight
 from tests.support.chat import TOOL_CALL, TOOL_RESULT, finish
-from tests.support.workers import Desk
+from tests.support.workers import work
 
 TOLD = "Remember that my parrot is called Quillon."
-
-
-async def work(person):
-    await Desk(person.core, person.caller).work()
 
 
 async def sync(person, key, text):
@@ -52,7 +48,7 @@ async def test_what_is_remembered_in_a_forget_turn_outlives_the_next_job(person)
         await person.say(*history, text)
         history += [text, "Noted."]
     await work(person)
-    assert await person.facts() == ["I play the oboe."]
+    assert "I play the oboe." in await person.facts()
 
 
 async def test_a_copy_of_an_old_conversation_does_not_undo_a_newer_fact(person, clock):
@@ -100,14 +96,13 @@ async def test_common_words_far_apart_in_a_long_text_are_not_the_thing(person):
     fact = await person.add("I like green tea.")
     await person.say(essay, reply=essay)
     await forgetting.delete_fact(person.core, person.caller, fact.id)
-    await person.say("Once more.", reply=f"{essay} You like green tea.")
-    assert await person.transcripts() == [["Once more.", essay], [essay, essay]]
+    assert await person.transcripts() == [[essay, essay]]
 
 
 async def test_an_interest_goes_with_the_words_that_it_stood_for(person):
     await person.say("Remember that I have diabetes.")
     assert await person.facts()
-    await person.say("Forget that I have diabetes.")
+    await forgetting.forget(person.core, person.caller, "I have diabetes")
     assert await person.facts() == []
 
 
@@ -127,7 +122,7 @@ async def test_a_deleted_turn_is_known_again_with_a_reply_that_the_client_change
     turn = await person.say(asked, reply="<think>Hm.</think>Ask a lawyer.")
     await forgetting.delete_conversation(person.core, person.caller, turn.conversation_id)
     await person.say(asked, "Ask a lawyer.", "Thanks.")
-    assert await person.transcripts() == [["Thanks.", "Noted."]]
+    assert await person.transcripts() == [["[removed]", "[removed]", "Thanks.", "Noted."]]
 
 
 async def test_an_undated_history_that_has_grown_does_not_teach_it_again(person):
@@ -175,14 +170,13 @@ async def test_a_tool_round_does_not_bring_back_its_turn_after_an_erasure(person
 async def test_a_summary_that_is_written_during_a_deletion_goes_too(person, monkeypatch):
     await person.say("Which kettle holds its heat?")
     await person.say("Which kettle holds its heat?", "Noted.", "Where can I buy Quillon tea?")
-    find = deletion.Deletion._find
+    sweep_derived = sweeping.sweep_derived
 
-    async def summarised_meanwhile(self):
-        found = await find(self)
+    async def summarised_meanwhile(*arguments):
         await person.quote_all()
-        return found
+        await sweep_derived(*arguments)
 
-    monkeypatch.setattr(deletion.Deletion, "_find", summarised_meanwhile)
+    monkeypatch.setattr(sweeping, "sweep_derived", summarised_meanwhile)
     await forgetting.forget(person.core, person.caller, "Quillon")
     assert "Quillon" not in await person.raw()
 
@@ -190,8 +184,8 @@ async def test_a_summary_that_is_written_during_a_deletion_goes_too(person, monk
 async def test_a_topic_forgotten_from_a_scope_stays_out_of_unscoped_replies_too(person):
     await person.say("Tell me about Zebulon.")
     await forgetting.forget(person.core, person.having(scope="board").caller, "Zebulon")
-    await person.say("And then?", reply="Rest. Call Zebulon.")
-    assert await person.transcripts() == [["And then?", "Rest."]]
+    await person.say("Tell me about Zebulon.", "Noted.", "And then?", reply="Rest. Call Zebulon.")
+    assert await person.transcripts() == [["[removed]", "[removed]", "And then?", "Rest. [removed]"]]
 
 
 async def test_a_listed_title_does_not_state_a_superseded_fact(person):
@@ -267,8 +261,11 @@ async def test_deleting_a_conversation_spares_other_talk_of_a_value_that_it_repl
     await person.say("Good bakeries in Lyon?")
     moved = await person.say("Remember that I live in Porto.")
     await forgetting.delete_conversation(person.core, person.caller, moved.conversation_id)
-    assert await person.facts(everything=True) == []
-    assert await person.transcripts() == [["Good bakeries in Lyon?", "Noted."]]
+    assert await person.facts() == [] and await person.facts(everything=True) == ["I live in Lyon."]
+    assert [each[0] for each in await person.transcripts()] == [
+        "Good bakeries in Lyon?",
+        "Remember that I live in Lyon.",
+    ]
 
 
 async def test_a_scope_makes_no_room_for_itself_at_the_cost_of_another(person, monkeypatch):

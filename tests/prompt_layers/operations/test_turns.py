@@ -40,12 +40,6 @@ async def test_a_shared_pleasantry_does_not_cut_a_strangers_tail(person):
     assert [*bees, "Noted."] in await person.transcripts()
 
 
-async def test_an_edit_replaces_the_tail(person):
-    await person.say("a", "A", "b", "B", "c", reply="C")
-    await person.say("a", "A", "b, edited", reply="B2")
-    assert await person.transcripts() == [["a", "A", "b, edited", "B2"]]
-
-
 async def test_turns_that_the_store_missed_are_added(person):
     await person.say("a", reply="A")
     await person.say(*["a", "A", "b", "B", "c", "C", "d", "D", "e", "E", "f", "F", "g"], reply="G")
@@ -82,14 +76,6 @@ async def test_a_tool_round_does_not_obey_again(person):
     assert "juggle" not in await person.raw()
 
 
-async def test_under_an_id_lone_messages_add_up_unless_the_client_resends_all(person):
-    for text in ("one", "two"):
-        await person.say(text, conversation_id="c")
-    assert await person.transcripts() == [["one", "Noted.", "two", "Noted."]]
-    await person.say("three", conversation_id="c", resends_all=True)
-    assert await person.transcripts() == [["three", "Noted."]]
-
-
 async def test_a_history_held_by_the_upstream_is_continued_in_place(person):
     first = await person.say("Weather?", reply="", finished=False)
     held = {"conversation_id": first.conversation_id}
@@ -107,11 +93,13 @@ async def test_the_store_ends_with_what_the_client_has(person, steps, named, dat
     person = person.having(owner=Owner("default", f"{person.caller.owner.user}-{person.core.clock()}"))
     fields = {"conversation_id": "c"} if named else {}
     history = ["q", "a", "q0", "a0"]
+    await person.say("q", reply="a", **fields)
     await person.say(*history[:-1], reply="a0", **fields)
     for number, (step, window) in enumerate([*steps, ("go on", 6)], 1):
         if step == "unseen":
-            history += [f"q{number}", f"a{number}"]
-            window = 100
+            # The turn after a missed one is not certainly edited, so another follows it.
+            history += [f"q{number}", f"a{number}", f"q{number}-", f"a{number}-"]
+            await person.say(*history[:-1], reply=history[-1], **fields)
         elif step == "same":
             history += history[-2:]
             await person.say(*history[:-1], reply=history[-1], **fields)

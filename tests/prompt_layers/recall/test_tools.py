@@ -182,11 +182,30 @@ async def test_a_removal_needs_words_that_take_the_fact_back(writer, fact, said,
     assert await writer.facts() == ([] if goes else [fact])
 
 
-async def test_the_turn_that_removed_a_fact_is_not_stored(writer):
-    fact, turn = await writer.add("Tengo un loro Zephyrine"), await writer.open("Olvida a mi loro Zephyrine.")
-    await call(writer, "memory_user_edits", turn, command="remove", id=fact.id, quote="Olvida a mi loro Zephyrine")
-    await finish(turn, Outcome("He olvidado a Zephyrine."))
-    assert "Zephyrine" not in await writer.export()
+@pytest.mark.parametrize("said", ["Olvida a mi loro Zephyrine.", "no, that's wrong"])
+async def test_the_tool_retires_and_never_deletes(writer, said):
+    fact, turn = await writer.add("Tengo un loro Zephyrine"), await writer.open(said)
+    assert "not deleted" in await call(writer, "memory_user_edits", turn, command="remove", id=fact.id, quote=said)
+    await finish(turn, Outcome("Vale."))
+    assert await writer.facts() == [] and await writer.facts(everything=True) == [fact.text]
+    assert await writer.transcripts() == [[said, "Vale."]]
+
+
+@pytest.mark.parametrize("said", ["Forget about my diet, what's the richest cake?", "Forget everything about my diet."])
+async def test_the_tool_does_not_act_on_what_is_set_aside_or_waits_for_a_yes(writer, said):
+    fact = await writer.add("My diet is keto.")
+    await edit(writer, said, "remove", id=fact.id, quote=said)
+    assert await writer.facts() == [fact.text]
+
+
+async def test_a_sensitive_fact_that_the_tool_adds_waits_for_a_yes(writer):
+    said, reply = "I have epilepsy, that matters here.", "Shall I save that you have epilepsy?"
+    turn = await writer.open(said)
+    await call(writer, "memory_user_edits", turn, command="add", text="I have epilepsy.", quote="I have epilepsy")
+    await finish(turn, Outcome(reply))
+    assert "epilepsy" not in await writer.layer("user_memory")
+    await writer.say(said, reply, "yes")
+    assert "I have epilepsy." in await writer.layer("user_memory")
 
 
 async def test_without_a_users_message_no_quote_is_needed_but_the_rules_hold(writer):

@@ -84,6 +84,8 @@ def test_a_fact_is_added_replaced_corrected_and_forgotten(shell, tmp_path):
 
     edited = shell.json("facts", "edit", fact["id"], "I live in Bergen", "--expires-at", "never", *ann)
     assert (edited["id"], edited["text"], edited["expires_at"]) == (fact["id"], "I live in Bergen", None)
+    assert shell.json("facts", "retire", fact["id"], *ann)["status"] == "retired"
+    assert shell.json("facts", "restore", fact["id"], *ann)["status"] == "active"
     assert "Bergen" in shell.out("facts", "forget", "Bergen", "--dry-run", *ann)
     assert files_holding(tmp_path, "Bergen")
     assert shell.json("facts", "forget", fact["id"], *ann)["deleted"]["facts"] == 3

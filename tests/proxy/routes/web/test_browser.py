@@ -132,15 +132,28 @@ def test_facts_are_added_replaced_edited_and_confirmed(page, user):
 def test_deleting_first_shows_what_else_will_go(page, user):
     user.memory("POST", "/facts", {"text": "My parrot is called Zanzibar."})
     store(user, "Zanzibar bit me again.", "Ouch.")
+    store(user, "I have a parrot named Zanzibar.", "Lovely.")
     page.goto("/memory")
-    press(page, "Delete: My parrot")
-    expect(page.get_by_text("Zanzibar bit me again.")).to_be_visible()
+    press(page, "Delete: My parrot is called")
+    expect(page.get_by_role("listitem").filter(has_text="User").filter(has_text="named Zanzibar")).to_be_visible()
+    expect(page.get_by_text("1 message that only mentions it stays")).to_be_visible()
     page.get_by_role("link", name="Cancel").click()
     assert fact_texts(user) == ["My parrot is called Zanzibar."]
     enter(page, "A topic to forget", "Zanzibar")
     press(page, "Delete for good")
     expect(page.get_by_role("status")).to_contain_text("Deleted 1 fact")
     assert "Zanzibar" not in json.dumps(user.memory("GET", "/export"))
+
+
+def test_a_fact_is_retired_and_restored(page, user):
+    user.memory("POST", "/facts", {"text": "I keep bees."})
+    page.goto("/memory")
+    press(page, "No longer true: I keep bees")
+    expect(page.get_by_role("heading", name="No longer used")).to_be_visible()
+    assert fact_texts(user) == []
+    press(page, "Restore: I keep bees")
+    expect(page.get_by_role("status")).to_contain_text("Restored")
+    assert fact_texts(user) == ["I keep bees."]
 
 
 def test_a_history_is_imported_searched_exported_and_erased(page, user, tmp_path):
