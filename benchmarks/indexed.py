@@ -7,8 +7,8 @@ from pathlib import Path
 
 from prompt_layers.caller import Caller
 from prompt_layers.config import Config
-from prompt_layers.operations.conversations import Posted, put_conversation
 from prompt_layers.operations.core import Core
+from prompt_layers.operations.posting import Posted, put_conversation
 from prompt_layers.recall.service import Recall
 from proxy.cli.embedded.lease import lease
 

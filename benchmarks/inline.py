@@ -16,8 +16,8 @@ from statistics import fmean
 from benchmarks.indexed import fresh_recall, store
 from prompt_layers.caller import Caller
 from prompt_layers.chat import ChatRequest, Item
-from prompt_layers.operations.conversations import Posted, PostedMessage
 from prompt_layers.operations.inline import inline_recall
+from prompt_layers.operations.posting import Posted, PostedMessage
 from prompt_layers.operations.turns import open_turn
 from prompt_layers.recall.service import Recall
 from prompt_layers.records import Owner

@@ -18,8 +18,8 @@ from benchmarks.rig.copies import copy_user
 from benchmarks.rig.talk import Talk
 from prompt_layers.caller import Caller
 from prompt_layers.config import Config
-from prompt_layers.operations.conversations import Posted, PostedMessage, put_conversation
 from prompt_layers.operations.core import Core
+from prompt_layers.operations.posting import Posted, PostedMessage, put_conversation
 from prompt_layers.records import Owner
 from proxy.cli.embedded.lease import lease
 from workers.bench import Bench

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from benchmarks.indexed import fresh_recall, store
 from prompt_layers.caller import Caller
-from prompt_layers.operations.conversations import Posted, PostedMessage
+from prompt_layers.operations.posting import Posted, PostedMessage
 from prompt_layers.operations.search import search
 from prompt_layers.recall import ranking
 from prompt_layers.recall.local import LocalIndex

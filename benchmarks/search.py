@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks.indexed import fresh_recall
 from prompt_layers.caller import Caller
-from prompt_layers.operations.conversations import Posted, PostedMessage, put_conversation
+from prompt_layers.operations.posting import Posted, PostedMessage, put_conversation
 from prompt_layers.operations.search import search
 from prompt_layers.recall import passages
 from prompt_layers.recall.service import Recall

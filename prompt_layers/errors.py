@@ -37,6 +37,12 @@ class FactConflict(MemstrataError):
         """The text of the fact in the way, if asking to replace it would succeed."""
 
 
+class UserErased(MemstrataError):
+    """The user was erased while a post, an import or a merge was under way."""
+
+    status, code = 409, "user_erased"
+
+
 class TooLarge(MemstrataError):
     status, code = 413, "too_large"
 

@@ -124,6 +124,9 @@ class StoredConversation(Transcript):
     status: Literal["created", "updated", "unchanged", "deleted"] = Field(
         description="`deleted`: it was deleted or forgotten earlier, and stays so."
     )
+    added: int = Field(description="Messages.")
+    replaced: int = Field(description="Stored replies that gave way to a newer reply to the same message.")
+    skipped: dict[str, int] = Field(description="Posted messages that were not stored, or not whole, by reason.")
 
 
 class Insight(BaseModel):

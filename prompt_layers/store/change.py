@@ -31,6 +31,8 @@ _DAY = 86_400
 _BATCH = 500
 MOST_TURNS = 200
 """How many turns one change should add, rewrite or drop. Redis serves nobody else while it runs."""
+MOST_RECORDS = 500
+"""The same for facts, citations and the fields of a hash."""
 _BULKY_TURNS = 50
 
 
@@ -82,7 +84,11 @@ class Change:
         if account.created_at is None or since < account.created_at:
             self.step("register", account.owner.app, account.owner.user, since)
         if account.switches.allow_sensitive and not account.was_lax:
-            self.step("HSET", self._keys.account, "was_lax", 1)
+            self.note_sensitive()
+
+    def note_sensitive(self) -> None:
+        """Sensitive text is stored, so the layers must be screened while `allow_sensitive` is off."""
+        self.step("HSET", self._keys.account, "was_lax", 1)
 
     def introduce(self, name: str | None, email: str | None) -> None:
         for field, value, known in (("name", name, self._account.name), ("email", email, self._account.email)):
@@ -132,6 +138,10 @@ class Change:
     def expect_unchanged(self) -> None:
         """Fails if facts, insights, settings or tombstones have changed."""
         self._guards["expect_number", self._keys.account, "revision", str(self._account.revision)] = None
+
+    def expect_same_conversations(self) -> None:
+        """Fails if any conversation has changed."""
+        self._guards["expect_number", self._keys.account, "sequence", str(self._account.sequence)] = None
 
     def _revise(self) -> None:
         if not self._revises:
@@ -217,7 +227,7 @@ class Change:
             updated_at=updated_at,
             edits=conversation.edits + (position < conversation.turns),
             turns=position + len(turns),
-            archived=min(conversation.archived, position),
+            archived=min(conversation.archived, position) if position < conversation.turns else conversation.archived,
         )
 
     def add_round(self, conversation: Conversation, reply: Message) -> Conversation:

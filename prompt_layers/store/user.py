@@ -8,7 +8,7 @@ import msgspec
 from prompt_layers.config import Config
 from prompt_layers.records import Account, Citation, Conversation, Fact, Insight, Owner, Turn, Usage
 from prompt_layers.store import codec, keys
-from prompt_layers.store.change import Change
+from prompt_layers.store.change import MOST_RECORDS, Change
 from prompt_layers.store.connection import Connection
 
 _CONVERSATIONS_A_TRIP = 500
@@ -39,6 +39,12 @@ class UserStore:
     async def account(self, *, chat: bool = False) -> Account:
         async with self.connection.session(chat=chat) as redis:
             return codec.account(self.owner, await redis.hgetall(self.keys.account), self.config)
+
+    async def chosen_switches(self) -> set[str]:
+        """The names of those that were set for this user, and so do not follow the app's defaults."""
+        async with self.connection.session() as redis:
+            names = [name.decode() for name in await redis.hkeys(self.keys.account)]
+        return {name.removeprefix("switch:") for name in names if name.startswith("switch:")}
 
     async def facts(self, *, chat: bool = False) -> list[Fact]:
         """Of every status, oldest first."""
@@ -82,9 +88,15 @@ class UserStore:
             found = await redis.hmget(self.keys.named("exchanges"), [each + tag for each in exchanges])
         return list(map(bool, found))
 
-    async def all_buried(self) -> dict[str, float]:
-        async with self.connection.session() as redis:
-            return {name.decode(): float(at) for name, at in (await redis.hgetall(self.keys.named("buried"))).items()}
+    async def all_buried(self) -> AsyncIterator[dict[str, float]]:
+        """The raw fields, in batches. One may come twice."""
+        cursor = 0
+        while True:
+            async with self.connection.session() as redis:
+                cursor, found = await redis.hscan(self.keys.named("buried"), cursor, count=MOST_RECORDS)
+            yield {name.decode(): float(at) for name, at in found.items()}
+            if not cursor:
+                return
 
     async def usage(self, scopes: Iterable[str]) -> Usage:
         async with self.connection.session() as redis:
@@ -109,6 +121,15 @@ class UserStore:
     async def marks(self, ref: str) -> str:
         async with self.connection.session() as redis:
             return bytes(await redis.hget(self.keys.conversation(ref), "marks") or b"").decode()
+
+    async def marks_of(self, refs: Sequence[str]) -> dict[str, str]:
+        async with self.connection.session() as redis:
+            pipeline = redis.pipeline(transaction=False)
+            for ref in refs:
+                pipeline.hget(self.keys.conversation(ref), "marks")
+            return {
+                ref: bytes(marks or b"").decode() for ref, marks in zip(refs, await pipeline.execute(), strict=True)
+            }
 
     async def turns(self, ref: str, start: int = 0, stop: int | None = None, *, chat: bool = False) -> list[Turn]:
         if stop is None:

@@ -45,14 +45,19 @@ def merge(
     as_json: Json = False,
 ) -> None:
     """Move one user's memory to another, as when a client has begun to name its users."""
-    from prompt_layers.operations.users import merge_users
+    from prompt_layers.operations.merging import merge_users
+    from workers.importers.report import skipped_lines
 
     giver, taker = caller_for(source, from_app or app), caller_for(target, app)
-    conversations, facts = with_core(lambda core: merge_users(core, taker, giver.owner))
+    merged = with_core(lambda core: merge_users(core, taker, giver.owner))
+    skipped = {f"{thing}: {reason}": number for (thing, reason), number in merged.skipped.items()}
     if as_json:
-        print_json({"conversations": conversations, "facts": facts})
-    else:
-        say(f"Moved {count(conversations, 'conversation')} and {count(facts, 'fact')} from {source} to {target}.")
+        print_json({"conversations": merged.conversations, "facts": merged.facts, "skipped": skipped})
+        return
+    moved = f"{count(merged.conversations, 'conversation')} and {count(merged.facts, 'fact')}"
+    say(f"Moved {moved} from {source} to {target}.")
+    for line in skipped_lines(skipped):
+        say(line)
 
 
 def erase(

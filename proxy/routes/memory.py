@@ -10,8 +10,8 @@ from fastapi.responses import StreamingResponse
 
 from prompt_layers.caller import Caller
 from prompt_layers.operations import conversations, facts, forgetting, insights, passes, settings, transfer, users
-from prompt_layers.operations.conversations import Posted, PostedMessage
 from prompt_layers.operations.core import Core
+from prompt_layers.operations.posting import Posted, PostedMessage, put_conversation
 from prompt_layers.operations.search import search
 from prompt_layers.records import Message
 from proxy import views
@@ -120,18 +120,25 @@ async def list_conversations(
 
 @router.post("/conversations")
 async def store_conversation(core: WithCore, caller: Asker, body: bodies.PastConversation) -> views.StoredConversation:
-    """Stores a past conversation. Posting it again changes nothing."""
+    """Stores a past conversation, or adds the messages that it lacks. Posting it again changes nothing."""
     messages = [
         PostedMessage("user" if each.role == "user" else "assistant", each.content, each.id, each.created_at)
         for each in body.messages
         if each.role in ("user", "assistant")
     ]
-    stored = await conversations.put_conversation(core, caller, Posted(messages, body.id, body.title, body.created_at))
+    stored = await put_conversation(core, caller, Posted(messages, body.id, body.title, body.created_at))
     held: list[Message] = []
     if stored.status != "deleted":
         _, held = await conversations.get_conversation(core, caller, stored.conversation.id)
     shown = await asyncio.to_thread(lambda: [views.Message.of(each) for each in held])
-    return views.StoredConversation.of(stored.conversation, status=stored.status, messages=shown)
+    return views.StoredConversation.of(
+        stored.conversation,
+        status=stored.status,
+        messages=shown,
+        added=stored.added,
+        replaced=stored.replaced,
+        skipped=stored.skipped,
+    )
 
 
 @router.get("/conversations/{conversation_id:path}", responses=errors(404))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from prompt_layers.chat import ChatRequest, Item, Outcome
 from prompt_layers.operations import conversations, facts, transfer
-from prompt_layers.operations.conversations import Posted, PostedMessage
+from prompt_layers.operations.posting import Posted, PostedMessage, put_conversation
 from prompt_layers.operations.turns import open_turn
 from prompt_layers.records import Snippet, Summary
 
@@ -61,7 +61,7 @@ class Person:
 
     async def post(self, *texts, **fields):
         messages = [PostedMessage(item.role, item.text) for item in items(*texts)]
-        return await conversations.put_conversation(self.core, self.caller, Posted(messages, **fields))
+        return await put_conversation(self.core, self.caller, Posted(messages, **fields))
 
     async def add(self, text, **fields):
         return await facts.add_fact(self.core, self.caller, text, **fields)

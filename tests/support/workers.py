@@ -4,8 +4,8 @@ import contextlib
 from dataclasses import dataclass, replace
 
 from prompt_layers.caller import Caller
-from prompt_layers.operations.conversations import Posted, PostedMessage, put_conversation
 from prompt_layers.operations.core import Core
+from prompt_layers.operations.posting import Posted, PostedMessage, put_conversation
 from prompt_layers.store.tasks import Task
 from tests.support.clock import DAY
 from workers.bench import Bench

@@ -1,15 +1,18 @@
 """Another product's saved memories, made facts."""
 
-from collections.abc import Iterator
+import asyncio
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from prompt_layers import limits
 from prompt_layers.caller import Caller
-from prompt_layers.errors import FactConflict, FactRefused
-from prompt_layers.memory import traces
+from prompt_layers.errors import FactRefused
+from prompt_layers.memory import conflicts, targets
+from prompt_layers.memory.conflicts import Refuse
 from prompt_layers.operations.core import Core
-from prompt_layers.operations.facts import add_fact
 from prompt_layers.operations.forgetting import read_ledger
+from prompt_layers.operations.import_guard import ImportGuard
+from prompt_layers.operations.past_facts import add_past_fact
 from prompt_layers.records import Conversation, Fact, Origin
 from prompt_layers.words import sentences
 from workers.importers.history import SavedMemory
@@ -44,34 +47,45 @@ class Memories:
             elif known is None or known.at < at:
                 self._pending[text, memory.forgets] = _Pending(text, at, origin, memory.forgets)
 
-    async def save(self, core: Core, caller: Caller) -> None:
+    async def save(self, core: Core, caller: Caller, guard: ImportGuard) -> None:
         known = set((await read_ledger(core, caller)).facts)
-        for each in self._standing():
+        for each in await asyncio.to_thread(self._standing):
             try:
-                fact = await add_fact(core, caller, each.text, replace=True, origin=each.origin, said_at=each.at)
-            except FactConflict:
-                self._tally.skip(_THING, "contradicted by a newer or more trusted fact")
+                result = await add_past_fact(core, caller, guard, each.text, each.origin, each.at)
             except FactRefused as refusal:
                 reason = str(refusal).removeprefix("Not saved: ").rstrip(".")
                 self._tally.skip(_THING, reason[:1].lower() + reason[1:])
-            else:
-                if fact.status(core.clock()) == "expired":
-                    self._tally.skip(_THING, "expired since")
-                elif fact.id not in known:
-                    self._tally.facts += 1
-                known.add(fact.id)
+                continue
+            if isinstance(result, Refuse):
+                retired = result.reason == "retired"
+                self._tally.skip(
+                    _THING, "retired here since" if retired else "contradicted by a newer or more trusted fact"
+                )
+                continue
+            if result.fact.status(core.clock()) == "expired":
+                self._tally.skip(_THING, "expired since")
+            elif result.fact.id not in known:
+                self._tally.facts += 1
+            known.add(result.fact.id)
 
     def _standing(self) -> list[_Pending]:
         """Oldest first, without those that were forgotten again."""
         standing: dict[str, _Pending] = {}
+        keys = {text: conflicts.derive_key(text) for text, _ in self._pending}
         for each in sorted(self._pending.values(), key=lambda each: (each.at, not each.forgets)):
             if not each.forgets:
                 standing[each.text] = each
                 continue
-            for fact in traces.aim(each.text, [Fact(id=text, text=text) for text in standing]):
+            for fact in _named_by(each.text, [Fact(text, text, key=keys[text]) for text in standing]):
                 del standing[fact.id]
                 self._tally.skip(_THING, "forgotten in a later conversation")
         return list(standing.values())
+
+
+def _named_by(text: str, memories: Sequence[Fact]) -> list[Fact]:
+    """What a "forget" takes: the one memory that it names whole, or else those about its statement or topic."""
+    named = targets.named_whole(text, memories)
+    return [named] if named else targets.facts_about(text, memories)
 
 
 def _pieces(text: str) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Memstrata's own export. `prompt_layers.operations.transfer` knows its fields; this only finds its parts."""
+"""Memstrata's own export. `prompt_layers.operations.export_format` knows its fields; this only finds its parts."""
 
 from dataclasses import dataclass
 

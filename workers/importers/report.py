@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-_PLURALS = {"saved memory": "saved memories", "entry": "entries"}
+_PLURALS = {"saved memory": "saved memories", "entry": "entries", "reply": "replies"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +17,8 @@ class ImportReport:
     facts: int
     skipped: dict[str, int]
     """By what it was and why: "conversation: empty"."""
+    replaced: int = 0
+    """Stored replies that gave way to newer ones."""
 
     def lines(self) -> list[str]:
         came = f"{_count(self.conversations, 'conversation')}, {_count(self.messages, 'message')}"
@@ -25,10 +27,17 @@ class ImportReport:
             lines.append(f"Brought up to date: {_count(self.updated, 'conversation')}.")
         if self.unchanged:
             lines.append(f"Already here: {_count(self.unchanged, 'conversation')}.")
-        for what, number in self.skipped.items():
-            thing, _, reason = what.partition(": ")
-            lines.append(f"Skipped {_count(number, thing)}: {reason}.")
-        return lines
+        if self.replaced:
+            lines.append(f"Replaced by a newer reply to the same message: {_count(self.replaced, 'reply')}.")
+        return lines + skipped_lines(self.skipped)
+
+
+def skipped_lines(skipped: dict[str, int]) -> list[str]:
+    lines = []
+    for what, number in skipped.items():
+        thing, _, reason = what.partition(": ")
+        lines.append(f"Skipped {_count(number, thing)}: {reason}.")
+    return lines
 
 
 @dataclass(slots=True)
@@ -37,16 +46,17 @@ class Tally:
     statuses: Counter[str] = field(default_factory=Counter)
     messages: int = 0
     facts: int = 0
+    replaced: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
 
-    def skip(self, thing: str, reason: str) -> None:
-        self.skipped[f"{thing}: {reason}"] += 1
+    def skip(self, thing: str, reason: str, number: int = 1) -> None:
+        self.skipped[f"{thing}: {reason}"] += number
 
     def report(self) -> ImportReport:
         created, updated, unchanged = (self.statuses[each] for each in ("created", "updated", "unchanged"))
         source = " and ".join(sorted(self.sources - {""}))
         skipped = dict(self.skipped.most_common())
-        return ImportReport(source, created, updated, unchanged, self.messages, self.facts, skipped)
+        return ImportReport(source, created, updated, unchanged, self.messages, self.facts, skipped, self.replaced)
 
 
 def _count(number: int, thing: str) -> str:

@@ -12,9 +12,11 @@ from pathlib import Path
 
 from prompt_layers.caller import Caller
 from prompt_layers.errors import Invalid, StoreUnavailable, TooLarge
-from prompt_layers.operations import transfer
-from prompt_layers.operations.conversations import Posted, PostedMessage, Stored, put_conversation
+from prompt_layers.operations import restoring
 from prompt_layers.operations.core import Core
+from prompt_layers.operations.history_writing import DELETED, Stored
+from prompt_layers.operations.import_guard import ImportGuard
+from prompt_layers.operations.posting import Posted, PostedMessage, put_conversation
 from workers.importers.history import PastConversation, Skipped
 from workers.importers.memories import Memories
 from workers.importers.memstrata import OwnConversation, OwnProfile
@@ -29,8 +31,13 @@ async def import_history(
     *,
     name: str | None = None,
     progress: Callable[[int, int], None] | None = None,
+    guard: ImportGuard | None = None,
 ) -> ImportReport:
-    """`name` stands for the file in messages. `progress` gets the bytes read and their total."""
+    """`name` stands for the file in messages. `progress` gets the bytes read and their total.
+
+    `guard` is for an import that began before this call, with an upload.
+    """
+    guard = guard or await ImportGuard.start(core, caller.owner)
     tally = Tally()
     memories = Memories(tally)
     total = 0
@@ -39,13 +46,13 @@ async def import_history(
             async for entry in entries:
                 tally.sources.add(entry.source)
                 try:
-                    await _take(core, caller, entry, tally, memories)
+                    await _take(core, caller, guard, entry, tally, memories)
                 except (Invalid, TooLarge) as error:
                     raise type(error)(f"{entry.file}: {error}") from None
                 total = entry.total
                 if progress and entry.source:
                     progress(entry.done, total)
-        await memories.save(core, caller)
+        await memories.save(core, caller, guard)
     except (Invalid, TooLarge, StoreUnavailable) as error:
         if not (done := tally.statuses.total()):
             raise
@@ -69,17 +76,20 @@ async def _entries(path: Path, name: str) -> AsyncGenerator[Entry, None]:
         reader.shutdown(wait=False)
 
 
-async def _take(core: Core, caller: Caller, entry: Entry, tally: Tally, memories: Memories) -> None:
+async def _take(core: Core, caller: Caller, guard: ImportGuard, entry: Entry, tally: Tally, memories: Memories) -> None:
     match entry.content:
         case Skipped(reason, thing):
             tally.skip(thing, reason)
         case OwnProfile(fields):
-            tally.facts += await transfer.restore_profile(core, caller, fields)
+            added = await restoring.restore_profile(core, caller, fields, guard)
+            tally.facts += added.facts
+            for (thing, reason), number in added.skipped.items():
+                tally.skip(thing, reason, number)
         case OwnConversation(document):
-            _count(await transfer.restore_conversation(core, caller, document), tally)
+            _count(await restoring.restore_conversation(core, caller, document, guard), tally)
         case PastConversation() as past:
             messages = [PostedMessage(each.role, each.text, each.id, each.created_at) for each in past.messages]
-            stored = await put_conversation(core, caller, Posted(messages, past.id, past.title, past.created_at))
+            stored = await put_conversation(core, caller, Posted(messages, past.id, past.title, past.created_at), guard)
             _count(stored, tally)
             for memory in past.memories if stored.status != "deleted" else ():
                 memories.note(memory, stored.conversation)
@@ -87,7 +97,10 @@ async def _take(core: Core, caller: Caller, entry: Entry, tally: Tally, memories
 
 def _count(stored: Stored, tally: Tally) -> None:
     if stored.status == "deleted":
-        tally.skip("conversation", "deleted or forgotten here earlier")
+        tally.skip("conversation", DELETED)
     else:
         tally.statuses[stored.status] += 1
         tally.messages += stored.added
+        tally.replaced += stored.replaced
+        for reason, number in stored.skipped.items():
+            tally.skip("message", reason, number)

@@ -17,6 +17,7 @@ from starlette.types import Receive, Scope, Send
 from prompt_layers import limits
 from prompt_layers.caller import Caller
 from prompt_layers.errors import Invalid, MemstrataError, TooLarge
+from prompt_layers.operations.import_guard import ImportGuard
 from prompt_layers.words import shorten
 from proxy.routes.web.visit import Visit
 from proxy.wire.codec import dumps
@@ -29,7 +30,7 @@ _DESCRIPTORS = Path("/proc/self/fd")
 async def upload(visit: Visit) -> Response:
     announced = visit.request.headers.get("content-length", "")
     _check_size(int(announced[:20]) if announced.isdecimal() else 0)
-    return _Import(visit, visit.caller)
+    return _Import(visit, visit.caller, await ImportGuard.start(visit.core, visit.caller.owner))
 
 
 def _check_size(size: int) -> None:
@@ -49,10 +50,11 @@ def _private_file() -> Iterator[tuple[IO[bytes], Path]]:
 
 
 class _Import(Response):
-    def __init__(self, visit: Visit, caller: Caller) -> None:
+    def __init__(self, visit: Visit, caller: Caller, guard: ImportGuard) -> None:
         super().__init__(headers={"X-Accel-Buffering": "no"}, media_type="application/x-ndjson")
         del self.headers["content-length"]
         self._visit, self._caller = visit, caller
+        self._guard = guard
         self._progress = {"done": 0, "total": 0}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -87,7 +89,9 @@ class _Import(Response):
 
         name = shorten(self._visit.query("name") or "The file", 100)
         try:
-            report = await import_history(self._visit.core, self._caller, path, name=name, progress=note)
+            report = await import_history(
+                self._visit.core, self._caller, path, name=name, progress=note, guard=self._guard
+            )
         except MemstrataError as error:
             return {"error": {"message": str(error)}}
         return {"lines": report.lines()}

@@ -7,7 +7,7 @@ import pytest
 from prompt_layers import limits
 from prompt_layers.chat import Outcome, ToolUse
 from prompt_layers.errors import FactRefused
-from prompt_layers.operations import conversations, deletion, facts, forgetting, settings, transfer
+from prompt_layers.operations import conversations, deletion, facts, forgetting, restoring, settings
 from prompt_layers.operations.facts import SyncRecord
 from prompt_layers.records import Citation, Insight
 from tests.support.chat import TOOL_CALL, TOOL_RESULT, finish
@@ -141,7 +141,7 @@ async def test_an_export_does_not_bring_back_a_masked_turn_of_a_deleted_conversa
     turn = await person.say("Zebulon charged my card 4111 1111 1111 1111 twice.")
     exported = json.loads(await person.export())
     await forgetting.delete_conversation(person.core, person.caller, turn.conversation_id)
-    await transfer.restore_conversation(person.core, person.caller, exported["conversations"][0])
+    await restoring.restore_conversation(person.core, person.caller, exported["conversations"][0])
     assert await person.transcripts() == []
 
 
@@ -153,7 +153,7 @@ async def test_an_export_does_not_bring_back_an_insight_from_a_deleted_conversat
     await change.commit()
     exported = json.loads(await person.export())
     await forgetting.delete_conversation(person.core, person.caller, turn.conversation_id)
-    await transfer.restore_profile(person.core, person.caller, exported)
+    await restoring.restore_profile(person.core, person.caller, exported)
     assert "figs" not in await person.raw()
 
 

@@ -3,22 +3,26 @@ from dataclasses import replace
 
 import pytest
 
-from prompt_layers.errors import Forbidden, Invalid
-from prompt_layers.operations import conversations, forgetting, settings, transfer, users
-from prompt_layers.records import Owner, Turn
+from prompt_layers.errors import Invalid
+from prompt_layers.operations import conversations, forgetting, merging, restoring, settings
+from prompt_layers.records import Fact, Owner, Turn
 from tests.support.clock import DAY
 
 
 async def restore(person, text):
     document = json.loads(text)
-    await transfer.restore_profile(person.core, person.caller, document)
+    await restoring.restore_profile(person.core, person.caller, document)
     return [
-        (await transfer.restore_conversation(person.core, person.caller, e)).status for e in document["conversations"]
+        (await restoring.restore_conversation(person.core, person.caller, e)).status for e in document["conversations"]
     ]
 
 
 def twin(person):
     return person.having(owner=Owner("default", f"{person.caller.owner.user}-twin"))
+
+
+async def merge(source, target):
+    return await merging.merge_users(target.core, target.caller, source.caller.owner)
 
 
 async def lived_in(person):
@@ -60,15 +64,14 @@ async def test_an_archived_conversation_keeps_its_summary(person):
 async def test_a_file_cannot_smuggle_in_a_system_fact_or_a_secret(person):
     await person.add("The card is 4111 1111 1111 1111.", source="system")
     exported, other = await person.export(), twin(person).having(authority="user")
-    with pytest.raises(Forbidden):
-        await restore(other, exported)
+    await restore(other, exported)
     await restore(other, exported.replace('"system"', '"user"'))
     assert not await other.facts()
 
 
 async def test_a_later_format_and_a_damaged_record_are_named(person):
     with pytest.raises(Invalid, match="Upgrade"):
-        await restore(person, '{"format": "memstrata", "version": 2}')
+        await restore(person, '{"format": "memstrata", "version": 3}')
     with pytest.raises(Invalid, match=r"facts\[0\]"):
         await restore(person, '{"format": "memstrata", "version": 1, "facts": [{"id": 7}]}')
 
@@ -77,18 +80,73 @@ async def test_a_merge_moves_everything_and_the_newer_fact_wins(person):
     other = twin(person)
     await other.say("Remember that I live in Oslo.")
     await lived_in(person)
-    assert (await users.merge_users(person.core, other.caller, person.caller.owner))[0] == 4
+    assert (await merge(person, other)).conversations == 4
     assert await other.facts() == ["I live in Porto."] and len(await other.transcripts()) == 4
     assert "Halvorsen" in "".join(await other.having(scope="board").facts())
     assert (await person.store.account()).created_at is None
 
 
-async def test_posting_again_changes_nothing_and_further_messages_are_added(person):
-    assert (await person.post("a", "A", id="c")).status == "created"
-    assert (await person.post("a", "A", id="c")).status == "unchanged"
-    assert (await person.post("a", id="c")).status == "unchanged"
-    assert (await person.post("a", "A", "b", "B", id="c")).added == 2
-    assert await person.transcripts() == [["a", "A", "b", "B"]]
+async def test_a_merge_keeps_words_that_the_target_deleted_from_a_conversation_of_its_own(person):
+    other = twin(person)
+    await person.post("How do I prune a fig tree?", "In winter.", id="mine")
+    await other.post("How do I prune a fig tree?", "In winter.", id="theirs")
+    await forgetting.delete_conversation(other.core, other.caller, "theirs")
+    await merge(person, other)
+    assert await other.transcripts() == [["How do I prune a fig tree?", "In winter."]]
+
+
+async def test_a_merge_says_what_the_target_had_forgotten(person):
+    other = twin(person)
+    await person.post("Is Zebulon a good employer? And why is the sky blue?", id="c")
+    await other.post("Tell me about Zebulon.")
+    await forgetting.forget(other.core, other.caller, "Zebulon")
+    assert (await merge(person, other)).skipped == {("message", "deleted or forgotten here earlier"): 1}
+    assert "Zebulon" not in await other.raw()
+
+
+async def test_a_merge_that_would_lose_a_conversation_is_refused(person):
+    other = twin(person)
+    await person.post("About bees", id="c")
+    await other.post("About tides", id="c")
+    with pytest.raises(Invalid, match="Both users"):
+        await merge(person, other)
+    await forgetting.delete_conversation(other.core, other.caller, "c")
+    with pytest.raises(Invalid, match="has deleted a conversation"):
+        await merge(person, other)
+    assert await person.transcripts() == [["About bees"]]
+
+
+async def test_a_merge_that_would_lose_facts_is_refused(person):
+    other = twin(person)
+    change = other.store.change(await other.store.account())
+    change.put_facts(Fact(f"fact_{number}", f"Shelf {number} holds maps.") for number in range(1_000))
+    await change.commit()
+    await person.add("I keep bees.")
+    with pytest.raises(Invalid, match="Delete 1 first"):
+        await merge(person, other)
+    assert await person.facts() == ["I keep bees."]
+
+
+async def test_a_merge_spares_the_source_if_the_copy_turns_out_to_lack_a_message(person):
+    other = twin(person)
+    await person.post("About bees", "They dance.", id="c", created_at=1)
+    conversation = (await other.post("About bees", "They dance.", id="c", created_at=1)).conversation
+    change = other.store.change(await other.store.account())
+    change.rewrite(conversation, {0: Turn(())}, bury=False)
+    await change.commit()
+    with pytest.raises(Invalid, match="was not erased"):
+        await merge(person, other)
+    assert await person.transcripts() == [["About bees", "They dance."]]
+
+
+async def test_a_merge_carries_over_every_deleted_turn(person):
+    other = twin(person)
+    await person.post(*(f"Message {number}" for number in range(1_600)), id="long")
+    await forgetting.delete_conversation(person.core, person.caller, "long")
+    batches = [batch async for batch in person.store.all_buried()]
+    await merge(person, other)
+    carried = {name async for batch in other.store.all_buried() for name in batch}
+    assert len(batches) > 1 and carried == {name for batch in batches for name in batch}
 
 
 async def test_conversations_of_one_moment_are_paged_without_loss(person, clock):

@@ -107,6 +107,24 @@ async def test_a_memory_that_chatgpt_later_forgot_stays_out(core, caller, bring)
     assert await held(core, caller) == ["Plays the oboe."]
 
 
+@pytest.mark.parametrize("forgotten", ["the user's sister Anna lives in Lyon", "the user works as a nurse in Lyon"])
+async def test_a_forget_takes_no_memory_that_only_shares_words_with_it(core, caller, bring, forgotten):
+    kept = ["User lives in Lyon.", "User's sister Anna plays the oboe."]
+    memories = [saving(f"chat{number}", text) for number, text in enumerate(kept)]
+    await bring([saving("later", f"Forget that {forgotten}.", START + DAY), *memories])
+    assert sorted(await held(core, caller)) == kept
+
+
+async def test_an_older_export_does_not_replace_a_newer_one_and_says_so(core, caller, bring):
+    older = chatgpt("figs", "How?", "So.")
+    await bring([older])
+    report = await bring([chatgpt("figs", "How?", said("assistant", "Better so.", create_time=START + DAY))])
+    assert report.lines()[-1] == "Replaced by a newer reply to the same message: 1 reply."
+    report = await bring([older])
+    assert report.lines()[-1] == "Skipped 2 messages: older than the stored version of the conversation."
+    assert await transcripts(core, caller) == {"figs": ["How?", "Better so."]}
+
+
 async def test_the_privacy_rules_apply(core, caller, bring):
     told = chatgpt("card", "Charge 4242 4242 4242 4242.", "Done.")
     await bring([told, saving("pin", "User's PIN is 4821."), saving("home", "Lives at 5 King Street, Leeds.")])

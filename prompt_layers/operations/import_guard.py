@@ -1,0 +1,38 @@
+"""Keeping a post, an import or a merge from writing after an erasure."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from prompt_layers.errors import UserErased
+from prompt_layers.operations.core import Core
+from prompt_layers.records import Account, Owner
+from prompt_layers.store.change import Change
+from prompt_layers.store.user import UserStore
+
+
+@dataclass(frozen=True, slots=True)
+class ImportGuard:
+    user: UserStore
+    erasure: str
+    started_at: float
+    source: "ImportGuard | None" = None
+    """For a merge: that of the user who is being copied."""
+
+    @classmethod
+    async def start(cls, core: Core, owner: Owner, source: "ImportGuard | None" = None) -> Self:
+        await core.store.ready()
+        user = core.store.user(owner)
+        return cls(user, (await user.account()).erasure, core.clock(), source)
+
+    async def account(self) -> Account:
+        """Raises `UserErased`. A change that is based on the result fails if an erasure follows."""
+        account = await self.user.account()
+        if account.erasure != self.erasure:
+            raise UserErased(f"The user {account.owner.user!r} was erased meanwhile, so nothing more was stored.")
+        return account
+
+    async def commit(self, change: Change) -> None:
+        """Two users cannot be guarded in one write, so the source of a merge is looked at just before it."""
+        if self.source:
+            await self.source.account()
+        await change.commit()
