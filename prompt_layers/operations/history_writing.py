@@ -24,6 +24,7 @@ from prompt_layers.store.keys import digest
 
 DELETED = "deleted or forgotten here earlier"
 OUTDATED = "older than the stored version of the conversation"
+FORGOTTEN = "forgotten within the conversation itself"
 _PIECE_CHARS = 1_000_000
 
 T = TypeVar("T")
@@ -96,6 +97,8 @@ class _Writer:
                 DELETED: sum(_lost(each.turn, left.turn) for each, left in zip(given, turns, strict=True)),
             }
         )
+        if self._history.source == "post":
+            skipped += Counter({FORGOTTEN: sum(bool(m.cuts) for each in given for m in cuts.all_messages(each.turn))})
         start = len(stored)
         if overlap.last is not None:
             if turns[0] == given[0]:

@@ -3,7 +3,7 @@
 import pytest
 
 from prompt_layers.operations import forgetting
-from prompt_layers.operations.history_writing import DELETED, OUTDATED
+from prompt_layers.operations.history_writing import DELETED, FORGOTTEN, OUTDATED
 from prompt_layers.operations.posting import TOO_LONG, Posted, PostedMessage, put_conversation
 from prompt_layers.store.change import MOST_TURNS, Change
 from tests.support.chat import items
@@ -97,6 +97,11 @@ async def test_the_id_of_a_deleted_conversation_takes_new_messages_only(person):
     await forgetting.delete_conversation(person.core, person.caller, "c")
     stored = await person.post("About bees", "They dance.", "About tides", id="c")
     assert stored.skipped == {DELETED: 2} and await person.transcripts() == [["About tides"]]
+
+
+async def test_what_a_forget_in_the_history_takes_is_counted(person):
+    stored = await person.post(PARROT, "Light scatters.", "Forget that my parrot is called Quillon.", "Done.")
+    assert stored.skipped == {FORGOTTEN: 3} and "Quillon" not in await person.raw()
 
 
 async def test_a_message_that_is_cut_to_the_limit_is_counted(person):
