@@ -126,7 +126,8 @@ async def test_what_another_process_deletes_is_gone_at_once(gardener, make_core)
 async def test_a_regenerated_reply_replaces_the_old_one(user):
     await user.talked("Name a tree.", "The baobab.", id="tree")
     assert (await user.found("baobab"))[0] == "The baobab."
-    await user.talked("Name a tree.", "The sequoia.", id="tree")
+    await user.say("Name a tree.", reply="The sequoia.", conversation_id="tree")
+    await user.index()
     assert "The baobab." not in await user.found("baobab")
     assert (await user.found("sequoia"))[0] == "The sequoia."
 

@@ -118,7 +118,7 @@ def test_history_is_merged_summarised_searched_and_shown_in_the_prompt(shell, tm
         tmp_path / "chats.json", [exports.chatgpt("figs", "How do I prune a fig tree?", "In winter.")]
     )
     shell.out("import", export, "--user", "default")
-    assert shell.json("users", "merge", "default", "ann") == {"conversations": 1, "facts": 0}
+    assert shell.json("users", "merge", "default", "ann") == {"conversations": 1, "facts": 0, "skipped": {}}
     assert [(each["user"], each["conversations"]) for each in shell.json("users", "list")["data"]] == [("ann", 1)]
     assert "1 user" in shell.out("insights", "--user", "ann", "--force")
 

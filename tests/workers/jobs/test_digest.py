@@ -1,8 +1,10 @@
 import pytest
 
+from prompt_layers.operations.conversations import find_conversation
 from prompt_layers.operations.forgetting import forget
 from prompt_layers.operations.settings import change_settings
 from prompt_layers.store.user import UserStore
+from tests.support.chat import Person
 from workers.jobs import digest, extract
 from workers.jobs.lists import Unfinished
 
@@ -62,10 +64,13 @@ async def test_what_a_scope_says_is_learnt_in_that_scope(desk):
 
 async def test_an_edit_takes_back_what_the_old_message_taught_and_restores_what_that_displaced(desk):
     await desk.store("I live in Lyon.", days_ago=9)
-    await desk.store("About markets", "Sure.", "I live in Porto.", id="edited")
+    person = Person(desk.core, desk.caller)
+    await person.say("About markets", reply="Sure.", conversation_id="edited")
+    await person.say("About markets", "Sure.", "I live in Porto.", conversation_id="edited")
     await desk.work()
     assert "Porto" in (await desk.facts())[0]
-    edited = await desk.store("About markets", "Sure.", "Where do they sell oysters?", id="edited")
+    await person.say("About markets", "Sure.", "Where do they sell oysters?", conversation_id="edited")
+    edited = await find_conversation(desk.core, desk.caller, "edited")
     await desk.work()
     assert ["Lyon" in fact.text for fact in await desk.user.facts()] == [True] and await desk.facts()
     assert "Porto" not in str(await desk.summary(edited)) and "oysters" in str(await desk.summary(edited))
