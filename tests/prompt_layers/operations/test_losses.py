@@ -7,7 +7,7 @@ import pytest
 from prompt_layers import limits
 from prompt_layers.chat import Outcome, ToolUse
 from prompt_layers.errors import FactRefused
-from prompt_layers.operations import conversations, facts, forgetting, settings, sweeping, transfer
+from prompt_layers.operations import conversations, facts, forgetting, restoring, settings, sweeping
 from prompt_layers.operations.facts import SyncRecord
 from prompt_layers.records import Citation, Insight
 from tests.support.chat import TOOL_CALL, TOOL_RESULT, finish
@@ -136,7 +136,7 @@ async def test_an_export_does_not_bring_back_a_masked_turn_of_a_deleted_conversa
     turn = await person.say("Zebulon charged my card 4111 1111 1111 1111 twice.")
     exported = json.loads(await person.export())
     await forgetting.delete_conversation(person.core, person.caller, turn.conversation_id)
-    await transfer.restore_conversation(person.core, person.caller, exported["conversations"][0])
+    await restoring.restore_conversation(person.core, person.caller, exported["conversations"][0])
     assert await person.transcripts() == []
 
 
@@ -148,7 +148,7 @@ async def test_an_export_does_not_bring_back_an_insight_from_a_deleted_conversat
     await change.commit()
     exported = json.loads(await person.export())
     await forgetting.delete_conversation(person.core, person.caller, turn.conversation_id)
-    await transfer.restore_profile(person.core, person.caller, exported)
+    await restoring.restore_profile(person.core, person.caller, exported)
     assert "figs" not in await person.raw()
 
 
