@@ -12,8 +12,8 @@ from pathlib import Path
 from prompt_layers.caller import Caller
 from prompt_layers.config import Config
 from prompt_layers.operations import facts, forgetting
-from prompt_layers.operations.conversations import Posted, PostedMessage, put_conversation
 from prompt_layers.operations.core import Core
+from prompt_layers.operations.posting import Posted, PostedMessage, put_conversation
 from prompt_layers.records import Owner
 from proxy.cli.embedded.lease import lease
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from prompt_layers.limits import FACT_CHARS
 from prompt_layers.memory import cuts, privacy, removal, statements, traces
@@ -77,6 +77,7 @@ class FactPassages:
         if not is_origin and not any(statements.may_state(each.text, self.wordings) for each in turn.messages):
             return turn
 
+        @cache
         def stating(message: Message) -> list[range]:
             return self.stating_spans(message, source)
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from prompt_layers.limits import FACT_CHARS
-from prompt_layers.memory import infer, intent
+from prompt_layers.memory import intent
 from prompt_layers.memory.claims import normalised, parse
 from prompt_layers.memory.clauses import past_opener
 from prompt_layers.memory.cuts import sentence_spans
@@ -130,13 +130,13 @@ def _clause_states(
 def _signatures(before: str, clause: str, lengths: set[int], role: Role, language: Language) -> Iterator[str]:
     """Of all that the clause asserts. `before` is the part of the sentence that precedes it."""
     for statement in _statements(before, clause, role, language):
-        words = _words(_statement_view(statement, language), language)
+        words = _words(_statement_view(statement, language), language, max(lengths))
         for length in lengths:
             if 0 < length <= len(words):
                 signature = " ".join(word.term for word in words[:length])
                 yield from (signature, f"open: {signature}") if words[length - 1].may_end else (f"open: {signature}",)
-        claim = parse(statement)
-        if 0 in lengths and claim.key and not claim.negated and not _asks(statement, language):
+        claim = parse(statement) if 0 in lengths else None
+        if claim and claim.key and not claim.negated and not _asks(statement, language):
             yield _key_signature(claim.key, claim.value)
     if role == "user":
         for command in _commands(clause):
@@ -158,9 +158,11 @@ def _statements(before: str, clause: str, role: Role, language: Language) -> Ite
     subject = language["statements.subject"].search(before)
     if subject and not language["statements.unasserted"].search(before):
         yield subject.group() + language.space + clause[first:]
-    if len(clause) <= _CLAUSE_CHARS:
-        yield from (each.text for each in infer.infer(clause))
-        yield from _commands(clause) if role == "user" else ()
+    for rule, beginning in language.restatements:
+        if found := rule.match(clause, first):
+            yield plain(beginning) + found["body"]
+    if role == "user":
+        yield from _commands(clause)
 
 
 def _commands(clause: str) -> list[str]:
@@ -207,9 +209,11 @@ def _variants(view: str, language: Language) -> list[str]:
     return found
 
 
-def _words(view: str, language: Language) -> list[_Word]:
-    found = []
+def _words(view: str, language: Language, most: int | None = None) -> list[_Word]:
+    found: list[_Word] = []
     for token in _TOKEN.finditer(view):
+        if len(found) == most:
+            break
         spelling = fold(token.group())
         term = stem(spelling)
         if term in language.filler_terms:

@@ -13,6 +13,7 @@ from prompt_layers.store.connection import Connection
 
 _CONVERSATIONS_A_TRIP = 500
 _TURNS_A_TRIP = 2_000
+_REFS_A_COMMAND = 5_000
 _TURNS_A_COMMAND = 500
 """Redis serves nobody else during a command, so a long conversation is read in several."""
 
@@ -188,9 +189,15 @@ class UserStore:
 
     async def changed_since(self, sequence: int = 0) -> dict[str, int]:
         """The refs of the conversations that changed after `sequence`, with their own. 0 gives all that exist."""
-        async with self.connection.session() as redis:
-            found = await redis.zrangebyscore(self.keys.named("changed"), f"({sequence}", "+inf", withscores=True)
-        return {ref.decode(): int(at) for ref, at in found}
+        found: dict[str, int] = {}
+        while True:
+            async with self.connection.session() as redis:
+                key = self.keys.named("changed")
+                page = await redis.zrangebyscore(key, f"({sequence}", "+inf", 0, _REFS_A_COMMAND, withscores=True)
+            found |= {ref.decode(): int(at) for ref, at in page}
+            if len(page) < _REFS_A_COMMAND:
+                return found
+            sequence = int(page[-1][1])
 
     async def all_conversations(self) -> list[Conversation]:
         return await self.conversations(list(await self.changed_since()))

@@ -11,7 +11,7 @@ from prompt_layers.errors import NotFound, StoreUnavailable
 from prompt_layers.operations import deletion, forgetting, sweeping, turns
 from prompt_layers.records import Citation, Insight, Owner
 from tests.support.chat import Person
-from tests.support.failing import failing_write
+from tests.support.commits import at_commit, fail
 
 BATCH = 8
 
@@ -87,15 +87,15 @@ async def test_failed_at_any_write_and_run_again_it_ends_as_if_undisturbed(core,
     await operation(undisturbed)
     expected = await state(undisturbed)
     assert expected != before
-    for number in itertools.count(1):
-        person = await fresh(number)
-        with failing_write(number, lands=lands) as writes, contextlib.suppress(StoreUnavailable):
+    for number in itertools.count():
+        person = await fresh(number + 1)
+        with at_commit(number, fail, landed=lands) as reached, contextlib.suppress(StoreUnavailable):
             await operation(person)
-        if len(writes) < number:
+        if not reached:
             break
         await operation(person)
         assert await state(person) == expected, f"write {number}"
-    assert number > 3
+    assert number > 2
 
 
 async def test_a_conversation_that_goes_on_during_a_deletion_loses_only_what_was_named(person, monkeypatch):
