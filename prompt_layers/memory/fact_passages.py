@@ -4,7 +4,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from prompt_layers.limits import FACT_CHARS
 from prompt_layers.memory import cuts, privacy, removal, statements, traces
 from prompt_layers.memory.language import language_of, plain
 from prompt_layers.records import Fact, Message, Trace, Turn, Wording
@@ -12,6 +11,7 @@ from prompt_layers.words import fold, sentences
 
 _FEW_TERMS = 2
 """A sentence with a fact's distinctive word and no more other terms than this only acknowledges the fact."""
+_ACKNOWLEDGEMENT_CHARS = 250
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,9 @@ class FactPassages:
         replies = sum(len(message.text) for message in turn.messages if message.role == "assistant")
 
         def repeats(sentence: str, opens: bool) -> bool:
-            acknowledges = said_only_this and replies <= FACT_CHARS and traces.holds(self.distinctive, sentence)
+            acknowledges = (
+                said_only_this and replies <= _ACKNOWLEDGEMENT_CHARS and traces.holds(self.distinctive, sentence)
+            )
             return acknowledges or self.is_repeated_in(sentence, is_heading=opens)
 
         return removal.without_fact(turn, stating, repeats, is_origin=is_origin)

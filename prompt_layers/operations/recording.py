@@ -118,7 +118,7 @@ async def prepare(
         turns = [*guarded.turns[:-1], _without_commands(guarded.turns[-1], moment)]
         if stored and keeps_stored:
             further = () if earlier else tuple(each for each in turns[0].messages if each.role == "assistant")
-            turns[0] = replace(stored, messages=stored.messages + further)
+            turns[0] = _with_replies(stored, further)
         return Recording(turns, "".join(marks), guarded.lifted, guarded.echoes, adds_round)
 
     size = chars_in(placement.exchanges) + len(outcome.text)
@@ -127,6 +127,18 @@ async def prepare(
 
 def _seen(moment: Moment) -> guarding.Seen:
     return guarding.Seen(moment.tombstones, says_anew=moment.anew and not moment.forgets)
+
+
+def _with_replies(stored: Turn, further: tuple[Message, ...]) -> Turn:
+    """The replies of all rounds are joined, unless that would move the marks of what was removed."""
+    turn = replace(stored, messages=stored.messages + further)
+    if _was_cut(turn):
+        return turn
+    said = [each for each in turn.messages if each.role == "user"]
+    replies = turn.messages[len(said) :]
+    texts = _reply_texts([each.text for each in replies])
+    joined = [replace(each, text=text) for each, text in zip(replies[-len(texts) :], texts, strict=False)]
+    return replace(turn, messages=(*said, *joined))
 
 
 def _was_cut(turn: Turn) -> bool:

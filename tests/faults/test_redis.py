@@ -133,7 +133,8 @@ def test_everything_can_be_deleted_from_a_full_redis(server, user):
         user.memory("DELETE", f"/facts/{cat}")
         user.memory("DELETE", f"/conversations/{doomed}")
         user.chat("Forget that my axolotl is called Wanda.")
-        assert transcripts(user) == [["About walruses", "Noted."]] and not user.memory("GET", "/facts")["data"]
+        assert transcripts(user) == [["About walruses", "Noted."], ["[removed]", "Noted."]]
+        assert not user.memory("GET", "/facts")["data"]
         user.memory("DELETE")
         assert not transcripts(user)
 

@@ -15,8 +15,8 @@ async def alone(make_core, tmp_path, caller):
 
 async def test_a_store_of_a_newer_format_is_refused(alone, make_core):
     async with alone.core.store.session() as redis:
-        await redis.hset(keys.STORE, "format", 2)
-    with pytest.raises(NewerFormat, match=r"format 2.*Upgrade"):
+        await redis.hset(keys.STORE, "format", 9)
+    with pytest.raises(NewerFormat, match=r"format 9.*Upgrade"):
         await make_core(redis_url=alone.core.config.redis_url)
 
 

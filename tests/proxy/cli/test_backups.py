@@ -80,9 +80,11 @@ def test_a_store_moves_to_a_server_whose_journal_the_operator_purges(shell, orig
         for content in (whole[: whole.rindex(b"*2\r\n")], whole[:500] + whole[900:], b"", b'{"format": "memstrata"}'):
             (tmp_path / "bad.aof").write_bytes(content)
             assert "bad.aof is not a whole backup" in shell.refusal("restore", "bad.aof")
-        (tmp_path / "bad.aof").write_bytes(whole.replace(b"format\r\n$1\r\n1", b"format\r\n$1\r\n9"))
+        (tmp_path / "bad.aof").write_bytes(whole.replace(b"format\r\n$1\r\n2", b"format\r\n$1\r\n9"))
         assert "format 9" in shell.refusal("restore", "bad.aof")
         assert server.client.keys() == [b"memstrata:store"]
+        # Format 2 only adds to format 1, so this stands for a backup of the first release.
+        (tmp_path / "backup.aof").write_bytes(whole.replace(b"format\r\n$1\r\n2", b"format\r\n$1\r\n1"))
 
         shell.out("restore", "backup.aof")
         assert held(shell) == original
