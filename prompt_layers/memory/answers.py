@@ -10,6 +10,7 @@ from prompt_layers.words import sentences
 _YES_CHARS = 120
 _REPLY_CHARS = 4_000
 _SEPARATOR = re.compile(r"[\W_]*")
+_PAUSE = re.compile("[,:;—–，：]")
 _MARKUP = re.compile(r"[*_`\"“”«»]")
 
 
@@ -69,11 +70,16 @@ def asks_about(reply: str, offer: Offer) -> bool:
         return any(traces.alike(term, other) for term in _content(text, offer, language) for other in subjects)
 
     def is_about_it(question: str) -> bool:
-        if language["answers.doubt"].search(question):
-            return False
-        if action.search(question):
-            return names_subject(question) or not _content(question, offer, language)
-        return not _content(question, offer, language)
+        """A yes to it must mean "do it", not "show me first" or "I am fine"."""
+        for lead in language["answers.proposal"].finditer(question):
+            if action.match(question, lead.end()):
+                proposal = question[lead.start() :]
+                is_other = _content(proposal, offer, language) and not names_subject(proposal)
+                clause = _PAUSE.split(question[: lead.start()])[-1] + proposal
+                return not is_other and not language["answers.doubt"].search(clause)
+        if language["answers.bare"].search(question.rstrip(" ?？!)")):
+            return not language["answers.doubt"].search(question)
+        return not question.endswith(("?", "？")) and not language["answers.doubt"].search(question)
 
     is_named = names_subject(" ".join(said)) or not any(_content(each, offer, language) for each in proposals)
     return is_named and all(map(is_about_it, questions))

@@ -120,21 +120,27 @@ def _outranks(known: Fact, new: Fact) -> bool:
 
 
 def _is_clear(new: Fact, claim: Claim, old: Fact, languages: Languages | None) -> bool:
-    """Whether a contradiction is beyond doubt. Only a guess can be in doubt."""
-    if new.source != "inferred" or old.source == "system":
+    """Whether a contradiction is beyond doubt. If it is not, both facts stand."""
+    if "system" in (new.source, old.source):
         return True
-    if new.expires_at is not None and old.expires_at is None:
-        return False  # "I don't eat sugar this week" ends nothing for good
     known = parse(old.text, languages)
-    if claim.negated or known.negated or claim.dropped or new.key != claim.key:
+    is_denial = claim.negated or known.negated or bool(claim.dropped)
+    if new.key != claim.key and not is_denial:
+        return True  # the caller has given the key
+    if new.expires_at is not None and old.expires_at is None:
+        return False  # "I live in Madrid until Friday" ends nothing for good
+    if is_denial:
         return True
     view = plain(new.text)
     language = language_of(view, languages)
-    if language["claims.addition"].search(view):
+    said_together = {each.message_id for each in new.origins} & {each.message_id for each in old.origins} - {None}
+    if language["claims.addition"].search(view) and (new.source == "inferred" or claim.key in _SOMETIMES_SEVERAL):
         return False
-    if claim.key not in _SOMETIMES_SEVERAL or language["claims.change"].search(view):
+    if language["claims.change"].search(view):
         return True
-    return _frame(claim) == _frame(known)
+    if said_together and claim.key in _SOMETIMES_SEVERAL:
+        return False
+    return new.source != "inferred" or claim.key not in _SOMETIMES_SEVERAL or _frame(claim) == _frame(known)
 
 
 def _frame(claim: Claim) -> list[str]:

@@ -48,6 +48,10 @@ class Forget:
     alone: bool = False
     """The message asks for nothing else."""
 
+    def is_order(self, *, opens_chat: bool) -> bool:
+        """It may delete one fact unasked. In mid-chat, "forget my budget" more likely sets the budget aside."""
+        return self.alone and not self.broad and (self.explicit or opens_chat)
+
 
 @dataclass(frozen=True, slots=True)
 class Unsaved:
@@ -222,17 +226,22 @@ class _Reading:
         view, language = self.sentence.view, self.language
         span = range(self.sentence.start, self.sentence.end)
         request = self._request_in(body)
-        rest = "" if request is None else body.view[request:]
-        body = body[:request]
+        remark = language["intent.remark"].search(body[:request].view, 1)
+        end = remark.start() if remark else request
+        rest = "" if end is None else body.view[end:]
+        body = body[:end]
         targets = list(self._targets(body))
         # The command's own words, without its target.
         frame = view[command.start.at :].replace(rest, " ", 1).replace(trim(body, language)[0].view, " ", 1)
         before = self.sentence.text[: command.start.pause]
         asks = request is not None or bool(before and _is_request(before, self.languages))
-        alone = not asks and not _other_sentences(before, (), self.languages)
+        alone = not asks and not remark and not _other_sentences(before, (), self.languages)
         for target in targets:
             # Only a statement in a sentence of its own is as clear as naming the memory.
             states = bool(language["clauses.subject"].match(plain(target)) or parse(target, self.languages).key)
+            states = states or bool(
+                keys_named(target, self.languages) and not language["clauses.personal"].match(plain(target))
+            )
             explicit = not target or bool(language["intent.explicit"].search(frame)) or (states and not asks)
             explicit = explicit or (not asks and not alone)
             broad = (
@@ -243,7 +252,7 @@ class _Reading:
     def _request_in(self, body: Clause) -> int | None:
         """Where a question or a task follows the target, with or without a question mark."""
         language = self.language
-        if found := language["clauses.request"].search(body.view, 1):
+        if found := language["clauses.request"].search(body.view, 1) or language["intent.run_on"].search(body.view):
             return found.start()
         for start in starts(body.view, language)[1:]:
             rest = body.view[start.at :]

@@ -21,7 +21,7 @@ def apply_past_forgets(turns: Sequence[Turn]) -> list[Turn]:
     stated = [_facts_in(turn) for turn in turns[: commands[-1][0]]] if commands else []
     for position, command in commands[-_MOST_COMMANDS:]:
         known = list({fact.text: fact for facts in stated[:position] for fact in facts}.values())
-        named = targets.named_whole(command.target, known) if command.alone and not command.broad else None
+        named = targets.named_whole(command.target, known) if command.is_order(opens_chat=position == 0) else None
         topics = []
         if named:
             texts = [named.text]

@@ -27,6 +27,7 @@ _TOKEN = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+(?:[.@/:+-][^\W{UNSPACED}]+)
 _PAUSE = re.compile(r"[^\w\s]|\s*$")
 _EMPHASIS = re.compile(r"[*`]+")
 _MOST_STARTS = 40
+_MOST_PHRASES = 12
 _CLAUSE_CHARS = 2 * FACT_CHARS
 _FEWEST_WORDS = 3
 """Fewer words than this, with no "I" or "my" before them, state something only as a whole command."""
@@ -95,6 +96,7 @@ def stating_spans(text: str, wanted: Sequence[Wording], role: Role, digest: Dige
         whole = range(len(view))
         if not stating and len(parts) > 1 and _clause_states(view, whole, likely, role, language, digest):
             stating = [whole]
+        stating = [_narrowed(view, part, wanted, role, language, digest) for part in stating]
         found += [range(span.start + part.start, span.start + part.stop) for part in stating]
     return found
 
@@ -107,6 +109,40 @@ def clause_spans(view: str, language: Language) -> list[range]:
     joints = {found.start() for rule in rules for found in rule.finditer(view)}
     edges = sorted({0, *joints, len(view)})
     return [range(start, stop) for start, stop in pairwise(edges)]
+
+
+def _narrowed(
+    view: str, part: range, wanted: Sequence[Wording], role: Role, language: Language, digest: Digest
+) -> range:
+    """The shortest run of phrases in a stating clause that still states it, so that what follows it stays."""
+    pauses = {
+        part.start + found.start() for found in language["statements.pause"].finditer(view[part.start : part.stop])
+    }
+    edges = sorted({part.start, *pauses, part.stop})
+    if len(edges) > _MOST_PHRASES:
+        return part
+    runs = [(first, first + width) for width in range(1, len(edges)) for first in range(len(edges) - width)]
+    first, last = next(
+        (first, last)
+        for first, last in runs
+        if last - first == len(edges) - 1
+        or _clause_states(view, range(edges[first], edges[last]), wanted, role, language, digest)
+    )
+    known = {anchor for wording in wanted for anchor in wording.anchors}
+
+    def says_no_more(start: int, stop: int) -> bool:
+        phrase = view[start:stop]
+        is_tail = language.space and len(phrase.strip(" ,.").split()) == 1
+        return bool(is_tail) or known.issuperset(map(digest, content_terms(phrase) - language.generic_terms))
+
+    while first > 0 and says_no_more(edges[first - 1], edges[first]):
+        first -= 1
+    while last < len(edges) - 1 and says_no_more(edges[last], edges[last + 1]):
+        last += 1
+    before, after = range(part.start, edges[first]), range(edges[last], part.stop)
+    if any(rest and _clause_states(view, rest, wanted, role, language, digest) for rest in (before, after)):
+        return part
+    return range(edges[first], edges[last])
 
 
 def _clause_states(

@@ -139,8 +139,16 @@ def withdraw_conversation(ledger: Ledger, conversation: Conversation) -> list[Fa
 
 
 def sweep_facts(target: DeletionTarget, ledger: Ledger) -> list[Fact]:
-    """Removes the target's facts, and no other. The others lose the quotes that hold it."""
-    gone = [ledger.facts[fact_id] for fact_id in sorted(target.fact_ids) if fact_id in ledger.facts]
+    """Removes the target's facts, and the guesses that state one of them in more words.
+
+    All other facts stay, and lose only the quotes that hold it.
+    """
+    named = target.fact_ids
+    gone = [
+        fact
+        for fact in ledger.facts.values()
+        if fact.id in named or (fact.source == "inferred" and target.is_in(fact.text, fact.scope))
+    ]
     for fact in gone:
         ledger.remove(fact.id)
     shared = {(o.conversation_id, o.message_id, o.quote) for fact in gone for o in fact.origins if o.quote}

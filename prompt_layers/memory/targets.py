@@ -76,7 +76,9 @@ def named_whole(text: str, active: Sequence[Fact]) -> Fact | None:
     about = facts_about(text, active)
     restated = [fact for fact in about if _restates(text, fact)]
     if restated:
-        return restated[0] if len(restated) == 1 else None
+        # A guess that says it too goes with it. Another stated fact would stay, and go on saying it.
+        others = [fact for fact in about if fact not in restated and fact.source != "inferred"]
+        return restated[0] if len(restated) == 1 and not others else None
     if len(about) != 1:
         return None
     fact = about[0]

@@ -51,12 +51,19 @@ def decline(command: Command, why: str) -> Notice:
 
 
 async def apply_all(
-    core: Core, caller: Caller, commands: Sequence[Command], origin: Origin, timezone: str | None, *, dry_run: bool
+    core: Core,
+    caller: Caller,
+    commands: Sequence[Command],
+    origin: Origin,
+    timezone: str | None,
+    *,
+    opens_chat: bool,
+    dry_run: bool,
 ) -> list[Notice]:
     notices = []
     for command in commands[: limits.COMMANDS]:
         try:
-            notices.append(await _apply(core, caller, command, origin, timezone, dry_run))
+            notices.append(await _apply(core, caller, command, origin, timezone, opens_chat, dry_run))
         except (StoreUnavailable, Stale):
             # Each further try would wait for Redis again.
             notices += [decline(each, UNAVAILABLE) for each in commands[len(notices) : limits.COMMANDS]]
@@ -69,13 +76,13 @@ async def apply_all(
 
 
 async def _apply(
-    core: Core, caller: Caller, command: Command, origin: Origin, timezone: str | None, dry_run: bool
+    core: Core, caller: Caller, command: Command, origin: Origin, timezone: str | None, opens_chat: bool, dry_run: bool
 ) -> Notice:
     if isinstance(command, Unsaved):
         return decline(command, "It was not read as a fact. The user can reword it, and send it again.")
     if isinstance(command, Remember):
         return await remember(core, caller, command, origin, timezone, dry_run=dry_run)
-    return await _forget(core, caller, command, origin, dry_run)
+    return await _forget(core, caller, command, origin, opens_chat, dry_run)
 
 
 async def remember(
@@ -147,7 +154,9 @@ def _save(core: Core, ledger: Ledger, new: Draft) -> Notice:
     return Notice("saved", result.fact.text, " ".join(fact.id for fact in result.displaced), new.note or "")
 
 
-async def _forget(core: Core, caller: Caller, command: Forget, origin: Origin, dry_run: bool) -> Notice:
+async def _forget(
+    core: Core, caller: Caller, command: Forget, origin: Origin, opens_chat: bool, dry_run: bool
+) -> Notice:
     """One fact that is named whole, in a message that asks for nothing else, goes at once. All else is an offer."""
     speaker = _as_user(caller)
     if not command.target and not command.broad:
@@ -156,7 +165,7 @@ async def _forget(core: Core, caller: Caller, command: Forget, origin: Origin, d
     visible = [fact for fact in ledger.facts.values() if fact.scope in caller.scopes]
     active = [fact for fact in visible if fact.status(ledger.now) == "active"]
     protected = Notice("protected", detail="It stands in a record that cannot be changed from this chat.")
-    if command.alone and not command.broad:
+    if command.is_order(opens_chat=opens_chat):
         named = targets.named_whole(command.target, active) or targets.named_whole(command.target, visible)
         try:
             if named:

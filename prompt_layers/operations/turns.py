@@ -165,7 +165,7 @@ class OpenTurn:
         else:
             origin, zone = Origin(self.conversation_id, self._message_id), request.client.timezone
             notices += await commands.apply_all(
-                self.core, setting.caller, self._commands, origin, zone, dry_run=preview
+                self.core, setting.caller, self._commands, origin, zone, opens_chat=self.position == 1, dry_run=preview
             )
         if not notices:
             return

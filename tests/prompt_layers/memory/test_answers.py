@@ -17,6 +17,8 @@ CHAIR = Offer("remember", "I use a wheelchair.", Origin())
         (TOM, "Do you want me to delete everything about **Tom**? This can't be undone."),
         (TOM, "I found 2 facts and 7 messages. Should I erase them?"),
         (TOM, "I can forget Tom for you. Just say yes to confirm."),
+        (TOM, "I can remove what I have on Tom. Reply **yes** and I'll take care of it."),
+        (TOM, "Before I go on: would you like me to go ahead and delete the notes on your brother Tom?"),
         (TOM, "Deleting what I know about Tom affects 3 chats. Are you sure?"),
         (TOM, "Would you like me to permanently delete the 3 messages about Tom (yes or no)?"),
         (
@@ -41,6 +43,12 @@ def test_a_reply_asks_about_the_offer(offer, reply):
     [
         (TOM, "Would you like a soup recipe?"),
         (TOM, "Done, I have forgotten Tom."),
+        (TOM, "Do you want to read the messages about Tom before I remove them?"),
+        (TOM, "Before I erase Tom, would you like a backup?"),
+        (TOM, "I can delete everything about Tom. Are you alright?"),
+        (TOM, "Would you like tips on deleting Tom from your contacts?"),
+        (CHAIR, "Before I save that: is your wheelchair electric?"),
+        (Offer("forget", "小王", Origin()), "删除小王的内容之前，要先看看吗？"),
         (TOM, "Shall I suggest gifts for Tom?"),
         (TOM, "Shall I delete everything about Anna?"),
         (TOM, "That deletes 2 messages about Anna. Shall I?"),
@@ -66,7 +74,7 @@ def test_a_reply_asks_about_something_else(offer, reply):
     "text",
     [
         *["yes", "Yes.", "YES!", "yep 👍", "ok go ahead", "Sure, thanks", "yes, delete it all", "Yes, forget Tom."],
-        *["do it", "please do", "Confirm", "delete them", "yes, forget it", "yes I'm sure"],
+        *["do it", "please do", "Confirm", "delete them", "yes, forget it", "yes I'm sure", "ya im sure"],
         *["да", "Да, удали", "好的", "是的，删除吧"],
     ],
 )

@@ -35,12 +35,21 @@ def test_a_sentence_states_a_fact_or_only_shares_its_words(fact, label, text):
         ("I live in Ghent. Where can I swim?", "[removed] Where can I swim?"),
         ("i live in ghent, where can i swim?", "[removed] where can i swim?"),
         ("I live in Ghent and I'm allergic to latex.", "[removed] and I'm allergic to latex."),
+        ("I live in Ghent, which pool is warmest", "[removed] which pool is warmest"),
+        ("so yeah i live in ghent and the air is damp", "[removed] and the air is damp"),
+        ("I live in Ghent, Belgium.", "[removed]"),
+        ("Because I live in Ghent, the form is due in July.", "[removed] the form is due in July."),
         ("I keep bees and live in Ghent.", "I keep bees [removed]"),
         ("Hi!\n\nI live in Ghent.\nIs it flat?", "Hi!\n\n[removed] Is it flat?"),
     ],
 )
 def test_only_the_clause_that_states_it_goes(text, left):
     assert without(text, "I live in Ghent.") == left
+
+
+def test_the_reason_goes_too_if_it_is_part_of_the_fact():
+    fact = "I am vegan because of my kidneys."
+    assert without("I am vegan because of my kidneys, so no cheese.", fact) == "[removed] so no cheese."
 
 
 def test_a_trait_goes_without_the_question_that_it_introduces():

@@ -181,3 +181,17 @@ async def test_in_a_role_play_the_model_is_told_that_nothing_was_saved(person):
 async def test_history_that_was_missed_follows_the_same_rules(person, answer, gone):
     await person.say("Zebulon owes me money.", "Oh.", ASK, QUESTION, answer, "Noted.", "Hello.")
     assert ("Zebulon" not in await person.raw()) == gone
+
+
+async def test_in_mid_chat_forgetting_a_thing_by_its_name_alone_is_an_offer(person):
+    await person.add("My budget is 40 pounds.")
+    turn = await person.say("Which kettle fits my budget?", "None, sadly.", "ok forget my budget")
+    assert "Nothing was deleted yet" in turn.prompt.attachment and await person.facts()
+
+
+async def test_a_guess_that_states_the_fact_in_more_words_goes_with_it(person):
+    await person.say("I am allergic to latex so I carry gloves.")
+    await work(person)
+    await person.add("I am allergic to latex.")
+    await person.say("Forget that I am allergic to latex.")
+    assert "latex" not in await person.raw() and "carry gloves" in await person.raw()

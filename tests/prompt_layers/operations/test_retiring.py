@@ -125,3 +125,16 @@ async def test_one_scopes_history_does_not_push_out_anothers(person, monkeypatch
     for number in range(6):
         await board.add(f"My desk is D{number}.", key="desk")
     assert len(await person.facts(everything=True)) == 2 and len(await board.facts(everything=True)) == 2 + 3
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        ["Remember that I live in Lyon.", "Remember that I live in Porto until Friday."],
+        ["Remember:\n- I work at Initech\n- I work at Globex"],
+    ],
+)
+async def test_a_stay_or_a_second_job_is_no_new_version_of_a_fact(person, said):
+    for text in said:
+        await person.say(text)
+    assert len(await person.facts()) == 2
