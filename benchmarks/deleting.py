@@ -12,12 +12,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from prompt_layers.memory import cuts, infer, statements, sweep
-from prompt_layers.memory.fact_passages import FactPassages
-from prompt_layers.memory.language import language_of, plain
-from prompt_layers.memory.targets import DeletionTarget
+from prompt_layers.facts import cuts, statements, sweep
+from prompt_layers.facts.fact_passages import FactPassages
+from prompt_layers.facts.targets import DeletionTarget
+from prompt_layers.language import infer
+from prompt_layers.language.rules import language_of, plain
+from prompt_layers.language.words import sentences
 from prompt_layers.records import Conversation, Fact, Message, Origin, Turn
-from prompt_layers.words import sentences
 
 _STATEMENT = re.compile(r"(?:I|My)\b.{10,120}\.")
 

@@ -16,16 +16,16 @@ from statistics import fmean
 from benchmarks.indexed import fresh_recall, store
 from prompt_layers.caller import Caller
 from prompt_layers.chat import ChatRequest, Item
-from prompt_layers.operations.inline import inline_recall
-from prompt_layers.operations.posting import Posted, PostedMessage
-from prompt_layers.operations.turns import open_turn
-from prompt_layers.recall.service import Recall
+from prompt_layers.operations.conversations.posting import Posted, PostedMessage
+from prompt_layers.operations.tools.inline import inline_recall
+from prompt_layers.operations.turn.open_turn import open_turn
+from prompt_layers.prompt.templating import as_data
 from prompt_layers.records import Owner
-from prompt_layers.templating import as_data
+from prompt_layers.search.service import SearchService
 
 
-async def attached(recall: Recall, caller: Caller, text: str) -> str:
-    turn = await open_turn(recall.core, caller, ChatRequest("model", "", [Item("user", text, text)], "read"), None)
+async def attached(recall: SearchService, caller: Caller, text: str) -> str:
+    turn = await open_turn(recall.context, caller, ChatRequest("model", "", [Item("user", text, text)], "read"), None)
     return await inline_recall(recall, caller, turn)
 
 

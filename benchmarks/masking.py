@@ -15,8 +15,8 @@ from functools import partial
 from pathlib import Path
 
 from prompt_layers import limits
-from prompt_layers.memory.masking import mask
-from prompt_layers.memory.privacy import Kept, Refused, screen_fact, screen_passage
+from prompt_layers.language.masking import mask
+from prompt_layers.language.privacy import Kept, Refused, screen_fact, screen_passage
 
 FLOODS = ("1 ", "1", "12345, ", "1234567 a ", "a1234 ", "(1", "password is ", "pw=a1b2c ", "密码", "sk-", "@://a:b")
 

@@ -18,45 +18,45 @@ from benchmarks.rig.copies import copy_user
 from benchmarks.rig.talk import Talk
 from prompt_layers.caller import Caller
 from prompt_layers.config import Config
-from prompt_layers.operations.core import Core
-from prompt_layers.operations.posting import Posted, PostedMessage, put_conversation
+from prompt_layers.context import MemoryContext
+from prompt_layers.operations.conversations.posting import Posted, PostedMessage, put_conversation
 from prompt_layers.records import Owner
-from proxy.cli.embedded.lease import lease
-from workers.bench import Bench
+from proxy.server.embedded.lease import lease
+from workers.job_context import JobContext
 from workers.jobs import digest, index
 
 _AT_ONCE = 4
 
 
-async def fill(bench: Bench, users: range, conversations: int, messages: int) -> None:
-    core, talk = bench.core, Talk(users.start)
+async def fill(job_context: JobContext, users: range, conversations: int, messages: int) -> None:
+    context, talk = job_context.memory, Talk(users.start)
     for number in users:
         caller = Caller(Owner("default", f"user{number}"))
         for at in range(conversations):
-            began = core.clock() - 86_400 * (conversations - at)
+            began = context.clock() - 86_400 * (conversations - at)
             said = [
                 PostedMessage("assistant" if part % 2 else "user", talk.message(topic=at), None, began + part / 7)
                 for part in range(messages)
             ]
-            await put_conversation(core, caller, Posted(said, created_at=began))
+            await put_conversation(context, caller, Posted(said, created_at=began))
         for job in (digest.run, index.run):
-            while await job(bench, core.store.user(caller.owner), hurried=True):
+            while await job(job_context, context.store.user(caller.owner), hurried=True):
                 pass
 
 
 async def measure(config: Config, users: int, distinct: int, conversations: int, messages: int) -> None:
-    core = await Core.connect(config)
-    async with contextlib.aclosing(Bench.around(core)) as bench:
-        assert bench.recall.embedder
-        bench.recall.embedder.load()
+    context = await MemoryContext.connect(config)
+    async with contextlib.aclosing(JobContext.around(context)) as job_context:
+        assert job_context.search.embedder
+        job_context.search.embedder.load()
         await asyncio.gather(
-            *(fill(bench, range(at, distinct, _AT_ONCE), conversations, messages) for at in range(_AT_ONCE))
+            *(fill(job_context, range(at, distinct, _AT_ONCE), conversations, messages) for at in range(_AT_ONCE))
         )
-    redis, shares = core.store.redis, Counter[str]()
+    redis, shares = context.store.redis, Counter[str]()
     async for key in redis.scan_iter("ms:*:*:*", count=10_000):
         shares[key.decode().split(":")[3]] += await redis.memory_usage(key, samples=0)
     for number in range(distinct):
-        await copy_user(core, f"user{number}", [f"user{at}" for at in range(number + distinct, users, distinct)])
+        await copy_user(context, f"user{number}", [f"user{at}" for at in range(number + distinct, users, distinct)])
 
     total, pipeline = users * conversations * messages, redis.pipeline(transaction=False)
     for key in await redis.keys("ms:*:v:*"):
@@ -67,7 +67,7 @@ async def measure(config: Config, users: int, distinct: int, conversations: int,
     print(f"Used: {memory['used_memory'] / 1e6:,.0f} MB, {memory['used_memory'] / total:,.0f} bytes a message")
     print(f"Resident: {memory['used_memory_rss'] / 1e6:,.0f} MB")
     print("By key:", ", ".join(f"{name} {size / shares.total():.1%}" for name, size in shares.most_common(6)))
-    await core.close()
+    await context.close()
 
 
 def main() -> None:

@@ -18,41 +18,41 @@ from benchmarks.rig.copies import copy_user
 from benchmarks.rig.talk import REPLY, Talk
 from prompt_layers.caller import Caller
 from prompt_layers.config import Config
-from prompt_layers.operations.core import Core
-from prompt_layers.operations.posting import Posted, PostedMessage, put_conversation
+from prompt_layers.context import MemoryContext
+from prompt_layers.operations.conversations.posting import Posted, PostedMessage, put_conversation
 from prompt_layers.records import Owner
-from proxy.cli.embedded.lease import lease
-from workers.bench import Bench
+from proxy.server.embedded.lease import lease
+from workers.job_context import JobContext
 from workers.jobs import insights
 from workers.jobs.catch_up import catch_up
 
 
 async def fill(config: Config, users: int, due: int) -> None:
     talk = Talk()
-    async with contextlib.aclosing(Bench.around(core := await Core.connect(config))) as bench:
+    async with contextlib.aclosing(JobContext.around(context := await MemoryContext.connect(config))) as job_context:
         for name, conversations in (("due", 15), ("idle", 1)):
             caller = Caller(Owner("default", name))
             for topic in range(conversations):
                 said = [PostedMessage("user", talk.message(topic=topic)), PostedMessage("assistant", REPLY)] * 3
-                await put_conversation(core, caller, Posted(said, created_at=time.time() - (topic + 1) * 86_400))
-            while await catch_up(bench, core.store.user(caller.owner), ("digest",)):
+                await put_conversation(context, caller, Posted(said, created_at=time.time() - (topic + 1) * 86_400))
+            while await catch_up(job_context, context.store.user(caller.owner), ("digest",)):
                 pass
-        await insights.remake(bench, core.store.user(caller.owner), hurried=True)
-        await copy_user(core, "idle", [f"idle{number}" for number in range(1, users - due)])
-        await copy_user(core, "due", names := [f"due{number}" for number in range(1, due)])
+        await insights.remake(job_context, context.store.user(caller.owner), hurried=True)
+        await copy_user(context, "idle", [f"idle{number}" for number in range(1, users - due)])
+        await copy_user(context, "due", names := [f"due{number}" for number in range(1, due)])
         for name in names:
-            user = core.store.user(Owner("default", name))
+            user = context.store.user(Owner("default", name))
             change = user.change(await user.account())
             change.insights_outdated()
             await change.commit()
-    await core.close()
+    await context.close()
 
 
 async def with_insights(config: Config, due: int) -> int:
-    core = await Core.connect(config)
+    context = await MemoryContext.connect(config)
     names = ["due", *(f"due{number}" for number in range(1, due))]
-    made = [bool(await core.store.user(Owner("default", name)).insights()) for name in names]
-    await core.close()
+    made = [bool(await context.store.user(Owner("default", name)).insights()) for name in names]
+    await context.close()
     return sum(made)
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from benchmarks.rig.servers import memstrata
 from benchmarks.rig.talk import Talk
-from prompt_layers.tokens import Tokens
+from prompt_layers.prompt.tokens import Tokens
 
 TURNS = 200
 

@@ -21,14 +21,14 @@ from numpy.typing import NDArray
 
 from benchmarks.indexed import fresh_recall, store
 from prompt_layers.caller import Caller
-from prompt_layers.operations.posting import Posted, PostedMessage
-from prompt_layers.operations.search import search
-from prompt_layers.recall import ranking
-from prompt_layers.recall.local import LocalIndex
-from prompt_layers.recall.query import Filter, Query, parse_query
-from prompt_layers.recall.segment import Part
-from prompt_layers.recall.service import Recall
+from prompt_layers.operations.conversations.posting import Posted, PostedMessage
+from prompt_layers.operations.conversations.search import search
 from prompt_layers.records import Owner
+from prompt_layers.search import ranking
+from prompt_layers.search.local import LocalIndex
+from prompt_layers.search.query import Filter, Query, parse_query
+from prompt_layers.search.segment import Part
+from prompt_layers.search.service import SearchService
 
 HITS = 10
 Numbers = NDArray[np.float64]
@@ -53,7 +53,7 @@ class Case:
         return len({(each.ref, each.turn, each.place) for each in matches} & self.evidence) / self.wanted
 
 
-async def measure(recall: Recall, caller: Caller, history: dict[str, Any]) -> list[float]:
+async def measure(recall: SearchService, caller: Caller, history: dict[str, Any]) -> list[float]:
     for each in history["conversations"]:
         messages = [PostedMessage(message["role"], message["content"], message["id"]) for message in each["messages"]]
         await store(recall, caller, Posted(messages, created_at=datetime.fromisoformat(each["created_at"]).timestamp()))
@@ -64,9 +64,9 @@ async def measure(recall: Recall, caller: Caller, history: dict[str, Any]) -> li
     return shares
 
 
-async def cases_of(recall: Recall, caller: Caller, number: int, history: dict[str, Any]) -> list[Case]:
+async def cases_of(recall: SearchService, caller: Caller, number: int, history: dict[str, Any]) -> list[Case]:
     assert recall.embedder
-    user = recall.core.store.user(caller.owner)
+    user = recall.context.store.user(caller.owner)
     places: dict[str, tuple[str, int, int]] = {}
     async for conversation, turns, _ in user.contents(await user.all_conversations()):
         for position, turn in enumerate(turns):
@@ -74,7 +74,7 @@ async def cases_of(recall: Recall, caller: Caller, number: int, history: dict[st
     parts = await LocalIndex(recall.index_name, 0).parts(user, await user.account())
     cases = []
     for each in history["questions"]:
-        query = parse_query(each["question"], recall.core.clock())
+        query = parse_query(each["question"], recall.context.clock())
         meaning = ranking.Meaning(recall.embedder.embed([query.text])[0], recall.embedder.floor)
         evidence = frozenset(places[name] for name in each["evidence"] if name in places)
         scan = ranking.Scan(parts, query, meaning, Filter(("",)))

@@ -15,7 +15,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from prompt_layers.memory import conflicts, expiry, infer, intent, warmup
+from prompt_layers.facts import conflicts, expiry
+from prompt_layers.language import infer, intent, warmup
 from prompt_layers.records import Fact
 
 

@@ -17,11 +17,11 @@ import numpy as np
 
 from benchmarks.indexed import fresh_recall
 from prompt_layers.caller import Caller
-from prompt_layers.operations.posting import Posted, PostedMessage, put_conversation
-from prompt_layers.operations.search import search
-from prompt_layers.recall import passages
-from prompt_layers.recall.service import Recall
+from prompt_layers.operations.conversations.posting import Posted, PostedMessage, put_conversation
+from prompt_layers.operations.conversations.search import search
 from prompt_layers.records import Owner
+from prompt_layers.search import passages
+from prompt_layers.search.service import SearchService
 
 MESSAGES_A_CONVERSATION = 20
 WORDS = 30_000
@@ -45,21 +45,21 @@ class Writer:
         return f"What did you say about {' '.join(self._chance.sample(self._chance.choice(self._written).split(), 4))}?"
 
 
-async def fill(recall: Recall, caller: Caller, writer: Writer, size: int) -> None:
-    user, chance = recall.core.store.user(caller.owner), np.random.default_rng(0)
+async def fill(recall: SearchService, caller: Caller, writer: Writer, size: int) -> None:
+    user, chance = recall.context.store.user(caller.owner), np.random.default_rng(0)
     assert recall.index_name
     for number in range(size // MESSAGES_A_CONVERSATION):
         turns = [(writer.text(52) + "?", writer.text(52) + ".") for _ in range(MESSAGES_A_CONVERSATION // 2)]
         messages = [each for q, a in turns for each in (PostedMessage("user", q), PostedMessage("assistant", a))]
         posted = Posted(messages, created_at=time.time() - 3_600 * number)
-        conversation = (await put_conversation(recall.core, caller, posted)).conversation
+        conversation = (await put_conversation(recall.context, caller, posted)).conversation
         vectors = [passages.pack(each, chance.integers(-127, 128, (2, WIDTH), np.int8)) for each in turns]
         change = user.change(await user.account())
         change.put_vectors(conversation, 0, vectors, recall.index_name)
         await change.commit()
 
 
-async def timed(recall: Recall, caller: Caller, writer: Writer) -> float:
+async def timed(recall: SearchService, caller: Caller, writer: Writer) -> float:
     query, began = writer.query(), time.perf_counter()
     hits = await search(recall, caller, query)
     assert hits, query
@@ -76,13 +76,13 @@ async def with_stalls(work: Callable[[], Awaitable[float]]) -> tuple[float, floa
     return task.result(), longest
 
 
-async def measure(recall: Recall, writer: Writer, size: int, searches: int) -> str:
+async def measure(recall: SearchService, writer: Writer, size: int, searches: int) -> str:
     caller = Caller(Owner("benchmark", str(size)))
     await fill(recall, caller, writer, size)
     await timed(recall, caller, writer)
 
     async def cold() -> float:
-        empty = Recall(recall.core)
+        empty = SearchService(recall.context)
         empty.embedder = recall.embedder
         return await timed(empty, caller, writer)
 
@@ -93,7 +93,7 @@ async def measure(recall: Recall, writer: Writer, size: int, searches: int) -> s
     for _ in range(searches // 5):
         said = [*said[: len(said) % MESSAGES_A_CONVERSATION], PostedMessage("user", writer.text(52))]
         name = f"live-{len(after_message) // MESSAGES_A_CONVERSATION}"
-        await put_conversation(recall.core, caller, Posted(said, id=name))
+        await put_conversation(recall.context, caller, Posted(said, id=name))
         after_message.append(await timed(recall, caller, writer))
     figures = (*np.percentile(warm, [50, 99]), *np.percentile(after_message, [50, 99]), np.median(colds), max(stalls))
     return f"| {size:,} | " + " | ".join(f"{each:.1f}" if each < 100 else f"{each:,.0f}" for each in figures) + " |"

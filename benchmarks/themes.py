@@ -14,9 +14,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from prompt_layers.config import Config
-from prompt_layers.recall.embedder import make_embedder
+from prompt_layers.prompt.templating import Templates
 from prompt_layers.records import Message, Turn
-from prompt_layers.templating import Templates
+from prompt_layers.search.embedder import make_embedder
 from workers.themes.clusters import Vectors
 from workers.themes.discover import DAY, Theme, discover
 from workers.themes.notes import take_notes

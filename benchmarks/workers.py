@@ -18,12 +18,12 @@ from pathlib import Path
 
 from prompt_layers.caller import Caller
 from prompt_layers.config import Config
-from prompt_layers.memory import warmup
-from prompt_layers.operations.core import Core
-from prompt_layers.operations.posting import Posted, PostedMessage, put_conversation
+from prompt_layers.context import MemoryContext
+from prompt_layers.language import warmup
+from prompt_layers.operations.conversations.posting import Posted, PostedMessage, put_conversation
 from prompt_layers.records import Owner
-from proxy.cli.embedded.lease import lease
-from workers.bench import Bench
+from proxy.server.embedded.lease import lease
+from workers.job_context import JobContext
 from workers.jobs import insights
 from workers.jobs.catch_up import catch_up
 
@@ -35,30 +35,30 @@ TURNS = 10
 
 async def measure(config: Config, messages: int) -> None:
     rng, caller = random.Random(0), Caller(Owner("default", f"user-{messages}"))
-    core = await Core.connect(config)
+    context = await MemoryContext.connect(config)
     for number in range(messages // (2 * TURNS)):
         subject, said = rng.choice(SUBJECTS), []
         for _ in range(TURNS):
             said.append(PostedMessage("user", rng.choice(FORMS).format(subject, rng.choice(PLACES))))
             said.append(PostedMessage("assistant", "Here is a thorough answer. " * 10))
-        await put_conversation(core, caller, Posted(said, str(number), created_at=time.time() - number * 3_600))
+        await put_conversation(context, caller, Posted(said, str(number), created_at=time.time() - number * 3_600))
 
-    async with contextlib.aclosing(Bench.around(core)) as bench:
-        user, began = core.store.user(caller.owner), time.process_time()
-        while await catch_up(bench, user, ("digest",)):
+    async with contextlib.aclosing(JobContext.around(context)) as job_context:
+        user, began = context.store.user(caller.owner), time.process_time()
+        while await catch_up(job_context, user, ("digest",)):
             pass
         digested = time.process_time() - began
-        while await catch_up(bench, user, ("index",)):
+        while await catch_up(job_context, user, ("index",)):
             pass
         began = time.process_time()
-        await insights.remake(bench, user, hurried=True)
+        await insights.remake(job_context, user, hurried=True)
         clustered = time.process_time() - began
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     print(
         f"{messages:>8,} messages: digest {2_000 * digested / messages:.2f} ms a turn; "
         f"{len(await user.insights())} insights in {clustered:.1f} s; peak {peak:.0f} MB"
     )
-    await core.close()
+    await context.close()
 
 
 def main() -> None:

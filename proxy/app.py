@@ -13,9 +13,9 @@ from starlette.types import Message, Receive, Scope, Send
 
 from prompt_layers.config import Config
 from prompt_layers.errors import MemstrataError
-from prompt_layers.words import storable
+from prompt_layers.language.words import storable
 from proxy import services
-from proxy.base_url import BaseUrlChoices
+from proxy.auth.base_url import BaseUrlChoices
 from proxy.routes import chat, debug, health, mcp, memory, schema
 from proxy.routes.web import pages
 from proxy.routes.web.rendering import Renderer

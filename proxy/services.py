@@ -6,23 +6,23 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from prompt_layers.config import Config
+from prompt_layers.context import MemoryContext
 from prompt_layers.errors import NewerFormat, StoreUnavailable
-from prompt_layers.memory.warmup import warm
-from prompt_layers.operations.core import Core
-from prompt_layers.recall.service import Recall
-from proxy.chains import Chains
-from proxy.identity import Gate
+from prompt_layers.language.warmup import warm
+from prompt_layers.search.service import SearchService
+from proxy.auth.identity import Gate
+from proxy.chat.chains import Chains
 from proxy.metrics import Metrics
-from proxy.upstream.pool import Upstreams
+from proxy.upstream.router import Upstreams
 from proxy.wire.markers import Markers, load_markers
 
 
 @dataclass(frozen=True, slots=True)
 class Services:
-    core: Core
+    context: MemoryContext
     gate: Gate
     upstreams: Upstreams
-    recall: Recall
+    recall: SearchService
     metrics: Metrics
     markers: Markers
     chains: Chains
@@ -32,17 +32,19 @@ class Services:
 async def running(config: Config) -> AsyncIterator[Services]:
     """Redis may be down: chat is served meanwhile."""
     async with contextlib.AsyncExitStack() as stack:
-        core = Core.create(config)
-        stack.push_async_callback(core.close)
+        context = MemoryContext.create(config)
+        stack.push_async_callback(context.close)
         markers = load_markers(config.markers_file)
-        services = Services(core, Gate(core), Upstreams(config), Recall(core), Metrics(), markers, Chains(core))
+        services = Services(
+            context, Gate(context), Upstreams(config), SearchService(context), Metrics(), markers, Chains(context)
+        )
         try:
-            await core.store.ready(chat=True)
+            await context.store.ready(chat=True)
         except NewerFormat:
             raise
         except StoreUnavailable:
             pass
-        await asyncio.to_thread(core.tokens.load)
+        await asyncio.to_thread(context.tokens.load)
         await asyncio.to_thread(warm)
         for part in (services.upstreams, services.recall):
             await part.start()

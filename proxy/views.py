@@ -9,8 +9,11 @@ from pydantic import BaseModel, Field
 
 from prompt_layers import records
 from prompt_layers.chat import LayerName, LeftOut
-from prompt_layers.operations import conversations, debug, deletion, search, users
-from prompt_layers.operations.core import Page
+from prompt_layers.operations.account import users
+from prompt_layers.operations.conversations import search, transcripts
+from prompt_layers.operations.forgetting import deletion
+from prompt_layers.operations.pages import Page
+from prompt_layers.operations.turn import inspecting
 from prompt_layers.records import Confidence, FactKind, FactStatus, Origin, Role, Source
 
 T = TypeVar("T")
@@ -103,7 +106,7 @@ class Conversation(BaseModel):
     def of(cls, conversation: records.Conversation, **more: Any) -> Self:
         return cls(
             id=conversation.id,
-            title=conversations.title_of(conversation),
+            title=transcripts.title_of(conversation),
             scope=conversation.scope or None,
             created_at=moment(conversation.created_at),
             updated_at=moment(conversation.updated_at),
@@ -275,7 +278,7 @@ class Explanation(BaseModel):
     window: int | None
 
     @classmethod
-    def of(cls, explanation: debug.Explanation, **more: Any) -> Self:
+    def of(cls, explanation: inspecting.Explanation, **more: Any) -> Self:
         return cls(
             layers=[Layer(name=each.name, text=each.text, tokens=each.tokens) for each in explanation.layers],
             dropped_messages=explanation.dropped_messages,

@@ -7,10 +7,10 @@ from hypothesis import settings
 
 from prompt_layers.caller import Caller
 from prompt_layers.config import Config
-from prompt_layers.operations.core import Core
+from prompt_layers.context import MemoryContext
+from prompt_layers.prompt.tokens import Tokens
 from prompt_layers.records import Owner
-from prompt_layers.tokens import Tokens
-from proxy.cli.embedded.lease import lease
+from proxy.server.embedded.lease import lease
 from tests.support.chat import Person
 from tests.support.clock import Clock
 from tests.support.disks import mounted_disk
@@ -74,25 +74,25 @@ def clock():
 
 
 @pytest.fixture
-async def make_core(redis_url, tmp_path, clock, tokens):
+async def make_context(redis_url, tmp_path, clock, tokens):
     """`await make_core(on_conflict="refuse")` gives a core with these settings, on the test's clock."""
     made = []
 
     async def make(**config):
-        core = await Core.connect(
+        context = await MemoryContext.connect(
             Config(**{"redis_url": redis_url, "data_dir": tmp_path, "embedder": "none"} | config), clock
         )
-        made.append(core)
-        return Core(core.config, core.store, core.templates, clock, tokens)
+        made.append(context)
+        return MemoryContext(context.config, context.store, context.templates, clock, tokens)
 
     yield make
-    for core in made:
-        await core.close()
+    for context in made:
+        await context.close()
 
 
 @pytest.fixture
-async def core(make_core):
-    return await make_core()
+async def context(make_context):
+    return await make_context()
 
 
 @pytest.fixture
@@ -101,5 +101,5 @@ def caller():
 
 
 @pytest.fixture
-def person(core, caller):
-    return Person(core, caller)
+def person(context, caller):
+    return Person(context, caller)

@@ -15,10 +15,13 @@ import pytest
 
 from prompt_layers.chat import Outcome
 from prompt_layers.errors import FactConflict
-from prompt_layers.operations import conversations, debug, facts, forgetting
-from prompt_layers.operations.search import search
-from prompt_layers.recall.service import Recall
+from prompt_layers.operations.conversations import transcripts
+from prompt_layers.operations.conversations.search import search
+from prompt_layers.operations.facts import editing
+from prompt_layers.operations.forgetting import deleting
+from prompt_layers.operations.turn import inspecting
 from prompt_layers.records import Owner
+from prompt_layers.search.service import SearchService
 from tests.support.chat import Person, finish
 from workers.control import run_insights
 from workers.importers.run import import_history
@@ -55,12 +58,12 @@ class Window:
 
 
 class World:
-    def __init__(self, seed, core, caller, clock, folder):
-        self.random, self.core, self.clock, self.recall = random.Random(seed), core, clock, Recall(core)
+    def __init__(self, seed, context, caller, clock, folder):
+        self.random, self.context, self.clock, self.recall = random.Random(seed), context, clock, SearchService(context)
         self.folder = folder
         user = caller.owner.user
         owners = [Owner("default", user), Owner("default", f"{user}1"), Owner("shop", user)]
-        base = Person(core, caller)
+        base = Person(context, caller)
         self.people = [base.having(owner=owner, scope=scope) for owner in owners for scope in ("", "a", "b")]
         # Most steps fall to one user, so that they get in each other's way.
         self.weights = [6, 4, 2, 1, 1, 1, 1, 1, 1]
@@ -152,7 +155,7 @@ class World:
         person = self.people[0]
         file = self.folder / "export.json"
         if file.exists():
-            await import_history(self.core, person.caller, file)
+            await import_history(self.context, person.caller, file)
             self.done["imported"] += 1
         file.write_text(await person.export())
 
@@ -165,13 +168,13 @@ class World:
         if fact := await self.own_fact(person := self.someone()):
             with contextlib.suppress(FactConflict):
                 text = self.fresh(person, self.random.choice(FACTS))
-                await facts.edit_fact(self.core, person.caller, fact.id, text=text)
+                await editing.edit_fact(self.context, person.caller, fact.id, text=text)
 
     async def retire_or_restore(self):
         if fact := await self.own_fact(person := self.someone()):
-            change = facts.retire_fact if fact.status(self.clock()) == "active" else facts.restore_fact
+            change = editing.retire_fact if fact.status(self.clock()) == "active" else editing.restore_fact
             with contextlib.suppress(FactConflict):
-                await change(self.core, person.caller, fact.id)
+                await change(self.context, person.caller, fact.id)
 
     async def settled_fact(self, person):
         """With the jobs done, so that the fact's earlier versions are known."""
@@ -186,7 +189,7 @@ class World:
     async def delete_fact(self):
         fact, versions = await self.settled_fact(person := self.someone())
         if fact:
-            await forgetting.delete_fact(self.core, person.caller, fact.id)
+            await deleting.delete_fact(self.context, person.caller, fact.id)
             self.note_deleted(versions)
 
     async def forget_in_chat(self):
@@ -200,7 +203,7 @@ class World:
         fact, versions = await self.settled_fact(person)
         if fact and fact.scope:
             [name] = names_in(fact.text)
-            await forgetting.forget(self.core, person.caller, name.title())
+            await deleting.forget(self.context, person.caller, name.title())
             self.note_deleted(versions)
             self.forgotten.add(name)
             self.excuse(" ".join(tag for tag, shared in self.shared_names.items() if shared == name))
@@ -216,8 +219,8 @@ class World:
         person = self.someone()
         if listed := await person.store.listed([person.caller.scope], 100):
             name = self.random.choice(listed).id
-            _, messages = await conversations.get_conversation(self.core, person.caller, name)
-            await forgetting.delete_conversation(self.core, person.caller, name)
+            _, messages = await transcripts.get_conversation(self.context, person.caller, name)
+            await deleting.delete_conversation(self.context, person.caller, name)
             self.excuse(
                 " ".join(each.text if each.role == "user" else " ".join(TAG.findall(each.text)) for each in messages)
             )
@@ -240,7 +243,7 @@ class World:
 
     async def start_jobs(self):
         """They run on while later steps are taken."""
-        self.jobs.append(asyncio.create_task(run_insights(self.core, self.someone().caller.owner, force=True)))
+        self.jobs.append(asyncio.create_task(run_insights(self.context, self.someone().caller.owner, force=True)))
         for _ in range(self.random.randrange(30)):
             await asyncio.sleep(0)
 
@@ -271,15 +274,17 @@ class World:
         active = [fact for fact in await person.store.facts() if fact.status(self.clock()) == "active" and fact.key]
         assert len({(fact.scope, fact.key) for fact in active}) == len(active)
         hits = await search(self.recall, person.caller, "how far, miles, parrot", limit=50)
-        trails = await debug.list_requests(self.core, person.caller)
-        seen = [await person.prompt(), await person.facts(), await person.transcripts(), hits, trails]
+        records = await inspecting.list_requests(self.context, person.caller)
+        seen = [await person.prompt(), await person.facts(), await person.transcripts(), hits, records]
         self.check_sight(person, repr(seen))
         await self.check_losses(person)
 
 
 @pytest.mark.parametrize("seed", range(4))
-async def test_what_was_deleted_stays_gone_all_else_stays_and_nothing_crosses_over(core, caller, clock, tmp_path, seed):
-    world = World(seed, core, caller, clock, tmp_path)
+async def test_what_was_deleted_stays_gone_all_else_stays_and_nothing_crosses_over(
+    context, caller, clock, tmp_path, seed
+):
+    world = World(seed, context, caller, clock, tmp_path)
     steps = {
         world.start_turn: 12,
         world.finish_turn: 2,
@@ -300,6 +305,6 @@ async def test_what_was_deleted_stays_gone_all_else_stays_and_nothing_crosses_ov
         await world.check(world.someone())
     await asyncio.gather(*world.jobs)
     for person in world.people:
-        await run_insights(core, person.caller.owner, force=True)
+        await run_insights(context, person.caller.owner, force=True)
         await world.check(person)
     assert world.done["deleted"] >= 3 and world.done["seen"] >= 100 and world.done["kept"] >= 1_000

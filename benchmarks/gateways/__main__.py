@@ -25,7 +25,7 @@ from benchmarks.rig.measure import Case, Contender, measure, warm_up
 from benchmarks.rig.servers import cpu_seconds, memstrata, mock_upstream, stolen_seconds
 from benchmarks.rig.talk import Talk
 from prompt_layers.config import Config
-from prompt_layers.recall.embedder import make_embedder
+from prompt_layers.search.embedder import make_embedder
 
 USERS = 4
 BACKLOG = 200

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from prompt_layers.config import Config
-from prompt_layers.operations.core import Core
+from prompt_layers.context import MemoryContext
 from prompt_layers.records import Owner
 from prompt_layers.store.keys import UserKeys, uid_of
 
@@ -19,8 +19,8 @@ end
 _KEYS_A_CALL = 20_000
 
 
-async def copy_user(core: Core, source: str, names: Sequence[str]) -> None:
-    redis, prefix = core.store.redis, _keys(source).prefix
+async def copy_user(context: MemoryContext, source: str, names: Sequence[str]) -> None:
+    redis, prefix = context.store.redis, _keys(source).prefix
     held = [key.decode().removeprefix(prefix) for key in await redis.keys(f"{prefix}*")]
     step = max(_KEYS_A_CALL // len(held), 1)
     for start in range(0, len(names), step):
@@ -32,10 +32,10 @@ async def copy_user(core: Core, source: str, names: Sequence[str]) -> None:
 async def multiply(redis_url: str, count: int) -> list[str]:
     """Copies a store's only user, "user0", until it has `count`. Gives the copies' names."""
     names = [f"user{number}" for number in range(1, count)]
-    core = await Core.connect(Config(redis_url=redis_url))
-    await copy_user(core, "user0", names)
-    assert len(await core.store.uids()) == count
-    await core.close()
+    context = await MemoryContext.connect(Config(redis_url=redis_url))
+    await copy_user(context, "user0", names)
+    assert len(await context.store.uids()) == count
+    await context.close()
     return names
 
 

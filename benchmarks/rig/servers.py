@@ -17,7 +17,7 @@ from typing import Any
 
 from benchmarks.rig.client import Target
 from benchmarks.rig.talk import REPLY, Talk
-from proxy.cli.embedded.lease import lease
+from proxy.server.embedded.lease import lease
 
 FACTS = (
     "I live in Lisbon.",

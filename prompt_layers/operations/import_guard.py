@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
+from prompt_layers.context import MemoryContext
 from prompt_layers.errors import UserErased
-from prompt_layers.operations.core import Core
 from prompt_layers.records import Account, Owner
 from prompt_layers.store.change import Change
 from prompt_layers.store.user import UserStore
@@ -19,10 +19,10 @@ class ImportGuard:
     """For a merge: that of the user who is being copied."""
 
     @classmethod
-    async def start(cls, core: Core, owner: Owner, source: "ImportGuard | None" = None) -> Self:
-        await core.store.ready()
-        user = core.store.user(owner)
-        return cls(user, (await user.account()).erasure, core.clock(), source)
+    async def start(cls, context: MemoryContext, owner: Owner, source: "ImportGuard | None" = None) -> Self:
+        await context.store.ready()
+        user = context.store.user(owner)
+        return cls(user, (await user.account()).erasure, context.clock(), source)
 
     async def account(self) -> Account:
         """Raises `UserErased`. A change that is based on the result fails if an erasure follows."""

@@ -1,21 +1,26 @@
 """Reading insights. The workers make them, and forgetting.py deletes them."""
 
 from prompt_layers.caller import Caller
+from prompt_layers.context import MemoryContext
 from prompt_layers.errors import NotFound
-from prompt_layers.operations.core import Core, Page, page_of
+from prompt_layers.operations.pages import Page, page_of
 from prompt_layers.records import Insight, Message
 from prompt_layers.store.keys import conversation_ref
 
 
-async def list_insights(core: Core, caller: Caller, *, limit: int = 100, after: str | None = None) -> Page[Insight]:
+async def list_insights(
+    context: MemoryContext, caller: Caller, *, limit: int = 100, after: str | None = None
+) -> Page[Insight]:
     """The latest first."""
-    insights = [each for each in await core.store.user(caller.owner).insights() if each.scope in caller.scopes]
+    insights = [each for each in await context.store.user(caller.owner).insights() if each.scope in caller.scopes]
     return page_of(sorted(insights, key=lambda each: (-each.last_seen, each.id)), limit, after)
 
 
-async def insight_messages(core: Core, caller: Caller, insight_id: str, limit: int = 50) -> list[tuple[str, Message]]:
+async def insight_messages(
+    context: MemoryContext, caller: Caller, insight_id: str, limit: int = 50
+) -> list[tuple[str, Message]]:
     """Up to `limit` of the messages behind an insight, newest first, each with its conversation's id."""
-    user = core.store.user(caller.owner)
+    user = context.store.user(caller.owner)
     insight = next((e for e in await user.insights() if e.id == insight_id and e.scope in caller.scopes), None)
     if insight is None:
         raise NotFound("There is no such insight.")

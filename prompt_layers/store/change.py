@@ -106,7 +106,7 @@ class Change:
         self._revise()
         self.step("HSET", self._keys.account, "tombstones", codec.encode(tombstones[-limits.TOMBSTONES :]))
 
-    def thaw(self) -> None:
+    def invalidate_layers(self) -> None:
         """Running conversations rebuild their layers at their next turn."""
         self.step("HINCRBY", self._keys.account, "epoch", 1)
 
@@ -157,7 +157,7 @@ class Change:
     def _new_generation(self) -> None:
         self._starts_generation = True
         self.step("HSET", self._keys.account, "generation", secrets.token_hex(8))
-        self.thaw()
+        self.invalidate_layers()
 
     def set_offers(self, ref: str, offers: PendingOffers | None) -> None:
         """Replaces what waits for a yes in that conversation."""

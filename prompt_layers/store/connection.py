@@ -18,7 +18,7 @@ from prompt_layers.records import Owner
 from prompt_layers.store import keys
 from prompt_layers.store.embedded_url import is_embedded
 from prompt_layers.store.line import Line
-from prompt_layers.store.patience import LONGEST_SECONDS, Patience
+from prompt_layers.store.timeouts import LONGEST_SECONDS, Patience
 
 FORMAT = 2
 READABLE_FORMATS = ("1", "2")

@@ -6,12 +6,13 @@ That turn builds its prompt from this while Redis is asked whether it still hold
 import asyncio
 
 from prompt_layers.alarm import Alarm
-from prompt_layers.history import HALF, MARK, Probe
+from prompt_layers.fingerprints import HALF, MARK
 from prompt_layers.immutable import changed, immutable
+from prompt_layers.matching.history import Probe
 from prompt_layers.records import Owner
 from prompt_layers.store import codec, keys
-from prompt_layers.store.opening import Opening
 from prompt_layers.store.script import Script
+from prompt_layers.store.turn_state import TurnState
 from prompt_layers.store.user import UserStore
 
 KEPT_SECONDS = 600
@@ -27,7 +28,7 @@ _Key = tuple[Owner, str, str, str]
 
 @immutable
 class _Kept:
-    opening: Opening
+    state: TurnState
     good_until: float
     """When its layers thaw."""
     drop_at: float
@@ -40,29 +41,29 @@ class Foresight:
         """Oldest first."""
         self._seconds, self._alarm = seconds, Alarm(self._drop_old)
 
-    def keep(self, user: UserStore, opening: Opening, variant: str, good_until: float) -> None:
+    def keep(self, user: UserStore, state: TurnState, variant: str, good_until: float) -> None:
         """`opening` is as a write has just left it."""
-        conversation, marks = opening.conversation, opening.marks
+        conversation, marks = state.conversation, state.marks
         assert conversation
-        large = conversation.turns > _MOST_TURNS or len(opening.account.tombstones) > _MOST_TOMBSTONES
+        large = conversation.turns > _MOST_TURNS or len(state.account.tombstones) > _MOST_TOMBSTONES
         if large or not user.connection.line:
             return
         key = user.owner, conversation.scope, variant, marks[-HALF:] + marks[-2 * MARK : -MARK][:HALF]
         drop_at = asyncio.get_running_loop().time() + self._seconds
         self._kept.pop(key, None)
-        self._kept[key] = _Kept(opening, good_until, drop_at)
+        self._kept[key] = _Kept(state, good_until, drop_at)
         if len(self._kept) > _MOST:
             del self._kept[next(iter(self._kept))]
         self._alarm.ring_by(drop_at)
 
     def take(
         self, user: UserStore, scope: str, ref: str | None, end: Probe, now: float, variant: str
-    ) -> Opening | None:
+    ) -> TurnState | None:
         """In place of `read_opening`. The question that `confirmed` awaits is on its way when this returns."""
         kept = self._kept.pop((user.owner, scope, variant, end.exchange + end.before), None)
         if not kept or now >= kept.good_until or not (line := user.connection.line):
             return None
-        account, conversation, layers = kept.opening.account, kept.opening.conversation, kept.opening.layers_name
+        account, conversation, layers = kept.state.account, kept.state.conversation, kept.state.layers_name
         assert conversation and layers
         if (ref != conversation.ref) if ref else conversation.named:
             return None
@@ -76,7 +77,7 @@ class Foresight:
             async with user.connection.session(chat=True):
                 return bool(await answer())
 
-        return changed(kept.opening, confirmed=confirmed)
+        return changed(kept.state, confirmed=confirmed)
 
     def forget(self, owner: Owner) -> None:
         self._kept = {key: kept for key, kept in self._kept.items() if key[0] != owner}

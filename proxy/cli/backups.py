@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO
 import typer
 
 from prompt_layers.errors import Invalid
-from proxy.cli.options import settings, with_core
+from proxy.cli.options import settings, with_context
 from proxy.cli.output import count, note, private_file, say
-from proxy.cli.session import open_core
+from proxy.cli.store_access import open_context
 
 if TYPE_CHECKING:
     from prompt_layers.config import Config
-    from prompt_layers.operations.core import Core
+    from prompt_layers.context import MemoryContext
 
 
 def backup(file: Annotated[Path, typer.Argument(help="Where to write it.")]) -> None:
     """Write the whole embedded store to a file. It may be in use meanwhile."""
     from prompt_layers.store.backup import END
-    from proxy.cli.embedded.lease import lease
-    from proxy.cli.embedded.purge import RewriteFailed, snapshot
+    from proxy.server.embedded.lease import lease
+    from proxy.server.embedded.purge import RewriteFailed, snapshot
 
     config = settings()
     if config.redis_url:
@@ -45,8 +45,8 @@ def backup(file: Annotated[Path, typer.Argument(help="Where to write it.")]) -> 
 async def _dump(config: "Config", output: BinaryIO) -> None:
     from prompt_layers.store.dump import dump
 
-    async with open_core(config) as core:
-        await dump(core.store, output)
+    async with open_context(config) as context:
+        await dump(context.store, output)
 
 
 def restore(file: Annotated[Path, typer.Argument(help="A file from `memstrata backup`.")]) -> None:
@@ -55,9 +55,9 @@ def restore(file: Annotated[Path, typer.Argument(help="A file from `memstrata ba
 
     with file.open("rb") as source:
 
-        async def load(core: "Core") -> str:
-            await backup.restore(core.store, source)
-            users, keys = await core.store.uids(), await core.store.all_keys()
+        async def load(context: "MemoryContext") -> str:
+            await backup.restore(context.store, source)
+            users, keys = await context.store.uids(), await context.store.all_keys()
             return f"Restored {count(len(users), 'user')} and {count(len(keys), 'key')}."
 
-        say(with_core(load))
+        say(with_context(load))

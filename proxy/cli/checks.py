@@ -13,19 +13,19 @@ from redis.exceptions import RedisError
 
 from prompt_layers.caller import DEFAULT_APP, DEFAULT_USER
 from prompt_layers.config import PREFIX, Config
-from prompt_layers.operations.core import Core
-from prompt_layers.recall.embedder import EmbedderUnavailable, make_embedder
-from prompt_layers.recall.milvus_client import IndexUnavailable, MilvusServer
+from prompt_layers.context import MemoryContext
 from prompt_layers.records import Owner
 from prompt_layers.routing import route_for
-from prompt_layers.store import purge, vitals
+from prompt_layers.search.embedder import EmbedderUnavailable, make_embedder
+from prompt_layers.search.milvus_client import IndexUnavailable, MilvusServer
+from prompt_layers.store import purge, server_info
 from prompt_layers.store.connection import DiskFull
 from prompt_layers.store.keys import uid_of
-from proxy.cli import eviction
-from proxy.cli.embedded import disk, lease
-from proxy.cli.embedded import purge as embedded_purge
 from proxy.cli.output import count, day
-from proxy.upstream.pool import Upstreams
+from proxy.server import eviction
+from proxy.server.embedded import disk, lease
+from proxy.server.embedded import purge as embedded_purge
+from proxy.upstream.router import Upstreams
 from proxy.upstream.survey import Probe
 from workers import control
 
@@ -55,9 +55,15 @@ async def settings(config: Config) -> AsyncIterator[Finding]:
         yield Finding("ok", "All are known and valid.")
 
 
-async def store(core: Core, *, embedded: bool) -> AsyncIterator[Finding]:
-    nodes = await vitals.read_vitals(core.store)
-    kind = f"embedded in {core.config.data_dir}" if embedded else "a cluster" if core.store.is_cluster else "a server"
+async def store(context: MemoryContext, *, embedded: bool) -> AsyncIterator[Finding]:
+    nodes = await server_info.read_vitals(context.store)
+    kind = (
+        f"embedded in {context.config.data_dir}"
+        if embedded
+        else "a cluster"
+        if context.store.is_cluster
+        else "a server"
+    )
     if nodes:
         used = sum(node.used_bytes for node in nodes)
         yield Finding("ok", f"{nodes[0].server}, {kind}, holds {disk.megabytes(used)}.")
@@ -67,20 +73,20 @@ async def store(core: Core, *, embedded: bool) -> AsyncIterator[Finding]:
     for node in nodes:
         for finding in _node_findings(node):
             yield finding
-    for finding in await (asyncio.to_thread(_embedded_disk, core.config) if embedded else _outside_purge(core)):
+    for finding in await (asyncio.to_thread(_embedded_disk, context.config) if embedded else _outside_purge(context)):
         yield finding
     try:
-        await vitals.check_writes(core.store)
+        await server_info.check_writes(context.store)
     except DiskFull as error:
-        if not embedded or not disk.is_full(core.config.data_dir / "store"):
+        if not embedded or not disk.is_full(context.config.data_dir / "store"):
             yield Finding("failed", str(error), _FREE_SPACE)
-    if core.config.queue_redis_url and not await _answers(core.config.queue_redis_url):
+    if context.config.queue_redis_url and not await _answers(context.config.queue_redis_url):
         yield Finding("failed", "The queues' Redis does not answer.", "Start it, or correct MEMSTRATA_QUEUE_REDIS_URL.")
-    if core.store.is_cluster and not core.config.queue_redis_url:
+    if context.store.is_cluster and not context.config.queue_redis_url:
         yield Finding("failed", "RQ cannot run on a cluster.", "Set MEMSTRATA_QUEUE_REDIS_URL to a single Redis.")
 
 
-def _node_findings(node: vitals.Vitals) -> Iterator[Finding]:
+def _node_findings(node: server_info.StoreHealth) -> Iterator[Finding]:
     if node.major_version < 7:
         yield Finding("failed", f"{node.name} is too old.", "Use Redis 7 or later, or Valkey.")
     if node.may_evict:
@@ -116,18 +122,18 @@ def _embedded_disk(config: Config) -> list[Finding]:
     return findings
 
 
-async def _outside_purge(core: Core) -> list[Finding]:
-    if core.config.purge_journal and core.store.is_cluster:
+async def _outside_purge(context: MemoryContext) -> list[Finding]:
+    if context.config.purge_journal and context.store.is_cluster:
         return [Finding("failed", "The worker cannot purge a cluster.", "Unset MEMSTRATA_PURGE_JOURNAL.")]
-    if cause := await purge.last_failure(core.store):
+    if cause := await purge.last_failure(context.store):
         remedy = "Read Redis's log. The worker tries again within five minutes."
         return [Finding("failed", f"Deleted text is still in Redis's files: {cause}.", remedy)]
     return []
 
 
-async def worker(core: Core, *, embedded: bool) -> AsyncIterator[Finding]:
-    config, deadline = core.config, time.monotonic() + WORKER_START_SECONDS
-    while not (status := await control.status(core)).workers and time.monotonic() < deadline:
+async def worker(context: MemoryContext, *, embedded: bool) -> AsyncIterator[Finding]:
+    config, deadline = context.config, time.monotonic() + WORKER_START_SECONDS
+    while not (status := await control.status(context)).workers and time.monotonic() < deadline:
         await asyncio.sleep(0.5)
     waiting = f"{count(status.backlog, 'task')} waiting"
     if not status.workers:
@@ -154,11 +160,11 @@ async def worker(core: Core, *, embedded: bool) -> AsyncIterator[Finding]:
             yield Finding("ok", spent)
 
 
-async def users(core: Core) -> AsyncIterator[Finding]:
-    uids = await core.store.uids()
-    sample = await core.store.accounts(uids[:_ACCOUNTS_READ])
-    apps = {DEFAULT_APP, *core.config.apps, *(account.owner.app for account, _, _ in sample)}
-    shared = await core.store.accounts([uid_of(Owner(app, DEFAULT_USER)) for app in apps])
+async def users(context: MemoryContext) -> AsyncIterator[Finding]:
+    uids = await context.store.uids()
+    sample = await context.store.accounts(uids[:_ACCOUNTS_READ])
+    apps = {DEFAULT_APP, *context.config.apps, *(account.owner.app for account, _, _ in sample)}
+    shared = await context.store.accounts([uid_of(Owner(app, DEFAULT_USER)) for app in apps])
     unnamed = sum(conversations for _, conversations, _ in shared)
     if unnamed:
         yield Finding(
@@ -169,7 +175,7 @@ async def users(core: Core) -> AsyncIterator[Finding]:
         )
     else:
         yield Finding("ok", f"{count(len(uids), 'user')}, told apart." if uids else "None yet.")
-    if core.config.api_key or core.store.had_keys:
+    if context.config.api_key or context.store.had_keys:
         yield Finding("ok", "Every request needs a key.")
     else:
         yield Finding("ok", "Open mode: no key is needed, and only this machine is served.")

@@ -7,27 +7,29 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from proxy.cli.options import with_core
+from proxy.cli.options import with_context
 from proxy.cli.output import count, note, print_json, say
 
 if TYPE_CHECKING:
-    from prompt_layers.operations.core import Core
-    from prompt_layers.operations.deletion import Report
+    from prompt_layers.context import MemoryContext
+    from prompt_layers.operations.forgetting.deletion import Report
 
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")]
 
 
-def delete(remove: Callable[["Core", bool], Awaitable["Report"]], *, dry_run: bool, yes: bool, as_json: bool) -> None:
+def delete(
+    remove: Callable[["MemoryContext", bool], Awaitable["Report"]], *, dry_run: bool, yes: bool, as_json: bool
+) -> None:
     """`remove` takes the core, and whether it is a dry run."""
     from proxy import views
 
     if not (dry_run or yes) and sys.stdin.isatty():
-        planned = with_core(lambda core: remove(core, True))
+        planned = with_context(lambda context: remove(context, True))
         if not planned.empty:
             for line in _lines("This will delete", planned):
                 note(line)
             typer.confirm("It cannot be undone. Go on?", abort=True, err=True)
-    report = with_core(lambda core: remove(core, dry_run))
+    report = with_context(lambda context: remove(context, dry_run))
     if as_json:
         print_json(views.Deletion.of(report, time.time(), dry_run=dry_run).model_dump(mode="json"))
     else:

@@ -12,7 +12,7 @@ import typer
 from prompt_layers.errors import MemstrataError, NewerFormat
 from proxy.cli.options import Json, settings
 from proxy.cli.output import print_list, say
-from proxy.cli.session import open_core
+from proxy.cli.store_access import open_context
 from proxy.logs import without_password
 
 if TYPE_CHECKING:
@@ -63,15 +63,15 @@ async def _examine(config: "Config", parts: Sequence[Part]) -> AsyncIterator[tup
         chosen = {Part.settings: checks.settings(config)}
         if {Part.store, Part.worker, Part.users} & set(parts):
             try:
-                core, embedded = await stack.enter_async_context(open_core(config)), not config.redis_url
+                context, embedded = await stack.enter_async_context(open_context(config)), not config.redis_url
             except MemstrataError as error:
                 mendable = config.redis_url and not isinstance(error, NewerFormat | DiskFull)
                 remedy = "Start Redis, or correct MEMSTRATA_REDIS_URL." if mendable else None
                 yield Part.store, checks.Finding("failed", without_password(str(error)), remedy)
             else:
-                chosen[Part.store] = checks.store(core, embedded=embedded)
-                chosen[Part.worker] = checks.worker(core, embedded=embedded)
-                chosen[Part.users] = checks.users(core)
+                chosen[Part.store] = checks.store(context, embedded=embedded)
+                chosen[Part.worker] = checks.worker(context, embedded=embedded)
+                chosen[Part.users] = checks.users(context)
         chosen |= {Part.embedder: checks.embedder(config), Part.milvus: checks.milvus(config)}
         for part, findings in chosen.items():
             try:

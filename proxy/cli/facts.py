@@ -12,12 +12,12 @@ from prompt_layers.caller import Caller
 from prompt_layers.errors import Invalid
 from prompt_layers.records import Fact
 from proxy.cli.deleting import DryRun, delete
-from proxy.cli.options import App, Json, Scope, User, Yes, caller_for, read_time, with_core
+from proxy.cli.options import App, Json, Scope, User, Yes, caller_for, read_time, with_context
 from proxy.cli.output import print_json, print_list, table
 
 if TYPE_CHECKING:
-    from prompt_layers.operations.core import Core
-    from prompt_layers.operations.deletion import Report
+    from prompt_layers.context import MemoryContext
+    from prompt_layers.operations.forgetting.deletion import Report
     from proxy import views
 
 _FACT_ID = re.compile(r"fact_[0-9a-f]+")
@@ -38,21 +38,21 @@ def list_(
     as_json: Json = False,
 ) -> None:
     """List a user's facts, oldest first."""
-    from prompt_layers.operations.facts import list_facts
+    from prompt_layers.operations.facts.listing import list_facts
     from proxy import views
 
     caller = caller_for(user, app, scope)
 
-    async def read(core: "Core") -> list[views.Fact]:
+    async def read(context: "MemoryContext") -> list[views.Fact]:
         found: list[views.Fact] = []
         while True:
             after = found[-1].id if found else None
-            page = await list_facts(core, caller, everything=everything, limit=limits.PAGE_ITEMS, after=after)
-            found += [views.Fact.of(fact, core.clock()) for fact in page.items]
+            page = await list_facts(context, caller, everything=everything, limit=limits.PAGE_ITEMS, after=after)
+            found += [views.Fact.of(fact, context.clock()) for fact in page.items]
             if not page.has_more:
                 return found
 
-    facts = with_core(read)
+    facts = with_context(read)
     if as_json:
         print_list(fact.model_dump(mode="json") for fact in facts)
     else:
@@ -71,16 +71,16 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Save a fact, under the same rules as in chat."""
-    from prompt_layers.operations.facts import add_fact
+    from prompt_layers.operations.facts.saving import add_fact
     from proxy import views
 
     caller, end = caller_for(user, app, scope), read_time("--expires-at", expires_at)
 
-    async def save(core: "Core") -> views.Fact:
-        fact = await add_fact(core, caller, text, source=source.value, key=key, expires_at=end, replace=replace)
-        return views.Fact.of(fact, core.clock())
+    async def save(context: "MemoryContext") -> views.Fact:
+        fact = await add_fact(context, caller, text, source=source.value, key=key, expires_at=end, replace=replace)
+        return views.Fact.of(fact, context.clock())
 
-    _show_one(with_core(save), as_json)
+    _show_one(with_context(save), as_json)
 
 
 def edit(
@@ -95,7 +95,7 @@ def edit(
     """Correct a fact's wording or its expiry."""
     if text is None and expires_at is None:
         raise Invalid("Give the new wording, --expires-at, or both.")
-    from prompt_layers.operations.facts import UNSET, Unset, edit_fact
+    from prompt_layers.operations.facts.editing import UNSET, Unset, edit_fact
     from proxy import views
 
     caller = caller_for(user, app, scope)
@@ -103,17 +103,17 @@ def edit(
     if expires_at is not None:
         end = None if expires_at == "never" else read_time("--expires-at", expires_at)
 
-    async def save(core: "Core") -> views.Fact:
-        return views.Fact.of(await edit_fact(core, caller, fact_id, text=text, expires_at=end), core.clock())
+    async def save(context: "MemoryContext") -> views.Fact:
+        return views.Fact.of(await edit_fact(context, caller, fact_id, text=text, expires_at=end), context.clock())
 
-    _show_one(with_core(save), as_json)
+    _show_one(with_context(save), as_json)
 
 
 def retire(
     fact_id: FactId, user: User = "default", app: App = "default", scope: Scope = "", as_json: Json = False
 ) -> None:
     """Stop using a fact that is no longer true. It stays in the history."""
-    from prompt_layers.operations.facts import retire_fact
+    from prompt_layers.operations.facts.editing import retire_fact
 
     _change(retire_fact, caller_for(user, app, scope), fact_id, as_json)
 
@@ -122,20 +122,20 @@ def restore(
     fact_id: FactId, user: User = "default", app: App = "default", scope: Scope = "", as_json: Json = False
 ) -> None:
     """Use a retired, superseded or expired fact again."""
-    from prompt_layers.operations.facts import restore_fact
+    from prompt_layers.operations.facts.editing import restore_fact
 
     _change(restore_fact, caller_for(user, app, scope), fact_id, as_json)
 
 
 def _change(
-    operation: Callable[["Core", Caller, str], Awaitable[Fact]], caller: Caller, fact_id: str, as_json: bool
+    operation: Callable[["MemoryContext", Caller, str], Awaitable[Fact]], caller: Caller, fact_id: str, as_json: bool
 ) -> None:
     from proxy import views
 
-    async def save(core: "Core") -> views.Fact:
-        return views.Fact.of(await operation(core, caller, fact_id), core.clock())
+    async def save(context: "MemoryContext") -> views.Fact:
+        return views.Fact.of(await operation(context, caller, fact_id), context.clock())
 
-    _show_one(with_core(save), as_json)
+    _show_one(with_context(save), as_json)
 
 
 def forget(
@@ -148,13 +148,13 @@ def forget(
     as_json: Json = False,
 ) -> None:
     """Delete a fact with the sentences that state it, or a topic with those that name it."""
-    from prompt_layers.operations import forgetting
+    from prompt_layers.operations.forgetting import deleting
 
     caller = caller_for(user, app, scope)
 
-    async def remove(core: "Core", dry_run: bool) -> "Report":
-        operation = forgetting.delete_fact if _FACT_ID.fullmatch(what) else forgetting.forget
-        return await operation(core, caller, what, dry_run=dry_run)
+    async def remove(context: "MemoryContext", dry_run: bool) -> "Report":
+        operation = deleting.delete_fact if _FACT_ID.fullmatch(what) else deleting.forget
+        return await operation(context, caller, what, dry_run=dry_run)
 
     delete(remove, dry_run=dry_run, yes=yes, as_json=as_json)
 

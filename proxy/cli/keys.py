@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from prompt_layers.errors import Invalid
-from proxy.cli.options import Json, with_core
+from proxy.cli.options import Json, with_context
 from proxy.cli.output import day, note, print_json, print_list, say, table
 
 if TYPE_CHECKING:
-    from prompt_layers.operations.core import Core
+    from prompt_layers.context import MemoryContext
     from prompt_layers.records import AccessKey
 
 
@@ -25,17 +25,17 @@ def create(
     """Make a key and print it, once. From then on every request needs a key."""
     if user is None and app is None:
         raise Invalid("A key needs --user or --app. The admin key is the setting MEMSTRATA_API_KEY.")
-    from prompt_layers.operations.keys import create_key
+    from prompt_layers.operations.account.keys import create_key
     from prompt_layers.store.connection import HEADER_SECONDS
 
-    async def make(core: "Core") -> tuple[str, "AccessKey"]:
-        was_open = not (core.store.had_keys or core.config.api_key)
-        made = await create_key(core, user=user, app=app, scope=scope)
+    async def make(context: "MemoryContext") -> tuple[str, "AccessKey"]:
+        was_open = not (context.store.had_keys or context.config.api_key)
+        made = await create_key(context, user=user, app=app, scope=scope)
         if was_open:
             await asyncio.sleep(HEADER_SECONDS)  # so that no running proxy is still open when the command returns
         return made
 
-    secret, key = with_core(make)
+    secret, key = with_context(make)
     if as_json:
         print_json(_view(key) | {"key": secret})
     else:
@@ -45,9 +45,9 @@ def create(
 
 def list_(as_json: Json = False) -> None:
     """List the keys, without their secrets."""
-    from prompt_layers.operations.keys import list_keys
+    from prompt_layers.operations.account.keys import list_keys
 
-    keys = with_core(list_keys)
+    keys = with_context(list_keys)
     if as_json:
         print_list(map(_view, keys))
     else:
@@ -60,10 +60,10 @@ def revoke(
     as_json: Json = False,
 ) -> None:
     """Revoke a key. Running proxies refuse it within five seconds."""
-    from prompt_layers.operations.keys import revoke_key
+    from prompt_layers.operations.account.keys import revoke_key
 
     named = sys.stdin.readline().strip() if key == "-" else key
-    revoked = with_core(lambda core: revoke_key(core, named))
+    revoked = with_context(lambda context: revoke_key(context, named))
     if as_json:
         print_json(_view(revoked))
     else:

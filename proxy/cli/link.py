@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from prompt_layers.errors import Invalid
-from proxy.cli.options import App, Json, Scope, User, caller_for, with_core
+from proxy.cli.options import App, Json, Scope, User, caller_for, with_context
 from proxy.cli.output import note, print_json, say
 
 if TYPE_CHECKING:
-    from prompt_layers.operations.core import Core
+    from prompt_layers.context import MemoryContext
 
 
 def link(
@@ -26,25 +26,25 @@ def link(
     """Print a link that opens the web page as one user."""
     if url and not url.startswith(("http://", "https://")):
         raise Invalid("--url must start with http:// or https://.")
-    from prompt_layers.operations import passes
+    from prompt_layers.operations.account import web_sessions
     from proxy import views
 
     caller = caller_for(user, app, scope)
     if revoke:
-        revoked = with_core(lambda core: passes.revoke_links(core, caller))
+        revoked = with_context(lambda context: web_sessions.revoke_links(context, caller))
         if as_json:
             print_json(views.Revoked(revoked=revoked).model_dump())
         else:
             say(f"Links revoked: {revoked}.")
         return
 
-    async def make(core: "Core") -> views.Link:
-        token, expires_at = await passes.make_link(core, caller, hours, issuer=None)
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(core.config.host, core.config.host)
-        here = f"http://{f'[{host}]' if ':' in host else host}:{core.config.port}"
-        return views.Link(url=passes.link_url(url or here, token), expires_at=views.moment(expires_at))
+    async def make(context: "MemoryContext") -> views.Link:
+        token, expires_at = await web_sessions.make_link(context, caller, hours, issuer=None)
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(context.config.host, context.config.host)
+        here = f"http://{f'[{host}]' if ':' in host else host}:{context.config.port}"
+        return views.Link(url=web_sessions.link_url(url or here, token), expires_at=views.moment(expires_at))
 
-    made = with_core(make)
+    made = with_context(make)
     if as_json:
         print_json(made.model_dump(mode="json"))
     else:

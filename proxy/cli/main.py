@@ -14,22 +14,23 @@ import typer
 
 from prompt_layers.errors import MemstrataError
 from proxy import logs
-from proxy.cli import backups, demo, doctor, facts, keys, link, looking, running, transfer, users
+from proxy.cli import backups, doctor, facts, inspecting, keys, link, serving, transfer, users
+from proxy.cli.demo.command import demo
 from proxy.cli.output import note
 
 Command = Callable[..., None]
 
 COMMANDS: dict[str, Command] = {
-    "serve": running.serve,
-    "demo": demo.demo,
+    "serve": serving.serve,
+    "demo": demo,
     "doctor": doctor.doctor,
-    "prompt": looking.prompt,
-    "search": looking.search,
+    "prompt": inspecting.prompt,
+    "search": inspecting.search,
     "import": transfer.import_,
     "export": transfer.export,
-    "worker": running.worker,
-    "insights": running.insights,
-    "reindex": running.reindex,
+    "worker": serving.worker,
+    "insights": serving.insights,
+    "reindex": serving.reindex,
     "backup": backups.backup,
     "restore": backups.restore,
 }

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from prompt_layers.errors import Invalid
-from proxy.cli.session import open_core
+from proxy.cli.store_access import open_context
 
 if TYPE_CHECKING:
     from prompt_layers.caller import Caller
     from prompt_layers.config import Config
-    from prompt_layers.operations.core import Core
+    from prompt_layers.context import MemoryContext
 
 T = TypeVar("T")
 
@@ -46,9 +46,9 @@ def read_time(option: str, text: str | None, *, whole_day: bool = False) -> floa
         raise Invalid(f"{option} {error}.") from None
 
 
-def with_core(action: Callable[["Core"], Awaitable[T]]) -> T:
+def with_context(action: Callable[["MemoryContext"], Awaitable[T]]) -> T:
     async def run() -> T:
-        async with open_core(settings()) as core:
-            return await action(core)
+        async with open_context(settings()) as context:
+            return await action(context)
 
     return asyncio.run(run())

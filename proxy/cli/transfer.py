@@ -8,11 +8,11 @@ from typing import IO, TYPE_CHECKING, Annotated
 import typer
 
 from proxy.cli import output
-from proxy.cli.options import App, Json, Scope, User, caller_for, with_core
+from proxy.cli.options import App, Json, Scope, User, caller_for, with_context
 
 if TYPE_CHECKING:
     from prompt_layers.caller import Caller
-    from prompt_layers.operations.core import Core
+    from prompt_layers.context import MemoryContext
 
 Export = Annotated[Path, typer.Argument(metavar="FILE", help="A ZIP archive, a folder or a JSON file.")]
 Target = Annotated[
@@ -27,11 +27,11 @@ def import_(file: Export, user: User, app: App = "default", scope: Scope = "", a
 
     caller = caller_for(user, app, scope)
 
-    async def run(core: "Core") -> ImportReport:
+    async def run(context: "MemoryContext") -> ImportReport:
         with output.progress("Importing, percent") as step:
-            return await import_history(core, caller, file, progress=lambda done, of: step(100 * done // of, 100))
+            return await import_history(context, caller, file, progress=lambda done, of: step(100 * done // of, 100))
 
-    report = with_core(run)
+    report = with_context(run)
     if as_json:
         output.print_json(asdict(report))
         return
@@ -52,15 +52,15 @@ def export(user: User, app: App = "default", target: Target = None) -> None:
 
 
 def _write(caller: "Caller", file: IO[bytes]) -> None:
-    from prompt_layers.operations.transfer import export_user
+    from prompt_layers.operations.account.exporting import export_user
 
-    async def run(core: "Core") -> None:
-        if (await core.store.user(caller.owner).account()).created_at is None:
+    async def run(context: "MemoryContext") -> None:
+        if (await context.store.user(caller.owner).account()).created_at is None:
             output.note(
                 f"Nothing is held on the user {caller.owner.user!r}. `memstrata users list` shows who is known."
             )
-        async for piece in export_user(core, caller):
+        async for piece in export_user(context, caller):
             file.write(piece)
         file.flush()
 
-    with_core(run)
+    with_context(run)

@@ -6,22 +6,22 @@ import typer
 
 from prompt_layers.errors import Invalid, NotFound
 from proxy.cli.deleting import DryRun, delete
-from proxy.cli.options import App, Json, Yes, caller_for, with_core
+from proxy.cli.options import App, Json, Yes, caller_for, with_context
 from proxy.cli.output import count, day, print_json, print_list, say, table
 
 if TYPE_CHECKING:
-    from prompt_layers.operations.core import Core
-    from prompt_layers.operations.deletion import Report
+    from prompt_layers.context import MemoryContext
+    from prompt_layers.operations.forgetting.deletion import Report
 
 
 def list_(
     app: Annotated[str | None, typer.Option(metavar="ID", help="Only this app's.")] = None, as_json: Json = False
 ) -> None:
     """List who is known, with the name and e-mail that their client gave."""
-    from prompt_layers.operations.users import KnownUser, all_users
+    from prompt_layers.operations.account.users import KnownUser, all_users
     from proxy import views
 
-    everyone = with_core(lambda core: all_users(core, caller_for("default", "default")))
+    everyone = with_context(lambda context: all_users(context, caller_for("default", "default")))
     known = [each for each in everyone if app in (None, each.account.owner.app)]
     known.sort(key=lambda each: (each.account.owner.app, each.account.owner.user))
     if as_json:
@@ -45,11 +45,11 @@ def merge(
     as_json: Json = False,
 ) -> None:
     """Move one user's memory to another, as when a client has begun to name its users."""
-    from prompt_layers.operations.merging import merge_users
+    from prompt_layers.operations.account.merging import merge_users
     from workers.importers.report import skipped_lines
 
     giver, taker = caller_for(source, from_app or app), caller_for(target, app)
-    merged = with_core(lambda core: merge_users(core, taker, giver.owner))
+    merged = with_context(lambda context: merge_users(context, taker, giver.owner))
     skipped = {f"{thing}: {reason}": number for (thing, reason), number in merged.skipped.items()}
     if as_json:
         print_json({"conversations": merged.conversations, "facts": merged.facts, "skipped": skipped})
@@ -72,14 +72,14 @@ def erase(
     named = {each for each in (name, user) if each is not None}
     if len(named) != 1:
         raise Invalid("Name the one user to erase.")
-    from prompt_layers.operations import forgetting
+    from prompt_layers.operations.forgetting import erasing
 
     caller = caller_for(named.pop(), app)
 
-    async def remove(core: "Core", dry_run: bool) -> "Report":
+    async def remove(context: "MemoryContext", dry_run: bool) -> "Report":
         # A misspelt name must not look like an erasure that was carried out.
-        if (await core.store.user(caller.owner).account()).created_at is None:
+        if (await context.store.user(caller.owner).account()).created_at is None:
             raise NotFound(f"Nothing is stored for user {caller.owner.user!r} of app {app!r}.")
-        return await forgetting.erase(core, caller, dry_run=dry_run)
+        return await erasing.erase(context, caller, dry_run=dry_run)
 
     delete(remove, dry_run=dry_run, yes=yes, as_json=as_json)

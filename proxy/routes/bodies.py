@@ -16,8 +16,8 @@ from pydantic import (
 
 from prompt_layers import limits
 from prompt_layers.errors import TooLarge
+from prompt_layers.language.words import storable
 from prompt_layers.records import FactKind, Source
-from prompt_layers.words import storable
 
 _LAST_SECOND = 253_402_300_799
 """Of the year 9999."""

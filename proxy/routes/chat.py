@@ -6,11 +6,11 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from prompt_layers.routing import UnknownModel
-from proxy.identity import identify_chat
-from proxy.incoming import read_incoming
-from proxy.routes import passing
+from proxy.auth.identity import identify_chat
+from proxy.chat.incoming import read_incoming
+from proxy.chat.turn import run_turn
+from proxy.routes import passthrough
 from proxy.services import Services
-from proxy.turn import run_turn
 from proxy.upstream.reply import UpstreamError
 from proxy.wire.api import CHAT, RESPONSES
 from proxy.wire.codec import dumps
@@ -32,7 +32,7 @@ async def _models(request: Request) -> Response:
     try:
         models = await services.upstreams.models(identity.bearer)
     except UpstreamError as error:
-        return passing.as_it_came(error.reply)
+        return passthrough.as_it_came(error.reply)
     if (name := request.path_params.get("name")) is None:
         return Response(dumps({"object": "list", "data": models}), media_type="application/json")
     if not (found := next((model for model in models if model["id"] == name), None)):
@@ -48,5 +48,5 @@ for _path, _turn in TURNS.items():
     router.add_route(_path, _turn, ["POST"], include_in_schema=False)  # type: ignore[arg-type]
 for _path in ("/v1/models", "/v1/models/{name:path}"):
     router.add_route(_path, _models, ["GET"], include_in_schema=False)
-for _path, _endpoint, _methods in passing.ROUTES:
+for _path, _endpoint, _methods in passthrough.ROUTES:
     router.add_route(_path, _endpoint, _methods, include_in_schema=False)  # type: ignore[arg-type]

@@ -7,11 +7,11 @@ from fastapi import Body, Request, Response
 from pydantic import BaseModel, Field
 
 from prompt_layers.chat import ToolUse
-from prompt_layers.operations import debug
-from prompt_layers.trail import Trail
+from prompt_layers.debug_record import DebugRecord
+from prompt_layers.operations.turn import inspecting
 from proxy import views
-from proxy.routes.guarded import After, Asker, Limit, WithCore, WithServices, errors, guarded_router, written
-from proxy.turn import preview
+from proxy.chat.turn import preview
+from proxy.routes.dependencies import After, Asker, Limit, WithContext, WithServices, errors, guarded_router, written
 
 router = guarded_router("/debug", "Debug")
 
@@ -30,17 +30,17 @@ class Record(BaseModel):
     cached_tokens: int | None
 
     @classmethod
-    def recorded(cls, trail: Trail) -> "Record":
+    def recorded(cls, record: DebugRecord) -> "Record":
         return Record(
-            id=trail.id,
-            created_at=views.moment(trail.created_at),
-            conversation_id=trail.conversation_id,
-            model=trail.model,
-            message=trail.message,
-            tool_calls=list(trail.tool_uses),
-            timings=dict(trail.timings),
-            prompt_tokens=trail.prompt_tokens,
-            cached_tokens=trail.cached_tokens,
+            id=record.id,
+            created_at=views.moment(record.created_at),
+            conversation_id=record.conversation_id,
+            model=record.model,
+            message=record.message,
+            tool_calls=list(record.tool_uses),
+            timings=dict(record.timings),
+            prompt_tokens=record.prompt_tokens,
+            cached_tokens=record.cached_tokens,
         )
 
 
@@ -48,8 +48,8 @@ class ExplainedRecord(views.Explanation, Record):
     prefix_reused: float | None = Field(description="The share that also began the conversation's previous request.")
 
     @classmethod
-    def past(cls, past: debug.PastRequest) -> Self:
-        return cls.of(past.explanation, prefix_reused=past.prefix_reused, **dict(cls.recorded(past.trail)))
+    def past(cls, past: inspecting.PastRequest) -> Self:
+        return cls.of(past.explanation, prefix_reused=past.prefix_reused, **dict(cls.recorded(past.record)))
 
 
 @router.post("/prompt", response_model=views.Prompt, responses=errors(404))
@@ -62,13 +62,15 @@ async def explain_prompt(
 
 
 @router.get("/requests")
-async def list_requests(core: WithCore, caller: Asker, limit: Limit = 100, after: After = None) -> views.List[Record]:
+async def list_requests(
+    context: WithContext, caller: Asker, limit: Limit = 100, after: After = None
+) -> views.List[Record]:
     """This user's and scope's recent requests in mode `on`, newest first."""
-    page = await debug.list_requests(core, caller, limit=limit, after=after)
+    page = await inspecting.list_requests(context, caller, limit=limit, after=after)
     return views.List[Record].of(page, Record.recorded)
 
 
 @router.get("/requests/{request_id}", responses=errors(404))
-async def get_request(core: WithCore, caller: Asker, request_id: str) -> ExplainedRecord:
+async def get_request(context: WithContext, caller: Asker, request_id: str) -> ExplainedRecord:
     """The id is the response header `X-Memory-Request`."""
-    return ExplainedRecord.past(await debug.get_request(core, caller, request_id))
+    return ExplainedRecord.past(await inspecting.get_request(context, caller, request_id))

@@ -8,13 +8,13 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel
 
+from prompt_layers.context import MemoryContext
 from prompt_layers.errors import Forbidden, NewerFormat, StoreUnavailable
-from prompt_layers.operations.core import Core
-from prompt_layers.store import purge, vitals
-from prompt_layers.store.calendar import Calendar
+from prompt_layers.store import purge, server_info
 from prompt_layers.store.connection import DiskFull
-from proxy.identity import authenticate
-from proxy.routes.guarded import errors
+from prompt_layers.store.worker_state import WorkerState
+from proxy.auth.identity import authenticate
+from proxy.routes.dependencies import errors
 from proxy.services import Services
 from workers import control
 
@@ -45,13 +45,13 @@ class Health(BaseModel):
 async def health(request: Request) -> Health:
     """200 whenever chat can be served. It needs no key, so it names no address or folder."""
     services: Services = request.app.state.services
-    core, search = services.core, services.recall.state()
+    context, search = services.context, services.recall.state()
     if "/" in search:
         # The cause names a folder or an address.
         search = "keyword only: the embedder cannot be loaded"
     try:
         async with asyncio.timeout(HEALTH_SECONDS):
-            parts = await _read_parts(core, search)
+            parts = await _read_parts(context, search)
     except NewerFormat:
         parts = Parts(store="newer format", worker="unknown", search=search)
     except DiskFull:
@@ -61,12 +61,12 @@ async def health(request: Request) -> Health:
     return Health(status="ok" if parts.store == parts.worker == "ok" else "degraded", version=VERSION, parts=parts)
 
 
-async def _read_parts(core: Core, search: str) -> Parts:
-    if await vitals.is_disk_full(core.store):
+async def _read_parts(context: MemoryContext, search: str) -> Parts:
+    if await server_info.is_disk_full(context.store):
         # Workers show that they are alive by writing.
         return Parts(store="disk full", worker="unknown", search=search)
-    failure = await purge.last_failure(core.store)
-    workers = await Calendar(core.store, core.clock).workers()
+    failure = await purge.last_failure(context.store)
+    workers = await WorkerState(context.store, context.clock).workers()
     return Parts(
         store=f"purge failed: {failure}" if failure else "ok", worker="ok" if workers else "none", search=search
     )
@@ -80,17 +80,17 @@ async def metrics(request: Request) -> Response:
     if (await authenticate(request)).authority != "admin":
         raise Forbidden("Only the admin key may read the metrics.")
     services: Services = request.app.state.services
-    text = await asyncio.to_thread(services.metrics.render, await _readings(services.core))
+    text = await asyncio.to_thread(services.metrics.render, await _readings(services.context))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-async def _readings(core: Core) -> list[tuple[str, str, float]]:
+async def _readings(context: MemoryContext) -> list[tuple[str, str, float]]:
     store_up = ("store_up", "1 if Redis answered this scrape.")
     try:
         async with asyncio.timeout(SCRAPE_SECONDS):
-            status = await control.status(core)
-            disk_full = await vitals.is_disk_full(core.store)
-            purge_failure = await purge.last_failure(core.store)
+            status = await control.status(context)
+            disk_full = await server_info.is_disk_full(context.store)
+            purge_failure = await purge.last_failure(context.store)
     except (StoreUnavailable, TimeoutError):
         return [(*store_up, 0)]
     return [
@@ -102,5 +102,5 @@ async def _readings(core: Core) -> list[tuple[str, str, float]]:
         ("backlog_age_seconds", "How long the oldest of them has waited.", status.oldest_due_seconds),
         ("last_nightly_timestamp_seconds", "When the last nightly run began; 0 if never.", status.last_nightly or 0),
         ("worker_tokens_today", "Tokens spent on the worker model since midnight UTC.", status.tokens_today),
-        ("worker_tokens_cap", "The daily cap on those tokens.", core.config.worker_daily_tokens),
+        ("worker_tokens_cap", "The daily cap on those tokens.", context.config.worker_daily_tokens),
     ]

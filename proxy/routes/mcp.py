@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from proxy.identity import identify
+from proxy.auth.identity import identify
 from proxy.wire.headers import by_name, read_controls
 
 

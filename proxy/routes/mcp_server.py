@@ -10,7 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from prompt_layers.caller import Caller, Mode
 from prompt_layers.errors import StoreUnavailable
-from prompt_layers.operations import tools
+from prompt_layers.operations.tools import memory_tools
 from prompt_layers.records import Switches
 from proxy.services import Services
 from proxy.wire.codec import dumps
@@ -45,7 +45,7 @@ class MemoryServer:
     async def _list(self, context: object, params: object) -> types.ListToolsResult:
         """Whatever the user's switches: clients keep this list, and a call is checked against them anyway."""
         return types.ListToolsResult(
-            tools=[_tool(each["function"]) for each in tools.definitions(Switches(), self.mode)]
+            tools=[_tool(each["function"]) for each in memory_tools.definitions(Switches(), self.mode)]
         )
 
     async def _call(self, context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
@@ -55,7 +55,7 @@ class MemoryServer:
         else:
             try:
                 given = dumps(arguments, mend=True).decode()
-                text = await tools.run_tool(self.services.recall, self.caller, params.name, given, None)
+                text = await memory_tools.run_tool(self.services.recall, self.caller, params.name, given, None)
             except StoreUnavailable as error:
                 text = f"Error: {error}"
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=text.startswith("Error:"))

@@ -9,16 +9,20 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
 from prompt_layers.caller import Caller
-from prompt_layers.operations import conversations, facts, forgetting, insights, passes, settings, transfer, users
-from prompt_layers.operations.core import Core
-from prompt_layers.operations.posting import Posted, PostedMessage, put_conversation
-from prompt_layers.operations.search import search
+from prompt_layers.context import MemoryContext
+from prompt_layers.operations import insights
+from prompt_layers.operations.account import exporting, settings, syncing, users, web_sessions
+from prompt_layers.operations.conversations import transcripts
+from prompt_layers.operations.conversations.posting import Posted, PostedMessage, put_conversation
+from prompt_layers.operations.conversations.search import search
+from prompt_layers.operations.facts import editing, listing, saving
+from prompt_layers.operations.forgetting import deleting, erasing
 from prompt_layers.records import Message
 from proxy import views
-from proxy.identity import bearer_of, identify_app
+from proxy.auth.identity import bearer_of, identify_app
+from proxy.auth.sessions import base_url_of, issuer_of
 from proxy.routes import bodies
-from proxy.routes.guarded import After, Asker, DryRun, Limit, WithCore, WithServices, errors, guarded_router
-from proxy.sessions import base_url_of, issuer_of
+from proxy.routes.dependencies import After, Asker, DryRun, Limit, WithContext, WithServices, errors, guarded_router
 from proxy.wire.headers import read_controls
 from workers import control
 
@@ -31,18 +35,22 @@ def _timezone(request: Request) -> str | None:
 
 @router.get("/facts")
 async def list_facts(
-    core: WithCore, caller: Asker, status: Literal["active", "all"] = "active", limit: Limit = 100, after: After = None
+    context: WithContext,
+    caller: Asker,
+    status: Literal["active", "all"] = "active",
+    limit: Limit = 100,
+    after: After = None,
 ) -> views.List[views.Fact]:
     """Oldest first. `status=all` adds superseded, retired and expired ones."""
-    page = await facts.list_facts(core, caller, everything=status == "all", limit=limit, after=after)
-    return views.List[views.Fact].of(page, lambda fact: views.Fact.of(fact, core.clock()))
+    page = await listing.list_facts(context, caller, everything=status == "all", limit=limit, after=after)
+    return views.List[views.Fact].of(page, lambda fact: views.Fact.of(fact, context.clock()))
 
 
 @router.post("/facts", responses=errors(409, 422))
-async def add_fact(request: Request, core: WithCore, caller: Asker, body: bodies.NewFact) -> views.Fact:
+async def add_fact(request: Request, context: WithContext, caller: Asker, body: bodies.NewFact) -> views.Fact:
     """A repeat answers with the fact that is already there."""
-    fact = await facts.add_fact(
-        core,
+    fact = await saving.add_fact(
+        context,
         caller,
         body.text,
         source=body.source,
@@ -52,84 +60,88 @@ async def add_fact(request: Request, core: WithCore, caller: Asker, body: bodies
         replace=body.replace,
         timezone=_timezone(request),
     )
-    return views.Fact.of(fact, core.clock())
+    return views.Fact.of(fact, context.clock())
 
 
 @router.get("/facts/{fact_id}", responses=errors(404))
-async def get_fact(core: WithCore, caller: Asker, fact_id: str) -> views.Fact:
-    return views.Fact.of(await facts.get_fact(core, caller, fact_id), core.clock())
+async def get_fact(context: WithContext, caller: Asker, fact_id: str) -> views.Fact:
+    return views.Fact.of(await listing.get_fact(context, caller, fact_id), context.clock())
 
 
 @router.patch("/facts/{fact_id}", responses=errors(404, 409, 422))
-async def edit_fact(request: Request, core: WithCore, caller: Asker, fact_id: str, body: bodies.FactEdit) -> views.Fact:
+async def edit_fact(
+    request: Request, context: WithContext, caller: Asker, fact_id: str, body: bodies.FactEdit
+) -> views.Fact:
     """The fact keeps its id. Its old wording stays in the history, and leaves the prompt's other layers."""
-    expires_at = body.expires_at if "expires_at" in body.model_fields_set else facts.UNSET
-    fact = await facts.edit_fact(
-        core, caller, fact_id, text=body.text, expires_at=expires_at, timezone=_timezone(request)
+    expires_at = body.expires_at if "expires_at" in body.model_fields_set else editing.UNSET
+    fact = await editing.edit_fact(
+        context, caller, fact_id, text=body.text, expires_at=expires_at, timezone=_timezone(request)
     )
-    return views.Fact.of(fact, core.clock())
+    return views.Fact.of(fact, context.clock())
 
 
 @router.post("/facts/{fact_id}/confirm", responses=errors(404, 409, 422))
-async def confirm_fact(core: WithCore, caller: Asker, fact_id: str) -> views.Fact:
+async def confirm_fact(context: WithContext, caller: Asker, fact_id: str) -> views.Fact:
     """Makes a guess the user's own word."""
-    return views.Fact.of(await facts.confirm_fact(core, caller, fact_id), core.clock())
+    return views.Fact.of(await editing.confirm_fact(context, caller, fact_id), context.clock())
 
 
 @router.post("/facts/{fact_id}/retire", responses=errors(404))
-async def retire_fact(core: WithCore, caller: Asker, fact_id: str) -> views.Fact:
+async def retire_fact(context: WithContext, caller: Asker, fact_id: str) -> views.Fact:
     """It is no longer true. It leaves the prompt with the sentences that state it, and stays in the history."""
-    return views.Fact.of(await facts.retire_fact(core, caller, fact_id), core.clock())
+    return views.Fact.of(await editing.retire_fact(context, caller, fact_id), context.clock())
 
 
 @router.post("/facts/{fact_id}/restore", responses=errors(404, 409, 422))
-async def restore_fact(core: WithCore, caller: Asker, fact_id: str) -> views.Fact:
+async def restore_fact(context: WithContext, caller: Asker, fact_id: str) -> views.Fact:
     """Makes a retired, superseded or expired fact hold again, in place of any that contradicts it."""
-    return views.Fact.of(await facts.restore_fact(core, caller, fact_id), core.clock())
+    return views.Fact.of(await editing.restore_fact(context, caller, fact_id), context.clock())
 
 
 @router.delete("/facts/{fact_id}", responses=errors(404))
-async def delete_fact(core: WithCore, caller: Asker, fact_id: str, dry_run: DryRun) -> views.Deletion:
+async def delete_fact(context: WithContext, caller: Asker, fact_id: str, dry_run: DryRun) -> views.Deletion:
     """With its earlier versions, the sentences that state it, and what was derived from those alone."""
-    report = await forgetting.delete_fact(core, caller, fact_id, dry_run=dry_run)
-    return views.Deletion.of(report, core.clock(), dry_run=dry_run)
+    report = await deleting.delete_fact(context, caller, fact_id, dry_run=dry_run)
+    return views.Deletion.of(report, context.clock(), dry_run=dry_run)
 
 
 @router.post("/sync", responses=errors(422))
-async def sync_facts(request: Request, core: WithCore, body: bodies.Sync) -> views.Synced:
+async def sync_facts(request: Request, context: WithContext, body: bodies.Sync) -> views.Synced:
     """System facts for many users of an app, from a CRM or the like. An older `as_of` is ignored."""
-    records = [facts.SyncRecord(each.user, each.key, each.text, each.as_of) for each in body.facts]
-    return views.Synced(**asdict(await facts.sync_facts(core, await identify_app(request), records)))
+    records = [syncing.SyncRecord(each.user, each.key, each.text, each.as_of) for each in body.facts]
+    return views.Synced(**asdict(await syncing.sync_facts(context, await identify_app(request), records)))
 
 
 @router.post("/forget")
-async def forget(core: WithCore, caller: Asker, body: bodies.Forget, dry_run: DryRun) -> views.Deletion:
+async def forget(context: WithContext, caller: Asker, body: bodies.Forget, dry_run: DryRun) -> views.Deletion:
     """Removes the facts and sentences that name a topic, or that make a statement."""
-    report = await forgetting.forget(core, caller, body.text, dry_run=dry_run)
-    return views.Deletion.of(report, core.clock(), dry_run=dry_run)
+    report = await deleting.forget(context, caller, body.text, dry_run=dry_run)
+    return views.Deletion.of(report, context.clock(), dry_run=dry_run)
 
 
 @router.get("/conversations")
 async def list_conversations(
-    core: WithCore, caller: Asker, limit: Limit = 100, after: After = None
+    context: WithContext, caller: Asker, limit: Limit = 100, after: After = None
 ) -> views.List[views.Conversation]:
     """Newest first."""
-    page = await conversations.list_conversations(core, caller, limit=limit, after=after)
+    page = await transcripts.list_conversations(context, caller, limit=limit, after=after)
     return views.List[views.Conversation].of(page, views.Conversation.of)
 
 
 @router.post("/conversations")
-async def store_conversation(core: WithCore, caller: Asker, body: bodies.PastConversation) -> views.StoredConversation:
+async def store_conversation(
+    context: WithContext, caller: Asker, body: bodies.PastConversation
+) -> views.StoredConversation:
     """Stores a past conversation, or adds the messages that it lacks. Posting it again changes nothing."""
     messages = [
         PostedMessage("user" if each.role == "user" else "assistant", each.content, each.id, each.created_at)
         for each in body.messages
         if each.role in ("user", "assistant")
     ]
-    stored = await put_conversation(core, caller, Posted(messages, body.id, body.title, body.created_at))
+    stored = await put_conversation(context, caller, Posted(messages, body.id, body.title, body.created_at))
     held: list[Message] = []
     if stored.status != "deleted":
-        _, held = await conversations.get_conversation(core, caller, stored.conversation.id)
+        _, held = await transcripts.get_conversation(context, caller, stored.conversation.id)
     shown = await asyncio.to_thread(lambda: [views.Message.of(each) for each in held])
     return views.StoredConversation.of(
         stored.conversation,
@@ -142,41 +154,43 @@ async def store_conversation(core: WithCore, caller: Asker, body: bodies.PastCon
 
 
 @router.get("/conversations/{conversation_id:path}", responses=errors(404))
-async def get_conversation(core: WithCore, caller: Asker, conversation_id: str) -> views.Transcript:
-    conversation, messages = await conversations.get_conversation(core, caller, conversation_id)
+async def get_conversation(context: WithContext, caller: Asker, conversation_id: str) -> views.Transcript:
+    conversation, messages = await transcripts.get_conversation(context, caller, conversation_id)
     return await asyncio.to_thread(views.Transcript.holding, conversation, messages)
 
 
 @router.delete("/conversations/{conversation_id:path}", responses=errors(404))
-async def delete_conversation(core: WithCore, caller: Asker, conversation_id: str, dry_run: DryRun) -> views.Deletion:
+async def delete_conversation(
+    context: WithContext, caller: Asker, conversation_id: str, dry_run: DryRun
+) -> views.Deletion:
     """With the facts that have no other origin. No other conversation changes."""
-    report = await forgetting.delete_conversation(core, caller, conversation_id, dry_run=dry_run)
-    return views.Deletion.of(report, core.clock(), dry_run=dry_run)
+    report = await deleting.delete_conversation(context, caller, conversation_id, dry_run=dry_run)
+    return views.Deletion.of(report, context.clock(), dry_run=dry_run)
 
 
 @router.get("/insights")
 async def list_insights(
-    core: WithCore, caller: Asker, limit: Limit = 100, after: After = None
+    context: WithContext, caller: Asker, limit: Limit = 100, after: After = None
 ) -> views.List[views.Insight]:
     """The latest first."""
-    page = await insights.list_insights(core, caller, limit=limit, after=after)
+    page = await insights.list_insights(context, caller, limit=limit, after=after)
     return views.List[views.Insight].of(page, views.Insight.of)
 
 
 @router.get("/insights/{insight_id}/messages", responses=errors(404))
 async def list_insight_messages(
-    core: WithCore, caller: Asker, insight_id: str, limit: Limit = 100
+    context: WithContext, caller: Asker, insight_id: str, limit: Limit = 100
 ) -> views.List[views.Passage]:
     """The newest of the messages that an insight rests on."""
-    found = await insights.insight_messages(core, caller, insight_id, limit)
+    found = await insights.insight_messages(context, caller, insight_id, limit)
     return views.List[views.Passage](data=[views.Passage.of(each, conversation_id=name) for name, each in found])
 
 
 @router.delete("/insights/{insight_id}", responses=errors(404))
-async def delete_insight(core: WithCore, caller: Asker, insight_id: str, dry_run: DryRun) -> views.Deletion:
+async def delete_insight(context: WithContext, caller: Asker, insight_id: str, dry_run: DryRun) -> views.Deletion:
     """Its messages stay, and no later run makes an insight of them again."""
-    report = await forgetting.delete_insight(core, caller, insight_id, dry_run=dry_run)
-    return views.Deletion.of(report, core.clock(), dry_run=dry_run)
+    report = await deleting.delete_insight(context, caller, insight_id, dry_run=dry_run)
+    return views.Deletion.of(report, context.clock(), dry_run=dry_run)
 
 
 @router.post("/search")
@@ -197,33 +211,33 @@ async def search_conversations(
 
 
 @router.post("/refresh", responses={202: {"model": views.Refreshed, "description": "Not done after 120 s."}})
-async def refresh(core: WithCore, caller: Asker, response: Response) -> views.Refreshed:
+async def refresh(context: WithContext, caller: Asker, response: Response) -> views.Refreshed:
     """Has the workers do all of the user's pending work now, insights included."""
-    if await control.refresh(core, caller):
+    if await control.refresh(context, caller):
         return views.Refreshed(status="done")
     response.status_code = 202
     return views.Refreshed(status="pending")
 
 
 @router.get("/settings")
-async def get_settings(core: WithCore, caller: Asker) -> views.Settings:
-    return views.Settings.of(await settings.get_settings(core, caller))
+async def get_settings(context: WithContext, caller: Asker) -> views.Settings:
+    return views.Settings.of(await settings.get_settings(context, caller))
 
 
 @router.patch("/settings")
-async def change_settings(core: WithCore, caller: Asker, body: bodies.SettingsEdit) -> views.Settings:
+async def change_settings(context: WithContext, caller: Asker, body: bodies.SettingsEdit) -> views.Settings:
     """Off means neither used nor gathered. What is stored stays."""
-    return views.Settings.of(await settings.change_settings(core, caller, body.model_dump(exclude_none=True)))
+    return views.Settings.of(await settings.change_settings(context, caller, body.model_dump(exclude_none=True)))
 
 
 @router.get("/export", response_model=dict[str, object])
-async def export(core: WithCore, caller: Asker) -> Response:
+async def export(context: WithContext, caller: Asker) -> Response:
     """Everything held on the user, in all scopes, as `memstrata import` takes it."""
-    return await streamed_export(core, caller)
+    return await streamed_export(context, caller)
 
 
-async def streamed_export(core: Core, caller: Caller) -> Response:
-    pieces = transfer.export_user(core, caller)
+async def streamed_export(context: MemoryContext, caller: Caller) -> Response:
+    pieces = exporting.export_user(context, caller)
     first = await anext(pieces)  # A refusal must come before the status does.
 
     async def whole() -> AsyncIterator[bytes]:
@@ -236,29 +250,31 @@ async def streamed_export(core: Core, caller: Caller) -> Response:
 
 
 @router.delete("")
-async def erase(core: WithCore, caller: Asker, dry_run: DryRun) -> views.Deletion:
+async def erase(context: WithContext, caller: Asker, dry_run: DryRun) -> views.Deletion:
     """Everything held on the user, in all scopes."""
-    return views.Deletion.of(await forgetting.erase(core, caller, dry_run=dry_run), core.clock(), dry_run=dry_run)
+    return views.Deletion.of(await erasing.erase(context, caller, dry_run=dry_run), context.clock(), dry_run=dry_run)
 
 
 @router.get("/users")
 async def list_users(
-    request: Request, core: WithCore, limit: Limit = 100, after: After = None
+    request: Request, context: WithContext, limit: Limit = 100, after: After = None
 ) -> views.List[views.User]:
     """For the admin: the users of all apps."""
-    page = await users.list_users(core, await identify_app(request), limit=limit, after=after)
+    page = await users.list_users(context, await identify_app(request), limit=limit, after=after)
     return views.List[views.User].of(page, views.User.of)
 
 
 @router.post("/links")
-async def make_link(request: Request, core: WithCore, caller: Asker, body: bodies.NewLink | None = None) -> views.Link:
+async def make_link(
+    request: Request, context: WithContext, caller: Asker, body: bodies.NewLink | None = None
+) -> views.Link:
     """A link that opens the web page as this user alone, and with a scope, in that scope alone."""
-    issuer = await issuer_of(core, bearer_of(request.headers))
-    token, expires_at = await passes.make_link(core, caller, (body or bodies.NewLink()).hours, issuer)
-    return views.Link(url=passes.link_url(base_url_of(request), token), expires_at=views.moment(expires_at))
+    issuer = await issuer_of(context, bearer_of(request.headers))
+    token, expires_at = await web_sessions.make_link(context, caller, (body or bodies.NewLink()).hours, issuer)
+    return views.Link(url=web_sessions.link_url(base_url_of(request), token), expires_at=views.moment(expires_at))
 
 
 @router.delete("/links")
-async def revoke_links(core: WithCore, caller: Asker) -> views.Revoked:
+async def revoke_links(context: WithContext, caller: Asker) -> views.Revoked:
     """Ends all of this user's links, and the visits that they began."""
-    return views.Revoked(revoked=await passes.revoke_links(core, caller))
+    return views.Revoked(revoked=await web_sessions.revoke_links(context, caller))

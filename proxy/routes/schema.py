@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 
 from prompt_layers import limits
-from proxy.routes.guarded import guarded_router, written
+from proxy.routes.dependencies import guarded_router, written
 
 router = guarded_router("", "Operation")
 

@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from proxy.upstream.reply import Stream, UpstreamError, Whole, broken, malformed
-from proxy.wire.bridge_reply import Bridge
 from proxy.wire.codec import Json, dumps, object_in
+from proxy.wire.responses.bridge_reply import Bridge
 
 
 def as_response(reply: Whole | Stream, request: Json, now: float) -> Whole | Stream:

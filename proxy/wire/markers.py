@@ -10,7 +10,7 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from prompt_layers.errors import BadConfig
-from prompt_layers.phrases import Phrases
+from prompt_layers.language.phrase_search import Phrases
 
 _BUILT_IN = Path(__file__).with_suffix(".toml")
 _HEAD, _TAIL = 1500, 500

@@ -35,7 +35,10 @@ VALUES = [
     json.loads('{"a":' * 700 + "1" + "}" * 700),
 ]
 HEADERS = [
-    *(f"X-Memory-{name}" for name in ("User", "App", "Scope", "Mode", "Recall", "Conversation", "Timezone", "Plan")),
+    *(
+        f"X-Memory-{name}"
+        for name in ("User", "App", "Scope", "Mode", "SearchService", "Conversation", "Timezone", "Plan")
+    ),
     *(f"X-OpenWebUI-{name}" for name in ("User-Id", "User-Name", "User-Email", "Chat-Id", "Task")),
     *("User-Agent", "Accept-Language", "Accept", "Content-Type", "Content-Encoding", "Cookie", "Origin", "Host"),
     *("Authorization", "Session-Id", "OpenAI-Organization", "X-Forwarded-Host", "X-Forwarded-Proto", "Range"),

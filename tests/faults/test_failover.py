@@ -33,9 +33,9 @@ def replica_of(master, cluster, folder):
 
 
 @pytest.mark.slow
-async def test_memory_comes_back_from_the_replica(make_core, caller, tmp_path):
+async def test_memory_comes_back_from_the_replica(make_context, caller, tmp_path):
     with redis_cluster(tmp_path, *FLAGS) as cluster:
-        person = Person(await make_core(redis_url=cluster.url), caller)
+        person = Person(await make_context(redis_url=cluster.url), caller)
         await person.add("My cat is called Juniper.")
         master = master_of(cluster, person.store.keys.account)
         with replica_of(master, cluster, tmp_path / "replica") as replica:

@@ -5,10 +5,11 @@ from pathlib import Path
 import pytest
 
 from prompt_layers.caller import Caller
-from prompt_layers.operations import insights, keys, settings
-from prompt_layers.operations.search import search
-from prompt_layers.recall.service import Recall
+from prompt_layers.operations import insights
+from prompt_layers.operations.account import keys, settings
+from prompt_layers.operations.conversations.search import search
 from prompt_layers.records import Owner
+from prompt_layers.search.service import SearchService
 from prompt_layers.store.connection import FORMAT
 from prompt_layers.store.keys import STORE
 from tests.faults.formats import dump
@@ -27,16 +28,16 @@ def file(request):
 
 
 @pytest.fixture
-async def ann(file, make_core, clock, upstream, tmp_path):
+async def ann(file, make_context, clock, upstream, tmp_path):
     upstream.pages["/v1/embeddings"] = embeddings
     with redis_server(tmp_path / "old") as server:
         clock.now = dump.load(server.client, file)
-        core = await make_core(redis_url=server.url, embedder="toy", embedder_url=upstream.url)
-        yield Person(core, Caller(Owner("default", "ann")))
+        context = await make_context(redis_url=server.url, embedder="toy", embedder_url=upstream.url)
+        yield Person(context, Caller(Owner("default", "ann")))
 
 
 async def test_an_old_stores_facts_keep_their_source_status_and_scope(ann):
-    found = {(each.text, each.source, each.status(ann.core.clock()), each.scope) for each in await ann.store.facts()}
+    found = {(each.text, each.source, each.status(ann.context.clock()), each.scope) for each in await ann.store.facts()}
     assert found - {("I keep bees.", "user", "retired", "")} == {
         ("I prefer green tea.", "inferred", "active", ""),
         ("My team ships on Tuesdays.", "user", "active", "work"),
@@ -61,9 +62,9 @@ async def test_an_old_stores_conversations_are_whole_and_go_on(ann):
 
 
 async def test_an_old_stores_insight_and_vectors_are_used_as_they_are(ann):
-    (insight,) = (await insights.list_insights(ann.core, ann.caller)).items
+    (insight,) = (await insights.list_insights(ann.context, ann.caller)).items
     assert "sourdough" in insight.text.lower() and len(insight.sources) == len(BAKING)
-    recall = Recall(ann.core)
+    recall = SearchService(ann.context)
     recall.embedder.load()
     hits = await search(recall, ann.caller, "bread", limit=3)
     await recall.close()
@@ -78,15 +79,15 @@ async def test_what_was_deleted_from_an_old_store_stays_deleted(ann):
 
 
 async def test_a_store_that_was_opened_keeps_out_earlier_releases(ann):
-    async with ann.core.store.session() as redis:
+    async with ann.context.store.session() as redis:
         assert await redis.hget(STORE, "format") == str(FORMAT).encode()
 
 
 async def test_an_old_stores_key_and_settings_hold(ann, file):
-    key = await keys.KeyChecker(ann.core).check(keys.hashed(file.with_suffix(".key").read_text().strip()))
-    bo = Person(ann.core, Caller(Owner(key.app, key.user)))
-    assert await bo.facts() == ["I take size 44 in shoes."] and ann.core.store.had_keys
-    assert not (await settings.get_settings(bo.core, bo.caller)).infer
+    key = await keys.KeyChecker(ann.context).check(keys.hashed(file.with_suffix(".key").read_text().strip()))
+    bo = Person(ann.context, Caller(Owner(key.app, key.user)))
+    assert await bo.facts() == ["I take size 44 in shoes."] and ann.context.store.had_keys
+    assert not (await settings.get_settings(bo.context, bo.caller)).infer
 
 
 def test_the_worker_and_the_commands_refuse_a_newer_store_and_write_nothing(tmp_path):

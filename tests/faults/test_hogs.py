@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from prompt_layers.history import Marker
+from prompt_layers.fingerprints import Fingerprinter
 from prompt_layers.records import Conversation, Message, Turn
 from prompt_layers.store.keys import conversation_ref
 from tests.faults.conftest import ADMIN
@@ -45,11 +45,14 @@ def test_a_huge_message_has_memory_and_costs_others_none_of_theirs(product, user
     user.memory("DELETE")
 
 
-async def test_looking_among_long_repetitive_conversations_does_not_hold_redis(make_core, caller, tmp_path):
+async def test_looking_among_long_repetitive_conversations_does_not_hold_redis(make_context, caller, tmp_path):
     """Each "go on" of the request stands 2,000 times in each conversation, and none fits."""
     with redis_server(tmp_path) as server:
-        person = Person(await make_core(redis_url=server.url), caller)
-        marker, turns = Marker(person.core.store.secret), [Turn((Message("m", "user", "go on", 1.0),))] * 2_001
+        person = Person(await make_context(redis_url=server.url), caller)
+        marker, turns = (
+            Fingerprinter(person.context.store.secret),
+            [Turn((Message("m", "user", "go on", 1.0),))] * 2_001,
+        )
         marks = marker.mark_of(marker.hash("go on"), ["Done."]) * 2_000 + marker.mark_of(marker.hash("Bye"), ())
         change = person.store.change(await person.store.account())
         for name in "abcd":

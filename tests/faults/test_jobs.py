@@ -23,12 +23,14 @@ def test_a_conversation_that_no_job_can_read_holds_up_nothing_else(product, serv
     user.memory("DELETE")
 
 
-async def test_a_text_that_is_too_long_for_the_embeddings_server_is_indexed_by_its_start(make_core, caller, upstream):
+async def test_a_text_that_is_too_long_for_the_embeddings_server_is_indexed_by_its_start(
+    make_context, caller, upstream
+):
     def strict(received):
         return web.Response(status=413) if max(map(len, received.body["input"])) > 100 else embeddings(received)
 
     upstream.pages["/v1/embeddings"] = strict
-    desk = Desk(await make_core(embedder="toy", embedder_url=upstream.url), caller)
+    desk = Desk(await make_context(embedder="toy", embedder_url=upstream.url), caller)
     stored = [await desk.store("About sourdough. " * 20, "Go on."), await desk.store("About bees.")]
     await desk.work()
     assert [await desk.user.vector_count(each.ref) for each in stored] == [1, 1]

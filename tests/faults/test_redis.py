@@ -7,7 +7,7 @@ import pytest
 import redis
 
 from prompt_layers.errors import StoreUnavailable
-from prompt_layers.operations import keys
+from prompt_layers.operations.account import keys
 from tests.faults.conftest import ADMIN
 from tests.faults.traffic import Traffic, status, wait_for_memory
 from tests.support.chat import Person
@@ -88,9 +88,9 @@ def test_chat_goes_on_through_outages_and_every_turn_is_stored_once(product, ser
     worker_is_back(user)
 
 
-async def test_a_key_in_use_outlives_an_outage_and_an_unseen_one_waits(product, server, user, make_core):
-    core = await make_core(redis_url=server.url)
-    made = [await keys.create_key(core, user=user.name, app=None, scope=None) for _ in range(2)]
+async def test_a_key_in_use_outlives_an_outage_and_an_unseen_one_waits(product, server, user, make_context):
+    context = await make_context(redis_url=server.url)
+    made = [await keys.create_key(context, user=user.name, app=None, scope=None) for _ in range(2)]
     known, unseen = (product.user(user.name, key=secret) for secret, _ in made)
     assert status(known) == "on"
     with killed(server):
@@ -139,7 +139,7 @@ def test_everything_can_be_deleted_from_a_full_redis(server, user):
         assert not transcripts(user)
 
 
-async def test_writes_follow_the_address_to_a_new_master(make_core, caller, tmp_path):
+async def test_writes_follow_the_address_to_a_new_master(make_context, caller, tmp_path):
     """After a failover the old master stays up as a replica, and keeps the connections that it had."""
     address = tmp_path / "address"
     address.symlink_to(tmp_path / "old" / "socket")
@@ -147,7 +147,7 @@ async def test_writes_follow_the_address_to_a_new_master(make_core, caller, tmp_
         redis_server(tmp_path / "old", "--unixsocket", "socket") as old,
         redis_server(tmp_path / "new", "--unixsocket", "socket"),
     ):
-        person = Person(await make_core(redis_url=f"unix://{address}"), caller)
+        person = Person(await make_context(redis_url=f"unix://{address}"), caller)
         address.unlink()
         address.symlink_to(tmp_path / "new" / "socket")
         with read_only(old):

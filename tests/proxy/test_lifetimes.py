@@ -10,10 +10,10 @@ from unittest.mock import Mock
 import pytest
 
 from prompt_layers.store.responses import Link
-from proxy.chains import Chains, _Recent
-from proxy.rounds import Rounds
+from proxy.chat.chains import Chains, _Recent
+from proxy.chat.rounds import Rounds
 from proxy.upstream.reply import UpstreamError
-from proxy.wire.outlet import Outlet
+from proxy.wire.client_connection import ClientConnection
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ async def test_a_watched_request_is_freed_at_its_end(no_collector):
         watched.set()
         await asyncio.Event().wait()
 
-    with (outlet := Outlet(receive, None, [])):
+    with (outlet := ClientConnection(receive, None, [])):
         await watched.wait()
     alive = weakref.ref(outlet)
     del outlet
@@ -45,7 +45,7 @@ async def test_a_request_that_the_upstream_refused_is_freed_at_its_end(no_collec
 
     services, memory = Mock(), Mock()
     services.upstreams.send, memory.tools.names = refuse, ()
-    rounds = Rounds(services, Mock(), memory, Outlet(None, None, []))
+    rounds = Rounds(services, Mock(), memory, ClientConnection(None, None, []))
     await rounds.run()
     assert rounds.last_bytes()[0] == 429
     alive = weakref.ref(rounds)
@@ -53,8 +53,8 @@ async def test_a_request_that_the_upstream_refused_is_freed_at_its_end(no_collec
     assert alive() is None
 
 
-async def test_a_quiet_proxy_drops_a_chain_when_its_time_is_up(core, caller):
-    chains = Chains(replace(core, clock=time.time), seconds=0.2)
+async def test_a_quiet_proxy_drops_a_chain_when_its_time_is_up(context, caller):
+    chains = Chains(replace(context, clock=time.time), seconds=0.2)
     chains._keep(caller.owner, "resp_1", _Recent(Link(None, "", "small"), time.time(), b"[]"))
     assert chains._recent
     async with asyncio.timeout(30):

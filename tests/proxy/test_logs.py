@@ -11,7 +11,7 @@ from proxy import logs
 secret = sys.argv[1]
 logs.configure("debug", "proxy")
 sys.excepthook = logs.log_crash
-ours, theirs = logging.getLogger("proxy.turn"), logging.getLogger("LiteLLM")
+ours, theirs = logging.getLogger("proxy.chat.turn"), logging.getLogger("LiteLLM")
 theirs.addHandler(logging.StreamHandler(sys.stdout))
 
 logs.request_id.set("req_1")
@@ -43,7 +43,7 @@ def test_lines_are_json_with_the_request_id_and_causes_but_never_quoted_text():
         "time": "",
         "level": "info",
         "process": "proxy",
-        "logger": "proxy.turn",
+        "logger": "proxy.chat.turn",
         "message": "Turn of line\nbreak",
         "request_id": "req_1",
         "status": "on",

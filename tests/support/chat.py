@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 from prompt_layers.chat import ChatRequest, Item, Outcome
-from prompt_layers.operations import conversations, facts, transfer
-from prompt_layers.operations.posting import Posted, PostedMessage, put_conversation
-from prompt_layers.operations.turns import open_turn
+from prompt_layers.operations.account import exporting
+from prompt_layers.operations.conversations import transcripts
+from prompt_layers.operations.conversations.posting import Posted, PostedMessage, put_conversation
+from prompt_layers.operations.facts import listing, saving
+from prompt_layers.operations.turn.open_turn import open_turn
 from prompt_layers.records import Snippet, Summary
 
 TOOL_CALL = Item("assistant", "{}", "")
@@ -38,15 +40,15 @@ async def finish(turn, outcome):
 
 
 class Person:
-    def __init__(self, core, caller):
-        self.core, self.caller = core, caller
-        self.store = core.store.user(caller.owner)
+    def __init__(self, context, caller):
+        self.context, self.caller = context, caller
+        self.store = context.store.user(caller.owner)
 
     def having(self, **fields):
-        return Person(self.core, replace(self.caller, **fields))
+        return Person(self.context, replace(self.caller, **fields))
 
     async def open(self, *texts, window=None, **fields):
-        return await open_turn(self.core, self.caller, request(*texts, **fields), window)
+        return await open_turn(self.context, self.caller, request(*texts, **fields), window)
 
     async def say(self, *texts, reply="Noted.", finished=True, **fields):
         turn = await self.open(*texts, **fields)
@@ -61,21 +63,23 @@ class Person:
 
     async def post(self, *texts, **fields):
         messages = [PostedMessage(item.role, item.text) for item in items(*texts)]
-        return await put_conversation(self.core, self.caller, Posted(messages, **fields))
+        return await put_conversation(self.context, self.caller, Posted(messages, **fields))
 
     async def add(self, text, **fields):
-        return await facts.add_fact(self.core, self.caller, text, **fields)
+        return await saving.add_fact(self.context, self.caller, text, **fields)
 
     async def facts(self, **options):
-        return [fact.text for fact in (await facts.list_facts(self.core, self.caller, limit=1000, **options)).items]
+        return [
+            fact.text for fact in (await listing.list_facts(self.context, self.caller, limit=1000, **options)).items
+        ]
 
     async def transcripts(self):
-        listed = (await conversations.list_conversations(self.core, self.caller, limit=1000)).items
-        whole = [await conversations.get_conversation(self.core, self.caller, each.id) for each in listed]
+        listed = (await transcripts.list_conversations(self.context, self.caller, limit=1000)).items
+        whole = [await transcripts.get_conversation(self.context, self.caller, each.id) for each in listed]
         return sorted([message.text for message in messages] for _, messages in whole)
 
     async def export(self):
-        return b"".join([piece async for piece in transfer.export_user(self.core, self.caller)]).decode()
+        return b"".join([piece async for piece in exporting.export_user(self.context, self.caller)]).decode()
 
     async def quote_all(self):
         """Gives each conversation a summary that quotes all of the user's messages."""
@@ -88,7 +92,7 @@ class Person:
 
     async def raw(self):
         """Every value that Redis holds for this user, as text."""
-        async with self.core.store.session() as redis:
+        async with self.context.store.session() as redis:
             # The key only picks the cluster's node.
             found = await redis.eval(SNAPSHOT, 1, self.store.keys.account, f"{self.store.keys.prefix}*")
         return b"\n".join(found).decode(errors="replace")

@@ -9,8 +9,8 @@ from urllib.parse import urlencode
 import httpx
 
 from prompt_layers.config import Config
-from prompt_layers.operations import keys
-from prompt_layers.operations.core import Core
+from prompt_layers.context import MemoryContext
+from prompt_layers.operations.account import keys
 from prompt_layers.records import Citation, Insight, Owner
 from tests.support.product import Product, User
 
@@ -26,24 +26,24 @@ class Keyed:
         """In a thread, since Playwright keeps an event loop running in the main one."""
 
         async def run():
-            core = await Core.connect(Config(redis_url=self.redis_url), clock)
+            context = await MemoryContext.connect(Config(redis_url=self.redis_url), clock)
             try:
-                return await action(core)
+                return await action(context)
             finally:
-                await core.close()
+                await context.close()
 
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(asyncio.run, run()).result()
 
     def key(self, *, user=None, app=None, scope=None) -> str:
-        return self.in_store(lambda core: keys.create_key(core, user=user, app=app, scope=scope))[0]
+        return self.in_store(lambda context: keys.create_key(context, user=user, app=app, scope=scope))[0]
 
     def add_insight(self, user: User, text: str, conversation: dict) -> str:
         sources = (Citation(conversation["id"], conversation["messages"][0]["id"]),)
         insight = Insight("ins_1", text, "", "high", time.time() - 40 * 86_400, time.time() - 86_400, True, sources)
 
-        async def put(core):
-            store = core.store.user(Owner("default", user.name))
+        async def put(context):
+            store = context.store.user(Owner("default", user.name))
             change = store.change(await store.account())
             change.put_insights([insight], [])
             await change.commit()

@@ -1,20 +1,20 @@
 """Searching the core directly, and doing a worker's indexing by hand."""
 
-from prompt_layers.operations.search import search
+from prompt_layers.operations.conversations.search import search
 from tests.support.chat import Person
 from tests.support.clock import DAY
 
 
 class Searcher(Person):
     def __init__(self, recall, caller):
-        super().__init__(recall.core, caller)
+        super().__init__(recall.context, caller)
         self.recall = recall
 
     def having(self, **fields):
         return Searcher(self.recall, super().having(**fields).caller)
 
     async def talked(self, *texts, days_ago=1, indexed=True, **fields):
-        stored = await self.post(*texts, created_at=self.core.clock() - days_ago * DAY, **fields)
+        stored = await self.post(*texts, created_at=self.context.clock() - days_ago * DAY, **fields)
         if indexed:
             await self.index(stored.conversation.ref)
         return stored.conversation

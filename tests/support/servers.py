@@ -7,7 +7,7 @@ from pathlib import Path
 
 import redis
 
-from proxy.cli.embedded.lease import find_server
+from proxy.server.embedded.lease import find_server
 from tests.support.product import free_port, wait_for
 
 

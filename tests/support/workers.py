@@ -4,14 +4,14 @@ import contextlib
 from dataclasses import dataclass, replace
 
 from prompt_layers.caller import Caller
-from prompt_layers.operations.core import Core
-from prompt_layers.operations.posting import Posted, PostedMessage, put_conversation
+from prompt_layers.context import MemoryContext
+from prompt_layers.operations.conversations.posting import Posted, PostedMessage, put_conversation
 from prompt_layers.store.tasks import Task
 from tests.support.clock import DAY
-from workers.bench import Bench
+from workers.job_context import JobContext
 from workers.jobs import refresh
 from workers.jobs.leases import attempt
-from workers.worker import JOBS
+from workers.runtime.worker import JOBS
 
 SOURDOUGH = [
     "How often should I feed a sourdough starter?",
@@ -40,38 +40,38 @@ SCATTERED = [
 
 @dataclass(frozen=True)
 class Desk:
-    core: Core
+    context: MemoryContext
     caller: Caller
 
     @property
     def user(self):
-        return self.core.store.user(self.caller.owner)
+        return self.context.store.user(self.caller.owner)
 
     def within(self, scope):
-        return Desk(self.core, replace(self.caller, scope=scope))
+        return Desk(self.context, replace(self.caller, scope=scope))
 
     async def store(self, *texts, id=None, title=None, days_ago=1):
         """The texts alternate between the user and the assistant."""
         messages = [PostedMessage("assistant" if at % 2 else "user", text) for at, text in enumerate(texts)]
-        posted = Posted(messages, id, title, self.core.clock() - days_ago * DAY)
-        return (await put_conversation(self.core, self.caller, posted)).conversation
+        posted = Posted(messages, id, title, self.context.clock() - days_ago * DAY)
+        return (await put_conversation(self.context, self.caller, posted)).conversation
 
     async def store_each(self, texts, days_ago=1):
         return [await self.store(text, "Sure.", days_ago=days_ago + at) for at, text in enumerate(texts)]
 
     async def work(self):
         """All that is pending, as for a refresh."""
-        async with contextlib.aclosing(Bench.around(self.core)) as bench:
-            while await refresh.run(bench, self.user, hurried=True):
+        async with contextlib.aclosing(JobContext.around(self.context)) as job_context:
+            while await refresh.run(job_context, self.user, hurried=True):
                 pass
 
     async def run(self, kind):
         """One job, as a worker runs it when its task falls due."""
-        async with contextlib.aclosing(Bench.around(self.core)) as bench:
-            return await attempt(bench, Task(self.user.keys.uid, kind), JOBS[kind])
+        async with contextlib.aclosing(JobContext.around(self.context)) as job_context:
+            return await attempt(job_context, Task(self.user.keys.uid, kind), JOBS[kind])
 
     async def facts(self):
-        return [fact.text for fact in await self.user.facts() if fact.status(self.core.clock()) == "active"]
+        return [fact.text for fact in await self.user.facts() if fact.status(self.context.clock()) == "active"]
 
     async def summary(self, conversation):
         return (await self.user.conversation(conversation.ref)).summary
@@ -79,4 +79,4 @@ class Desk:
 
 async def work(person):
     """All of a person's pending jobs."""
-    await Desk(person.core, person.caller).work()
+    await Desk(person.context, person.caller).work()

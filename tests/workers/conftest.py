@@ -4,5 +4,5 @@ from tests.support.workers import Desk
 
 
 @pytest.fixture
-def desk(core, caller):
-    return Desk(core, caller)
+def desk(context, caller):
+    return Desk(context, caller)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from prompt_layers import limits
-from prompt_layers.words import fold
+from prompt_layers.language.words import fold
 
 Fields = Mapping[str, object]
 

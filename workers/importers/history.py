@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from prompt_layers import limits
-from prompt_layers.memory.masking import mask
+from prompt_layers.language.masking import mask
 from prompt_layers.records import Role
 
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 from prompt_layers import limits
 from prompt_layers.caller import Caller
+from prompt_layers.context import MemoryContext
 from prompt_layers.errors import FactRefused
-from prompt_layers.memory import conflicts, targets
-from prompt_layers.memory.conflicts import Refuse
-from prompt_layers.operations.core import Core
-from prompt_layers.operations.forgetting import read_ledger
+from prompt_layers.facts import conflicts, targets
+from prompt_layers.facts.conflicts import Refuse
+from prompt_layers.language.words import sentences
+from prompt_layers.operations.facts.listing import read_ledger
+from prompt_layers.operations.facts.past_facts import add_past_fact
 from prompt_layers.operations.import_guard import ImportGuard
-from prompt_layers.operations.past_facts import add_past_fact
 from prompt_layers.records import Conversation, Fact, Origin
-from prompt_layers.words import sentences
 from workers.importers.history import SavedMemory
 from workers.importers.report import Tally
 
@@ -47,11 +47,11 @@ class Memories:
             elif known is None or known.at < at:
                 self._pending[text, memory.forgets] = _Pending(text, at, origin, memory.forgets)
 
-    async def save(self, core: Core, caller: Caller, guard: ImportGuard) -> None:
-        known = set((await read_ledger(core, caller)).facts)
+    async def save(self, context: MemoryContext, caller: Caller, guard: ImportGuard) -> None:
+        known = set((await read_ledger(context, caller)).facts)
         for each in await asyncio.to_thread(self._standing):
             try:
-                result = await add_past_fact(core, caller, guard, each.text, each.origin, each.at)
+                result = await add_past_fact(context, caller, guard, each.text, each.origin, each.at)
             except FactRefused as refusal:
                 reason = str(refusal).removeprefix("Not saved: ").rstrip(".")
                 self._tally.skip(_THING, reason[:1].lower() + reason[1:])
@@ -62,7 +62,7 @@ class Memories:
                     _THING, "retired here since" if retired else "contradicted by a newer or more trusted fact"
                 )
                 continue
-            if result.fact.status(core.clock()) == "expired":
+            if result.fact.status(context.clock()) == "expired":
                 self._tally.skip(_THING, "expired since")
             elif result.fact.id not in known:
                 self._tally.facts += 1

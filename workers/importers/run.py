@@ -11,12 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from prompt_layers.caller import Caller
+from prompt_layers.context import MemoryContext
 from prompt_layers.errors import Invalid, StoreUnavailable, TooLarge
-from prompt_layers.operations import restoring
-from prompt_layers.operations.core import Core
-from prompt_layers.operations.history_writing import DELETED, Stored
+from prompt_layers.operations.account import restoring
+from prompt_layers.operations.conversations.ingesting import DELETED, Stored
+from prompt_layers.operations.conversations.posting import Posted, PostedMessage, put_conversation
 from prompt_layers.operations.import_guard import ImportGuard
-from prompt_layers.operations.posting import Posted, PostedMessage, put_conversation
 from workers.importers.history import PastConversation, Skipped
 from workers.importers.memories import Memories
 from workers.importers.memstrata import OwnConversation, OwnProfile
@@ -25,7 +25,7 @@ from workers.importers.sources import Entry, read_export
 
 
 async def import_history(
-    core: Core,
+    context: MemoryContext,
     caller: Caller,
     path: Path,
     *,
@@ -37,7 +37,7 @@ async def import_history(
 
     `guard` is for an import that began before this call, with an upload.
     """
-    guard = guard or await ImportGuard.start(core, caller.owner)
+    guard = guard or await ImportGuard.start(context, caller.owner)
     tally = Tally()
     memories = Memories(tally)
     total = 0
@@ -46,13 +46,13 @@ async def import_history(
             async for entry in entries:
                 tally.sources.add(entry.source)
                 try:
-                    await _take(core, caller, guard, entry, tally, memories)
+                    await _take(context, caller, guard, entry, tally, memories)
                 except (Invalid, TooLarge) as error:
                     raise type(error)(f"{entry.file}: {error}") from None
                 total = entry.total
                 if progress and entry.source:
                     progress(entry.done, total)
-        await memories.save(core, caller, guard)
+        await memories.save(context, caller, guard)
     except (Invalid, TooLarge, StoreUnavailable) as error:
         if not (done := tally.statuses.total()):
             raise
@@ -76,20 +76,24 @@ async def _entries(path: Path, name: str) -> AsyncGenerator[Entry, None]:
         reader.shutdown(wait=False)
 
 
-async def _take(core: Core, caller: Caller, guard: ImportGuard, entry: Entry, tally: Tally, memories: Memories) -> None:
+async def _take(
+    context: MemoryContext, caller: Caller, guard: ImportGuard, entry: Entry, tally: Tally, memories: Memories
+) -> None:
     match entry.content:
         case Skipped(reason, thing):
             tally.skip(thing, reason)
         case OwnProfile(fields):
-            added = await restoring.restore_profile(core, caller, fields, guard)
+            added = await restoring.restore_profile(context, caller, fields, guard)
             tally.facts += added.facts
             for (thing, reason), number in added.skipped.items():
                 tally.skip(thing, reason, number)
         case OwnConversation(document):
-            _count(await restoring.restore_conversation(core, caller, document, guard), tally)
+            _count(await restoring.restore_conversation(context, caller, document, guard), tally)
         case PastConversation() as past:
             messages = [PostedMessage(each.role, each.text, each.id, each.created_at) for each in past.messages]
-            stored = await put_conversation(core, caller, Posted(messages, past.id, past.title, past.created_at), guard)
+            stored = await put_conversation(
+                context, caller, Posted(messages, past.id, past.title, past.created_at), guard
+            )
             _count(stored, tally)
             for memory in past.memories if stored.status != "deleted" else ():
                 memories.note(memory, stored.conversation)

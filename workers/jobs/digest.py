@@ -5,11 +5,11 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from prompt_layers.memory.ledger import Ledger
+from prompt_layers.facts.ledger import Ledger
 from prompt_layers.records import Fact, Summary, Turn
 from prompt_layers.store.tasks import BATCH_SECONDS, Task
 from prompt_layers.store.user import UserStore
-from workers.bench import Bench
+from workers.job_context import JobContext
 from workers.jobs import extract
 from workers.jobs.edits import Survivors
 from workers.jobs.lists import work_through
@@ -21,13 +21,13 @@ _TURNS = 100
 _CHARACTERS = 100_000
 
 
-async def run(bench: Bench, user: UserStore, *, hurried: bool) -> bool:
-    step = functools.partial(_digest, bench, user, hurried)
-    return await work_through(bench, Task(user.keys.uid, "digest"), step, hurried=hurried)
+async def run(job_context: JobContext, user: UserStore, *, hurried: bool) -> bool:
+    step = functools.partial(_digest, job_context, user, hurried)
+    return await work_through(job_context, Task(user.keys.uid, "digest"), step, hurried=hurried)
 
 
-async def _digest(bench: Bench, user: UserStore, hurried: bool, ref: str) -> bool:
-    account, now = await user.account(), bench.core.clock()
+async def _digest(job_context: JobContext, user: UserStore, hurried: bool, ref: str) -> bool:
+    account, now = await user.account(), job_context.memory.clock()
     change = user.change(account)
     if (conversation := await user.conversation(ref)) is None:
         change.settle(ref, 0)
@@ -51,7 +51,7 @@ async def _digest(bench: Bench, user: UserStore, hurried: bool, ref: str) -> boo
         ledger = Ledger(known, now)
         if survivors:
             extract.drop_edited(ledger, conversation, survivors)
-        await asyncio.to_thread(extract.file, ledger, facts, account, bench.core)
+        await asyncio.to_thread(extract.file, ledger, facts, account, job_context.memory)
         extract.write(change, ledger, known)
 
     # Written even if it reads the same: this also moves the conversation up among the recent ones.
@@ -67,10 +67,10 @@ async def _digest(bench: Bench, user: UserStore, hurried: bool, ref: str) -> boo
     more = bool(turns) and stop < conversation.turns
     if not more:
         change.settle(ref, conversation.revision)
-        if bench.recall.index_name is not None:
+        if job_context.search.index_name is not None:
             # Whoever is in a hurry goes on to the index job at once, and no worker need be woken for it.
             change.hand_over(ref, "index", now + (BATCH_SECONDS if hurried else 0))
-        if bench.model and progress.modelled < conversation.turns:
+        if job_context.model and progress.modelled < conversation.turns:
             change.hand_over(ref, "model", max(now, min(conversation.updated_at, now) + PAUSE_SECONDS))
     await change.commit()
     return more

@@ -4,17 +4,17 @@ import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from prompt_layers import words
+from prompt_layers.context import MemoryContext
 from prompt_layers.errors import FactRefused
-from prompt_layers.history import Marker
-from prompt_layers.memory import conflicts, infer, intent, privacy, traces
-from prompt_layers.memory.ledger import Ledger, draft
-from prompt_layers.memory.tombstones import Tombstones
-from prompt_layers.operations.core import Core
+from prompt_layers.facts import conflicts
+from prompt_layers.facts.ledger import Ledger, draft
+from prompt_layers.facts.tombstones import Tombstones
+from prompt_layers.fingerprints import Fingerprinter
+from prompt_layers.language import infer, intent, keywords, privacy, words
 from prompt_layers.records import Account, Conversation, Fact, FactKind, Message, Origin, Source, Switches, Turn
 from prompt_layers.store.change import Change
 from workers.jobs.edits import Survivors
-from workers.text.sentences import weigh
+from workers.summaries.sentences import weigh
 
 _PROPOSALS = 12
 
@@ -28,13 +28,13 @@ def by_rule(conversation: Conversation, turns: Sequence[Turn], switches: Switche
     for turn, message in _said(turns):
         if not (turn.teaches and switches.saved_memory):
             continue
-        wishes = intent.detect(message.text)
+        commands = intent.detect(message.text)
         stated: list[tuple[Source, str, FactKind, str]] = []
         if not turn.obeyed:
-            stated += [("user", w.text, w.kind, w.quote) for w in wishes if isinstance(w, intent.Remember)]
+            stated += [("user", w.text, w.kind, w.quote) for w in commands if isinstance(w, intent.Remember)]
         if may_infer(turn, switches):
             # What was asked for outright has had its answer, and a refusal must not come back as a guess.
-            passing = [each for each in infer.infer(message.text) if not _overlaps(each.quote, wishes)]
+            passing = [each for each in infer.infer(message.text) if not _overlaps(each.quote, commands)]
             stated += [("inferred", each.text, each.kind, each.quote) for each in passing]
         for source, text, kind, quote in stated:
             drafted = _drafted(conversation, turn, message, switches, source, text, kind, quote)
@@ -63,7 +63,7 @@ def unknown(ledger: Ledger, facts: Sequence[Fact]) -> list[Fact]:
     """Without those that only reword what the rules took from the same message."""
 
     def repeats(new: Fact, known: Fact) -> bool:
-        mine, theirs = traces.content_terms(new.text), traces.content_terms(known.text)
+        mine, theirs = keywords.content_terms(new.text), keywords.content_terms(known.text)
         places = {(origin.conversation_id, origin.message_id) for origin in known.origins}
         same_message = (new.origins[0].conversation_id, new.origins[0].message_id) in places
         return same_message and len(mine & theirs) >= 0.6 * min(len(mine), len(theirs))
@@ -71,12 +71,12 @@ def unknown(ledger: Ledger, facts: Sequence[Fact]) -> list[Fact]:
     return [new for new in facts if not any(repeats(new, known) for known in ledger.facts.values())]
 
 
-def file(ledger: Ledger, facts: Sequence[Fact], account: Account, core: Core) -> None:
+def file(ledger: Ledger, facts: Sequence[Fact], account: Account, context: MemoryContext) -> None:
     for fact in facts:
-        tombstones = Tombstones.in_scope(Marker(core.store.secret), account.tombstones, fact.scope)
+        tombstones = Tombstones.in_scope(Fingerprinter(context.store.secret), account.tombstones, fact.scope)
         if tombstones.after(fact.confirmed_at).where(lambda each: not each.with_conversation).covers_fact(fact.text):
             continue
-        refuses = core.config.on_conflict == "refuse"
+        refuses = context.config.on_conflict == "refuse"
         if refuses and fact.source == "inferred" and _contradicts_stated(ledger, fact):
             # The stated fact stays, as this setting promises, and the newer word stands beside it.
             if not any(each.text == fact.text for each in ledger.active(fact.scope)):
@@ -102,7 +102,7 @@ def write(change: Change, ledger: Ledger, before: Sequence[Fact]) -> None:
     ended = held & (ledger.removed | {fact.id for fact in ledger.changed if fact.superseded_by})
     change.put_facts(ledger.changed, ledger.removed)
     if ended or binding(ledger.changed) - binding(before):
-        change.thaw()
+        change.invalidate_layers()
 
 
 def drop_edited(ledger: Ledger, conversation: Conversation, survivors: Survivors) -> None:
@@ -132,8 +132,8 @@ def _said(turns: Sequence[Turn]) -> Iterator[tuple[Turn, Message]]:
     return ((turn, message) for turn in turns for message in turn.messages if message.role == "user")
 
 
-def _overlaps(quote: str, wishes: Sequence[intent.Command]) -> bool:
-    return any(words.fold(quote) in words.fold(wish.quote) or wish.quote in quote for wish in wishes)
+def _overlaps(quote: str, commands: Sequence[intent.Command]) -> bool:
+    return any(words.fold(quote) in words.fold(command.quote) or command.quote in quote for command in commands)
 
 
 def _is_statement(message: str, quote: str, switches: Switches) -> bool:

@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from prompt_layers.operations.core import retrying
-from prompt_layers.recall.embedder import EmbedderUnavailable
 from prompt_layers.records import Account, Citation, Conversation, Insight, Message, Turn
+from prompt_layers.search.embedder import EmbedderUnavailable
+from prompt_layers.store.retrying import retrying
 from prompt_layers.store.user import UserStore
-from workers.bench import Bench
+from workers.job_context import JobContext
 from workers.jobs.catch_up import catch_up
 from workers.model.client import NoAnswer
 from workers.model.prose import insight_sentence
@@ -27,23 +27,23 @@ NOTES = 2_000
 Described = Mapping[str, Sequence[tuple[Theme, str]]]
 
 
-async def run(bench: Bench, user: UserStore, *, hurried: bool) -> bool:
+async def run(job_context: JobContext, user: UserStore, *, hurried: bool) -> bool:
     """Does nothing for a user whose insights are up to date, so a task that is delivered twice costs nothing."""
-    made_at = await bench.calendar.entry("fresh", user.keys.uid)
-    if made_at is None or not (hurried or made_at <= due_before(bench)):
+    made_at = await job_context.worker_state.entry("fresh", user.keys.uid)
+    if made_at is None or not (hurried or made_at <= due_before(job_context)):
         return False
-    if not hurried and await catch_up(bench, user, ("digest", "index")):
+    if not hurried and await catch_up(job_context, user, ("digest", "index")):
         return True
-    return await remake(bench, user, hurried=hurried)
+    return await remake(job_context, user, hurried=hurried)
 
 
-def due_before(bench: Bench) -> float:
+def due_before(job_context: JobContext) -> float:
     """A little short of the full period: last week's run ended some minutes after this one starts."""
-    period = bench.core.config.insights_every_days * 86_400
-    return bench.core.clock() - period + min(period / 2, 12 * 3_600)
+    period = job_context.memory.config.insights_every_days * 86_400
+    return job_context.memory.clock() - period + min(period / 2, 12 * 3_600)
 
 
-async def remake(bench: Bench, user: UserStore, *, hurried: bool) -> bool:
+async def remake(job_context: JobContext, user: UserStore, *, hurried: bool) -> bool:
     """True if a deletion came between, so that nothing was written."""
     account = await user.account()
     conversations: list[Conversation] = []
@@ -57,10 +57,10 @@ async def remake(bench: Bench, user: UserStore, *, hurried: bool) -> bool:
     for scope, scoped in by_scope.items():
         if len(scoped) >= LEAST_CONVERSATIONS:
             dismissed = await user.dismissed()
-            notes = await _notes(bench, user, account, _sample(scoped, dismissed), dismissed)
-            themes = await asyncio.to_thread(discover, notes, bench.core.clock(), dismissed)
-            described[scope] = await _describe(bench, themes, account)
-    return not await retrying(functools.partial(_write, bench, user, account, described, conversations))
+            notes = await _notes(job_context, user, account, _sample(scoped, dismissed), dismissed)
+            themes = await asyncio.to_thread(discover, notes, job_context.memory.clock(), dismissed)
+            described[scope] = await _describe(job_context, themes, account)
+    return not await retrying(functools.partial(_write, job_context, user, account, described, conversations))
 
 
 def _allowed(account: Account) -> bool:
@@ -77,16 +77,20 @@ def _sample(conversations: Sequence[Conversation], dismissed: Collection[Citatio
 
 
 async def _notes(
-    bench: Bench, user: UserStore, account: Account, sample: Sequence[Conversation], dismissed: Collection[Citation]
+    job_context: JobContext,
+    user: UserStore,
+    account: Account,
+    sample: Sequence[Conversation],
+    dismissed: Collection[Citation],
 ) -> list[Note]:
     most, lax = min(max(NOTES // len(sample), 2), PER_CONVERSATION), account.switches.allow_sensitive
     notes: list[Note] = []
     async for conversation, turns, _ in user.contents(sample):
         if conversation.archived and conversation.archived == conversation.turns:
-            turns, vectors = await _from_summary(bench, conversation)
+            turns, vectors = await _from_summary(job_context, conversation)
         else:
-            vectors = await bench.recall.message_vectors(user.owner, conversation, turns)
-        if embedder := bench.recall.embedder:
+            vectors = await job_context.search.message_vectors(user.owner, conversation, turns)
+        if embedder := job_context.search.embedder:
             said = (message for turn in turns for message in turn.messages if message.role == "user")
             vectors = {m.id: vectors[m.id] for m in said if m.id in vectors and embedder.understands(m.text[:500])}
         notes += await asyncio.to_thread(take_notes, conversation.id, turns, vectors, allow_sensitive=lax, most=most)
@@ -94,22 +98,22 @@ async def _notes(
     return refused + evenly([note for note in notes if note.source not in dismissed], NOTES - len(refused))
 
 
-async def _from_summary(bench: Bench, conversation: Conversation) -> tuple[list[Turn], dict[str, Vectors]]:
+async def _from_summary(job_context: JobContext, conversation: Conversation) -> tuple[list[Turn], dict[str, Vectors]]:
     """Where the messages went for their age, the snippets stand for them."""
     snippets = {each.message_id: each for each in (conversation.summary.snippets if conversation.summary else ())}
     turns = [Turn((Message(name, "user", each.text, each.said_at),)) for name, each in snippets.items()]
-    if snippets and (embedder := bench.recall.embedder) and embedder.ready:
+    if snippets and (embedder := job_context.search.embedder) and embedder.ready:
         with contextlib.suppress(EmbedderUnavailable):
             rows = await asyncio.to_thread(embedder.embed, [each.text for each in snippets.values()])
             return turns, dict(zip(snippets, rows, strict=True))
     return turns, {}
 
 
-async def _describe(bench: Bench, themes: Sequence[Theme], account: Account) -> list[tuple[Theme, str]]:
-    lax, model = account.switches.allow_sensitive, bench.model
+async def _describe(job_context: JobContext, themes: Sequence[Theme], account: Account) -> list[tuple[Theme, str]]:
+    lax, model = account.switches.allow_sensitive, job_context.model
     described = []
     for theme in themes:
-        if not (text := describe(theme, bench.core.templates, allow_sensitive=lax)):
+        if not (text := describe(theme, job_context.memory.templates, allow_sensitive=lax)):
             continue
         try:
             text = (model and await insight_sentence(model, theme, allow_sensitive=lax)) or text
@@ -120,7 +124,7 @@ async def _describe(bench: Bench, themes: Sequence[Theme], account: Account) -> 
 
 
 async def _write(
-    bench: Bench, user: UserStore, read: Account, described: Described, conversations: Sequence[Conversation]
+    job_context: JobContext, user: UserStore, read: Account, described: Described, conversations: Sequence[Conversation]
 ) -> bool:
     # A fact that was saved meanwhile is no reason to cluster again. A deletion is.
     account = await user.account()
@@ -128,15 +132,15 @@ async def _write(
         return False
     previous = await user.insights() if _allowed(account) else []
     made = [insight for scope, themes in described.items() for insight in as_insights(themes, scope, previous)]
-    made += _outliving(previous, made, conversations, bench.core.clock())
+    made += _outliving(previous, made, conversations, job_context.memory.clock())
     change = user.change(replace(account, sequence=read.sequence))
     kept = {insight.id for insight in made}
     change.put_insights(
         [new for new in made if new not in previous], [old.id for old in previous if old.id not in kept]
     )
     # Insights that were made while the embedder was away are made again at the next run.
-    if bench.recall.index_name is None or all(
-        c.embedder == bench.recall.index_name or c.archived for c in conversations
+    if job_context.search.index_name is None or all(
+        c.embedder == job_context.search.index_name or c.archived for c in conversations
     ):
         change.insights_made(found=bool(made))
     await change.commit()

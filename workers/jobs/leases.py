@@ -6,11 +6,11 @@ import logging
 from typing import Literal, Protocol
 
 from prompt_layers.errors import StoreUnavailable
-from prompt_layers.recall.embedder import EmbedderUnavailable
-from prompt_layers.store.due import Lease
+from prompt_layers.search.embedder import EmbedderUnavailable
+from prompt_layers.store.task_queue import Lease
 from prompt_layers.store.tasks import Task
 from prompt_layers.store.user import UserStore
-from workers.bench import Bench
+from workers.job_context import JobContext
 
 LONGEST_JOB_SECONDS = 1_800
 Result = Literal["done", "more", "taken"]
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class Job(Protocol):
-    async def __call__(self, bench: Bench, user: UserStore, *, hurried: bool) -> bool:
+    async def __call__(self, job_context: JobContext, user: UserStore, *, hurried: bool) -> bool:
         """True if more is left. `hurried`: somebody is waiting, so nothing is put off until a better time."""
 
 
@@ -29,26 +29,32 @@ def rest_after(failures: int) -> float:
 
 
 async def attempt(
-    bench: Bench, task: Task, job: Job, user: UserStore | None = None, *, hurried: bool = False, unasked: bool = False
+    job_context: JobContext,
+    task: Task,
+    job: Job,
+    user: UserStore | None = None,
+    *,
+    hurried: bool = False,
+    unasked: bool = False,
 ) -> Result:
     """Raises what the job raised, once the task has been put off. "taken": another worker is at it."""
-    lease = await bench.due.begin(task, unasked=unasked)
+    lease = await job_context.tasks.begin(task, unasked=unasked)
     if not isinstance(lease, Lease):
         return "done" if lease == "idle" else "taken"
-    renewing = asyncio.create_task(_renew(bench, lease))
+    renewing = asyncio.create_task(_renew(job_context, lease))
     more, failed = True, False
     try:
         if lease.attempt > 2:
             # It may be this job that kills its workers. Then its next try must come later each time as well.
-            await bench.due.renew(lease, rest_after(lease.attempt))
-        if user is None and (owner := await bench.core.store.owner_of(task.uid)):
-            user = bench.core.store.user(owner)
+            await job_context.tasks.renew(lease, rest_after(lease.attempt))
+        if user is None and (owner := await job_context.memory.store.owner_of(task.uid)):
+            user = job_context.memory.store.user(owner)
         if user is None:
-            await bench.due.abandon(task)
+            await job_context.tasks.abandon(task)
             more = False
         else:
             async with asyncio.timeout(LONGEST_JOB_SECONDS):
-                more = await job(bench, user, hurried=hurried)
+                more = await job(job_context, user, hurried=hurried)
     except Exception:
         failed = True
         raise
@@ -56,13 +62,15 @@ async def attempt(
         renewing.cancel()
         # If Redis is away, the lease runs out by itself.
         with contextlib.suppress(StoreUnavailable):
-            await bench.due.finish(lease, failed=failed, again=more, wait=rest_after(lease.attempt) if failed else 0)
+            await job_context.tasks.finish(
+                lease, failed=failed, again=more, wait=rest_after(lease.attempt) if failed else 0
+            )
     return "more" if more else "done"
 
 
-async def attempt_and_log(bench: Bench, task: Task, job: Job) -> None:
+async def attempt_and_log(job_context: JobContext, task: Task, job: Job) -> None:
     try:
-        await attempt(bench, task, job)
+        await attempt(job_context, task, job)
     except StoreUnavailable as error:
         log.warning("A job was put off: %s", error, extra={"job": task.kind})
     except EmbedderUnavailable:
@@ -71,9 +79,9 @@ async def attempt_and_log(bench: Bench, task: Task, job: Job) -> None:
         log.exception("A job failed, and will be tried again", extra={"job": task.kind, "uid": task.uid})
 
 
-async def _renew(bench: Bench, lease: Lease) -> None:
+async def _renew(job_context: JobContext, lease: Lease) -> None:
     """A lost lease does not stop the job. Its writes are guarded, so of two runs only one lands."""
     while True:
-        await asyncio.sleep(bench.due.lease_seconds / 4)
+        await asyncio.sleep(job_context.tasks.lease_seconds / 4)
         with contextlib.suppress(StoreUnavailable):
-            await bench.due.renew(lease, rest_after(lease.attempt) if lease.attempt > 2 else 0)
+            await job_context.tasks.renew(lease, rest_after(lease.attempt) if lease.attempt > 2 else 0)

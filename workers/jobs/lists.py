@@ -7,10 +7,10 @@ import time
 from collections.abc import Awaitable, Callable
 
 from prompt_layers.errors import MemstrataError, Stale, StoreUnavailable
-from prompt_layers.operations.core import retrying
-from prompt_layers.recall.embedder import EmbedderUnavailable
+from prompt_layers.search.embedder import EmbedderUnavailable
+from prompt_layers.store.retrying import retrying
 from prompt_layers.store.tasks import BATCH_SECONDS, Task
-from workers.bench import Bench
+from workers.job_context import JobContext
 
 SLICE_SECONDS = 1.0
 """After this long a job gives way, and its user goes to the back of the queue."""
@@ -24,13 +24,15 @@ class Unfinished(MemstrataError):
     """Part of the work failed. It has been logged, and will be tried again."""
 
 
-async def work_through(bench: Bench, task: Task, step: Callable[[str], Awaitable[bool]], *, hurried: bool) -> bool:
+async def work_through(
+    job_context: JobContext, task: Task, step: Callable[[str], Awaitable[bool]], *, hurried: bool
+) -> bool:
     """True if more is left that could be done now. `step` says the same of its item, which it takes off the list.
 
     `hurried` takes the items that are not due yet as well.
     """
-    deadline, now = time.monotonic() + SLICE_SECONDS, bench.core.clock()
-    items = await bench.due.items(task, math.inf if hurried else now + BATCH_SECONDS, _ITEMS)
+    deadline, now = time.monotonic() + SLICE_SECONDS, job_context.memory.clock()
+    items = await job_context.tasks.items(task, math.inf if hurried else now + BATCH_SECONDS, _ITEMS)
     more, failed = len(items) >= _ITEMS, 0
     for done, item in enumerate(items):
         if done and time.monotonic() > deadline:
@@ -43,11 +45,11 @@ async def work_through(bench: Bench, task: Task, step: Callable[[str], Awaitable
         except Exception:
             # Whatever is wrong with this item, the user's others must not wait for it.
             log.exception("An item was set aside", extra={"job": task.kind})
-            await bench.due.postpone(task, item, now + _SET_ASIDE_SECONDS)
+            await job_context.tasks.postpone(task, item, now + _SET_ASIDE_SECONDS)
             failed += 1
             continue
         if left:
-            await bench.due.postpone(task, item, bench.core.clock())
+            await job_context.tasks.postpone(task, item, job_context.memory.clock())
             more = True
     if failed and hurried and (not more or failed == len(items)):
         raise Unfinished(f"The {task.kind} job failed on {failed} of this user's items.")

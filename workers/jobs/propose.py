@@ -4,20 +4,19 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from prompt_layers import words
-from prompt_layers.memory import speech
-from prompt_layers.memory.ledger import Ledger
-from prompt_layers.operations.core import retrying
+from prompt_layers.facts.ledger import Ledger
+from prompt_layers.language import speech, words
+from prompt_layers.language.vocabulary import subjects
 from prompt_layers.records import Conversation, Message, Switches, Turn
+from prompt_layers.store.retrying import retrying
 from prompt_layers.store.tasks import Task
 from prompt_layers.store.user import UserStore
-from workers.bench import Bench
+from workers.job_context import JobContext
 from workers.jobs import extract
 from workers.jobs.digest import PAUSE_SECONDS
 from workers.jobs.lists import work_through
 from workers.model.client import NoAnswer, OverBudget
 from workers.model.prose import checked_title
-from workers.text.vocabulary import subjects
 
 ATTEMPTS = 3
 _TURNS = 60
@@ -35,25 +34,27 @@ class _Reading:
     texts: Sequence[str]
 
 
-async def run(bench: Bench, user: UserStore, *, hurried: bool) -> bool:
+async def run(job_context: JobContext, user: UserStore, *, hurried: bool) -> bool:
     task = Task(user.keys.uid, "model")
-    return await work_through(bench, task, functools.partial(_propose, bench, user, task, hurried), hurried=hurried)
+    return await work_through(
+        job_context, task, functools.partial(_propose, job_context, user, task, hurried), hurried=hurried
+    )
 
 
 def tomorrow(now: float) -> float:
     return (now // _DAY + 1) * _DAY
 
 
-async def _propose(bench: Bench, user: UserStore, task: Task, hurried: bool, ref: str) -> bool:
-    account, conversation, now = await user.account(), await user.conversation(ref), bench.core.clock()
+async def _propose(job_context: JobContext, user: UserStore, task: Task, hurried: bool, ref: str) -> bool:
+    account, conversation, now = await user.account(), await user.conversation(ref), job_context.memory.clock()
     start = conversation.progress.modelled if conversation else 0
-    if not bench.model or not conversation or not account.switches.chat_history or start >= conversation.turns:
+    if not job_context.model or not conversation or not account.switches.chat_history or start >= conversation.turns:
         change = user.change(account)
         change.settle(ref, conversation.revision if conversation else 0, "model")
         await change.commit()
         return False
     if not hurried and 0 <= now - conversation.updated_at < PAUSE_SECONDS - 5:
-        await bench.due.postpone(task, ref, conversation.updated_at + PAUSE_SECONDS)
+        await job_context.tasks.postpone(task, ref, conversation.updated_at + PAUSE_SECONDS)
         return False
 
     reading = _read(conversation, await user.turns(ref, start, min(start + _TURNS, conversation.turns)))
@@ -62,18 +63,18 @@ async def _propose(bench: Bench, user: UserStore, task: Task, hurried: bool, ref
     if reading.texts and (wants_facts or not conversation.title):
         known = conversation.summary.title if conversation.summary and conversation.summary.by_model else ""
         try:
-            answer = await bench.model.ask(
+            answer = await job_context.model.ask(
                 "workers/conversation", ("facts", "title"), messages=reading.texts, title=known, wants_facts=wants_facts
             )
         except OverBudget:
-            await bench.due.postpone(task, ref, tomorrow(now))
+            await job_context.tasks.postpone(task, ref, tomorrow(now))
             return False
         except NoAnswer:
             answer = None
     # Only the write is repeated if something comes between, never the paid call.
-    more, failures = await retrying(functools.partial(_write, bench, user, reading, answer))
+    more, failures = await retrying(functools.partial(_write, job_context, user, reading, answer))
     if more and answer is None and not hurried:
-        await bench.due.postpone(task, ref, now + 60 * 5 ** (max(failures, 1) - 1))
+        await job_context.tasks.postpone(task, ref, now + 60 * 5 ** (max(failures, 1) - 1))
         return False
     return more
 
@@ -94,7 +95,7 @@ def _read(conversation: Conversation, turns: Sequence[Turn]) -> _Reading:
 
 
 async def _write(
-    bench: Bench, user: UserStore, reading: _Reading, answer: dict[str, object] | None
+    job_context: JobContext, user: UserStore, reading: _Reading, answer: dict[str, object] | None
 ) -> tuple[bool, int]:
     """Returns whether more is left, and the failures so far."""
     account, read = await user.account(), reading.conversation
@@ -118,8 +119,8 @@ async def _write(
         progress = replace(progress, modelled=stop, model_failures=0 if answer else progress.model_failures)
         if facts := extract.by_model(conversation, reading.turns, answer.get("facts"), account.switches):
             known = await user.facts()
-            ledger = Ledger(known, bench.core.clock())
-            extract.file(ledger, extract.unknown(ledger, facts), account, bench.core)
+            ledger = Ledger(known, job_context.memory.clock())
+            extract.file(ledger, extract.unknown(ledger, facts), account, job_context.memory)
             extract.write(change, ledger, known)
         if (
             conversation.summary

@@ -6,48 +6,53 @@ import functools
 import random
 from collections.abc import Sequence
 
-from prompt_layers.memory.ledger import Ledger
-from prompt_layers.operations.core import retrying
-from prompt_layers.recall.embedder import EmbedderUnavailable
+from prompt_layers.facts.ledger import Ledger
+from prompt_layers.language.vocabulary import subjects
 from prompt_layers.records import RANK, Fact
+from prompt_layers.search.embedder import EmbedderUnavailable
+from prompt_layers.store.retrying import retrying
 from prompt_layers.store.tasks import Task
 from prompt_layers.store.user import UserStore
-from workers.bench import Bench
+from workers.job_context import JobContext
 from workers.jobs.lists import work_through
 from workers.jobs.propose import tomorrow
 from workers.model.client import NoAnswer, OverBudget
 from workers.model.contradictions import contradicting
-from workers.text.vocabulary import subjects
 
 _RIVALS = 4
 _EMBEDDED = 200
 _RELATED = 0.45
 
 
-async def run(bench: Bench, user: UserStore, *, hurried: bool) -> bool:
+async def run(job_context: JobContext, user: UserStore, *, hurried: bool) -> bool:
     task = Task(user.keys.uid, "review")
-    return await work_through(bench, task, functools.partial(_review, bench, user, task), hurried=hurried)
+    return await work_through(job_context, task, functools.partial(_review, job_context, user, task), hurried=hurried)
 
 
-async def _review(bench: Bench, user: UserStore, task: Task, fact_id: str) -> bool:
-    account, now = await user.account(), bench.core.clock()
+async def _review(job_context: JobContext, user: UserStore, task: Task, fact_id: str) -> bool:
+    account, now = await user.account(), job_context.memory.clock()
     active = {fact.id: fact for fact in Ledger(await user.facts(), now).active()}
     fact = active.get(fact_id)
-    if bench.model and fact and account.switches.saved_memory and (rivals := await _rivals(bench, fact, active)):
+    if (
+        job_context.model
+        and fact
+        and account.switches.saved_memory
+        and (rivals := await _rivals(job_context, fact, active))
+    ):
         try:
-            found = await contradicting(bench.model, [(fact.text, each.text) for each in rivals], random.Random())
+            found = await contradicting(job_context.model, [(fact.text, each.text) for each in rivals], random.Random())
         except OverBudget:
-            await bench.due.postpone(task, fact_id, tomorrow(now))
+            await job_context.tasks.postpone(task, fact_id, tomorrow(now))
             return False
         except NoAnswer:
             found = []  # The rules' verdict stands.
         if opposed := [each for each in rivals if (fact.text, each.text) in found]:
-            await retrying(functools.partial(_retire, bench, user, fact, opposed))
-    await bench.due.strike(task, fact_id)
+            await retrying(functools.partial(_retire, job_context, user, fact, opposed))
+    await job_context.tasks.strike(task, fact_id)
     return False
 
 
-async def _rivals(bench: Bench, fact: Fact, active: dict[str, Fact]) -> list[Fact]:
+async def _rivals(job_context: JobContext, fact: Fact, active: dict[str, Fact]) -> list[Fact]:
     """The few facts on the same matter. Whatever the model says, it can touch no other."""
     others = [each for each in active.values() if _comparable(fact, each)]
     named = subjects(fact.text)
@@ -55,7 +60,7 @@ async def _rivals(bench: Bench, fact: Fact, active: dict[str, Fact]) -> list[Fac
     for each in others:
         its = subjects(each.text)
         closeness[each.id] = len(named & its) / max(min(len(named), len(its)), 1)
-    if others and (embedder := bench.recall.embedder) and embedder.ready:
+    if others and (embedder := job_context.search.embedder) and embedder.ready:
         likeliest = sorted(others, key=lambda each: (-closeness[each.id], -each.confirmed_at))[:_EMBEDDED]
         with contextlib.suppress(EmbedderUnavailable):
             rows = await asyncio.to_thread(embedder.embed, [each.text for each in (fact, *likeliest)])
@@ -72,10 +77,10 @@ def _comparable(fact: Fact, other: Fact) -> bool:
     return other.id != fact.id and sources != {"system"} and (other.scope == fact.scope or binds)
 
 
-async def _retire(bench: Bench, user: UserStore, fact: Fact, opposed: Sequence[Fact]) -> None:
+async def _retire(job_context: JobContext, user: UserStore, fact: Fact, opposed: Sequence[Fact]) -> None:
     account = await user.account()
-    ledger = Ledger(await user.facts(), bench.core.clock())
-    refuses = bench.core.config.on_conflict == "refuse"
+    ledger = Ledger(await user.facts(), job_context.memory.clock())
+    refuses = job_context.memory.config.on_conflict == "refuse"
 
     def standing(each: Fact) -> tuple[int, float]:
         """A system fact outranks all. Among the user's own words the newer wins, unless contradictions are refused."""
@@ -97,5 +102,5 @@ async def _retire(bench: Bench, user: UserStore, fact: Fact, opposed: Sequence[F
             ledger.supersede(each, new)
     change = user.change(account)
     change.put_facts(ledger.changed, ledger.removed)
-    change.thaw()
+    change.invalidate_layers()
     await change.commit()

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from prompt_layers.records import Conversation, Summary, Switches, Turn
 from workers.jobs.edits import Survivors
-from workers.text.summary import summarise
+from workers.summaries.summary import summarise
 
 
 def updated_summary(

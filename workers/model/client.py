@@ -6,10 +6,10 @@ import logging
 from typing import Any
 from urllib.parse import parse_qsl
 
+from prompt_layers.context import MemoryContext
 from prompt_layers.errors import BadConfig, MemstrataError
-from prompt_layers.operations.core import Core
 from prompt_layers.routing import Route, load_litellm, route_for
-from prompt_layers.store.calendar import Calendar
+from prompt_layers.store.worker_state import WorkerState
 from workers.model.parsing import parse
 
 ANSWER_SECONDS = 240
@@ -29,20 +29,20 @@ class OverBudget(NoAnswer):
 
 
 class WorkerModel:
-    def __init__(self, core: Core, calendar: Calendar, name: str) -> None:
-        self._core, self._calendar = core, calendar
-        self._route = _route(core, name)
+    def __init__(self, context: MemoryContext, worker_state: WorkerState, name: str) -> None:
+        self._context, self._worker_state = context, worker_state
+        self._route = _route(context, name)
         self._client: Any = None
         # OpenAI's reasoning models refuse `max_tokens`, and many other servers know no other name for it.
         self._limit = "max_completion_tokens" if "api.openai.com" in (self._route.url or "") else "max_tokens"
 
     async def ask(self, template: str, wanted: tuple[str, ...], /, **values: object) -> dict[str, object]:
         """The answer's JSON object, which has one of the wanted keys. Raises `NoAnswer`; it never retries."""
-        prompt, now = self._core.templates.render(template, **values), self._core.clock()
+        prompt, now = self._context.templates.render(template, **values), self._context.clock()
         # Booked before the call, so that neither parallel calls nor a worker that dies in one can pass the cap.
         booked = len(prompt.encode()) // 4 + _USUAL_REPLY_TOKENS
-        if await self._calendar.spend(booked, now) > self._core.config.worker_daily_tokens:
-            await self._calendar.spend(-booked, now)
+        if await self._worker_state.spend(booked, now) > self._context.config.worker_daily_tokens:
+            await self._worker_state.spend(-booked, now)
             raise OverBudget("The worker model's tokens for today are spent.")
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
@@ -55,9 +55,9 @@ class WorkerModel:
             if status == 400 and "max_completion_tokens" in str(error):
                 self._limit = "max_completion_tokens"
             if status or type(error).__name__ == "APIConnectionError":
-                await self._calendar.spend(-booked, now)
+                await self._worker_state.spend(-booked, now)
             raise NoAnswer("The worker model failed.") from None
-        await self._calendar.spend(used - booked, now)
+        await self._worker_state.spend(used - booked, now)
         if (found := parse(answer, *wanted)) is None:
             log.warning("The worker model's answer could not be read", extra={"template": template})
             raise NoAnswer("The worker model's answer could not be read.")
@@ -90,9 +90,9 @@ class WorkerModel:
         )
 
 
-def _route(core: Core, name: str) -> Route:
+def _route(context: MemoryContext, name: str) -> Route:
     try:
-        route = route_for(core.config, name)
+        route = route_for(context.config, name)
     except MemstrataError as error:
         raise BadConfig(f"Bad setting MEMSTRATA_WORKER_MODEL: {error}") from None
     if not route.url and not route.provider:

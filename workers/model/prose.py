@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from prompt_layers import words
-from prompt_layers.memory import intent, privacy
+from prompt_layers.language import intent, privacy, words
+from prompt_layers.language.vocabulary import read, subjects, width
 from workers.model.client import WorkerModel
-from workers.text.summary import fit, screen_title
-from workers.text.vocabulary import read, subjects, width
+from workers.summaries.summary import fit, screen_title
 from workers.themes.discover import Theme
 
 _EXAMPLES = 12

@@ -49,7 +49,7 @@ def find_clusters(vectors: Vectors, conversations: Sequence[str], limits: Thresh
     apart = talks[:, None] != talks[None, :]
     space = _Space(np.where(apart, similarity, 0).astype(np.float32), apart)
 
-    groups = [rows for core in _dense_cores(space) if len(rows := space.trimmed(core, limits.member)) >= 3]
+    groups = [rows for context in _dense_cores(space) if len(rows := space.trimmed(context, limits.member)) >= 3]
     # Twice, since groups show their true breadth only once they have grown.
     for _ in range(2):
         groups = _grow(space, _merge(space, groups, limits), limits)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from prompt_layers.language.vocabulary import vocabulary
 from prompt_layers.records import Citation, Confidence
-from workers.text.phrases import Phrase, key_phrases
-from workers.text.sentences import Sentence
-from workers.text.vocabulary import vocabulary
+from workers.summaries.phrases import Phrase, key_phrases
+from workers.summaries.sentences import Sentence
 from workers.themes.clusters import LEAST_CONVERSATIONS, Cluster, Thresholds, Vectors, find_clusters
 from workers.themes.terms import BLEND_THRESHOLDS, TERM_THRESHOLDS, blend, term_vectors
 

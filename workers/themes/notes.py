@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from prompt_layers.memory import privacy
+from prompt_layers.language import privacy
 from prompt_layers.records import Citation, Message, Turn
-from workers.text.sentences import telling_sentences
+from workers.summaries.sentences import telling_sentences
 from workers.themes.clusters import Vectors
 from workers.themes.discover import Note
 

@@ -4,12 +4,13 @@ import re
 import uuid
 from collections.abc import Sequence
 
-from prompt_layers.memory import conflicts, privacy
+from prompt_layers.facts import conflicts
+from prompt_layers.language import privacy
+from prompt_layers.language.vocabulary import unspaced, width
+from prompt_layers.prompt.templating import Templates
 from prompt_layers.records import Insight
-from prompt_layers.templating import Templates
-from workers.text.phrases import Phrase
-from workers.text.summary import fit
-from workers.text.vocabulary import unspaced, width
+from workers.summaries.phrases import Phrase
+from workers.summaries.summary import fit
 from workers.themes.discover import Note, Theme
 
 MOST_SOURCES = 200

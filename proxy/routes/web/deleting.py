@@ -5,26 +5,26 @@ from collections.abc import Awaitable, Callable
 from starlette.responses import Response
 
 from prompt_layers.errors import Invalid
-from prompt_layers.operations import forgetting
-from prompt_layers.operations.deletion import Report
+from prompt_layers.operations.forgetting import deleting, erasing
+from prompt_layers.operations.forgetting.deletion import Report
+from proxy.auth.sessions import LINK_KEY_ID
 from proxy.routes.web.visit import Visit
-from proxy.sessions import LINK_KEY_ID
 
 _DELETIONS: dict[str, tuple[Callable[..., Awaitable[Report]], str]] = {
-    "fact": (forgetting.delete_fact, "/memory"),
-    "topic": (forgetting.forget, "/memory"),
-    "insight": (forgetting.delete_insight, "/insights"),
-    "conversation": (forgetting.delete_conversation, "/conversations"),
+    "fact": (deleting.delete_fact, "/memory"),
+    "topic": (deleting.forget, "/memory"),
+    "insight": (deleting.delete_insight, "/insights"),
+    "conversation": (deleting.delete_conversation, "/conversations"),
 }
 
 
 async def delete(visit: Visit) -> Response:
     kind, target, dry_run = visit.form.get("kind", ""), visit.form.get("target", ""), "confirmed" not in visit.form
     if kind == "everything":
-        report, back = await forgetting.erase(visit.core, visit.caller, dry_run=dry_run), "/settings"
+        report, back = await erasing.erase(visit.context, visit.caller, dry_run=dry_run), "/settings"
     elif kind in _DELETIONS:
         deletion, back = _DELETIONS[kind]
-        report = await deletion(visit.core, visit.caller, target, dry_run=dry_run)
+        report = await deletion(visit.context, visit.caller, target, dry_run=dry_run)
     else:
         raise Invalid("The form names nothing to delete.")
     if dry_run:

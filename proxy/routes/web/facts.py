@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from prompt_layers import limits
 from prompt_layers.errors import FactConflict, FactRefused, Invalid, MemstrataError
-from prompt_layers.operations import facts
+from prompt_layers.operations.facts import editing, listing, saving
 from prompt_layers.records import Fact
 from proxy.routes.web.visit import Visit
 
@@ -17,7 +17,9 @@ async def all_facts(visit: Visit) -> list[Fact]:
     found: list[Fact] = []
     while True:
         after = found[-1].id if found else None
-        page = await facts.list_facts(visit.core, visit.caller, everything=True, limit=limits.PAGE_ITEMS, after=after)
+        page = await listing.list_facts(
+            visit.context, visit.caller, everything=True, limit=limits.PAGE_ITEMS, after=after
+        )
         found += page.items
         if not page.has_more:
             return found
@@ -27,14 +29,14 @@ async def show(visit: Visit, error: MemstrataError | None = None) -> Response:
     current, history = _with_history(await all_facts(visit))
     groups = defaultdict[str, list[Fact]](list)
     for fact in current:
-        groups[_group(fact, visit.core.clock())].append(fact)
+        groups[_group(fact, visit.context.clock())].append(fact)
     return await visit.show(
         "memory",
         error=error,
         facts=groups,
         history=history,
         editing=visit.form.get("id") if visit.form.get("action") == "edit" else visit.query("edit"),
-        switches=(await visit.core.store.user(visit.caller.owner).account()).switches,
+        switches=(await visit.context.store.user(visit.caller.owner).account()).switches,
     )
 
 
@@ -68,23 +70,27 @@ async def change(visit: Visit) -> Response:
 
 
 async def _changed(visit: Visit) -> tuple[Fact, str]:
-    core, caller, form = visit.core, visit.caller, visit.form
+    context, caller, form = visit.context, visit.caller, visit.form
     text, until = form.get("text", ""), form.get("until", "")
     match form.get("action"):
         case "add" | "replace" as action:
             ends, zone = _end_of(visit, until), str(visit.zone)
-            fact = await facts.add_fact(core, caller, text, expires_at=ends, replace=action == "replace", timezone=zone)
+            fact = await saving.add_fact(
+                context, caller, text, expires_at=ends, replace=action == "replace", timezone=zone
+            )
             return fact, "saved"
         case "edit":
             # The form shows only the day, so an untouched one must not move the hour.
-            expires_at = facts.UNSET if until == form.get("until_was") else _end_of(visit, until)
-            return await facts.edit_fact(core, caller, form.get("id", ""), text=text, expires_at=expires_at), "saved"
+            expires_at = editing.UNSET if until == form.get("until_was") else _end_of(visit, until)
+            return await editing.edit_fact(
+                context, caller, form.get("id", ""), text=text, expires_at=expires_at
+            ), "saved"
         case "confirm":
-            return await facts.confirm_fact(core, caller, form.get("id", "")), "confirmed"
+            return await editing.confirm_fact(context, caller, form.get("id", "")), "confirmed"
         case "retire":
-            return await facts.retire_fact(core, caller, form.get("id", "")), "retired"
+            return await editing.retire_fact(context, caller, form.get("id", "")), "retired"
         case "restore":
-            return await facts.restore_fact(core, caller, form.get("id", "")), "restored"
+            return await editing.restore_fact(context, caller, form.get("id", "")), "restored"
     raise Invalid("The form names no action.")
 
 

@@ -8,11 +8,12 @@ from starlette.responses import Response
 
 from prompt_layers import limits
 from prompt_layers.errors import Invalid, NotFound
-from prompt_layers.memory.traces import content_terms
-from prompt_layers.operations import conversations, insights
-from prompt_layers.operations.search import search
+from prompt_layers.language.keywords import content_terms
+from prompt_layers.language.words import shorten
+from prompt_layers.operations import insights
+from prompt_layers.operations.conversations import transcripts
+from prompt_layers.operations.conversations.search import search
 from prompt_layers.records import Insight
-from prompt_layers.words import shorten
 from proxy.routes.web.visit import Visit
 from workers import control
 
@@ -47,7 +48,7 @@ def timeline(found: Sequence[Insight], now: float, zone: tzinfo) -> Timeline:
 
 
 async def _insights(visit: Visit) -> Sequence[Insight]:
-    return (await insights.list_insights(visit.core, visit.caller, limit=limits.PAGE_ITEMS)).items
+    return (await insights.list_insights(visit.context, visit.caller, limit=limits.PAGE_ITEMS)).items
 
 
 async def show_insights(visit: Visit) -> Response:
@@ -55,8 +56,8 @@ async def show_insights(visit: Visit) -> Response:
     return await visit.show(
         "insights",
         insights=found,
-        timeline=timeline(found, visit.core.clock(), visit.zone) if found else None,
-        account=await visit.core.store.user(visit.caller.owner).account(),
+        timeline=timeline(found, visit.context.clock(), visit.zone) if found else None,
+        account=await visit.context.store.user(visit.caller.owner).account(),
     )
 
 
@@ -65,13 +66,15 @@ async def show_insight(visit: Visit) -> Response:
     if insight is None:
         raise NotFound("There is no such insight. It may have been made anew since.")
     return await visit.show(
-        "insight", insight=insight, messages=await insights.insight_messages(visit.core, visit.caller, insight.id, 100)
+        "insight",
+        insight=insight,
+        messages=await insights.insight_messages(visit.context, visit.caller, insight.id, 100),
     )
 
 
 async def refresh(visit: Visit) -> Response:
-    alive = (await control.status(visit.core)).workers
-    done = await control.refresh(visit.core, visit.caller, _REFRESH_SECONDS if alive else 0)
+    alive = (await control.status(visit.context)).workers
+    done = await control.refresh(visit.context, visit.caller, _REFRESH_SECONDS if alive else 0)
     return visit.go("/insights", done="refreshed" if done else "pending" if alive else "unattended")
 
 
@@ -83,20 +86,20 @@ async def show_conversations(visit: Visit) -> Response:
             return await visit.show("conversations", error=error, asked=asked, hits=[], terms=frozenset())
         return await visit.show("conversations", asked=asked, hits=hits, terms=content_terms(asked))
     after = visit.query("after")
-    page = await conversations.list_conversations(visit.core, visit.caller, limit=_CONVERSATIONS, after=after)
-    titles = await conversations.titles_or_openings(visit.core, visit.caller, page.items)
+    page = await transcripts.list_conversations(visit.context, visit.caller, limit=_CONVERSATIONS, after=after)
+    titles = await transcripts.titles_or_openings(visit.context, visit.caller, page.items)
     return await visit.show("conversations", asked="", page=page, titles=titles)
 
 
 async def show_conversation(visit: Visit) -> Response:
-    conversation, messages = await conversations.get_conversation(visit.core, visit.caller, visit.query("id") or "")
+    conversation, messages = await transcripts.get_conversation(visit.context, visit.caller, visit.query("id") or "")
     wanted = visit.query("message") or visit.query("from")
     at = next((at for at, message in enumerate(messages) if message.id == wanted), 0)
     start = at - at % _MESSAGES
     return await visit.show(
         "conversation",
         conversation=conversation,
-        title=conversations.title_of(conversation) or next((shorten(each.text, 80) for each in messages), None),
+        title=transcripts.title_of(conversation) or next((shorten(each.text, 80) for each in messages), None),
         total=len(messages),
         messages=messages[start : start + _MESSAGES],
         earlier=messages[start - 1].id if start else None,

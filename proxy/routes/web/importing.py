@@ -17,8 +17,8 @@ from starlette.types import Receive, Scope, Send
 from prompt_layers import limits
 from prompt_layers.caller import Caller
 from prompt_layers.errors import Invalid, MemstrataError, TooLarge
+from prompt_layers.language.words import shorten
 from prompt_layers.operations.import_guard import ImportGuard
-from prompt_layers.words import shorten
 from proxy.routes.web.visit import Visit
 from proxy.wire.codec import dumps
 from workers.importers.run import import_history
@@ -30,7 +30,7 @@ _DESCRIPTORS = Path("/proc/self/fd")
 async def upload(visit: Visit) -> Response:
     announced = visit.request.headers.get("content-length", "")
     _check_size(int(announced[:20]) if announced.isdecimal() else 0)
-    return _Import(visit, visit.caller, await ImportGuard.start(visit.core, visit.caller.owner))
+    return _Import(visit, visit.caller, await ImportGuard.start(visit.context, visit.caller.owner))
 
 
 def _check_size(size: int) -> None:
@@ -90,7 +90,7 @@ class _Import(Response):
         name = shorten(self._visit.query("name") or "The file", 100)
         try:
             report = await import_history(
-                self._visit.core, self._caller, path, name=name, progress=note, guard=self._guard
+                self._visit.context, self._caller, path, name=name, progress=note, guard=self._guard
             )
         except MemstrataError as error:
             return {"error": {"message": str(error)}}

@@ -9,14 +9,16 @@ from starlette.responses import Response
 
 from prompt_layers import limits
 from prompt_layers.chat import LeftOut
+from prompt_layers.debug_record import DebugRecord
 from prompt_layers.errors import Invalid, MemstrataError, StoreUnavailable
-from prompt_layers.operations import conversations, debug, insights
-from prompt_layers.operations.core import Page
+from prompt_layers.operations import insights
+from prompt_layers.operations.conversations import transcripts
+from prompt_layers.operations.pages import Page
+from prompt_layers.operations.turn import inspecting
 from prompt_layers.routing import ECHO
-from prompt_layers.trail import Trail
+from proxy.chat.turn import preview
 from proxy.routes.web.facts import all_facts
 from proxy.routes.web.visit import Visit
-from proxy.turn import preview
 from proxy.wire import codec
 
 _OPENING = "Hello"
@@ -31,9 +33,9 @@ class Stratum:
 
 
 async def show(visit: Visit) -> Response:
-    recent = await debug.list_requests(visit.core, visit.caller, limit=limits.DEBUG_RECORDS)
+    recent = await inspecting.list_requests(visit.context, visit.caller, limit=limits.DEBUG_RECORDS)
     if request_id := visit.query("request"):
-        past = await debug.get_request(visit.core, visit.caller, request_id)
+        past = await inspecting.get_request(visit.context, visit.caller, request_id)
         return await _page(visit, recent, past.explanation, past=past)
     try:
         body, explanation = await _preview(visit, _model(visit, recent))
@@ -44,11 +46,11 @@ async def show(visit: Visit) -> Response:
     return await _page(visit, recent, explanation, body=body)
 
 
-def _model(visit: Visit, recent: Page[Trail]) -> str:
-    return visit.form.get("model", "").strip() or next((trail.model for trail in recent.items), ECHO)
+def _model(visit: Visit, recent: Page[DebugRecord]) -> str:
+    return visit.form.get("model", "").strip() or next((record.model for record in recent.items), ECHO)
 
 
-async def _preview(visit: Visit, model: str) -> tuple[codec.Json, debug.Explanation]:
+async def _preview(visit: Visit, model: str) -> tuple[codec.Json, inspecting.Explanation]:
     if not (text := visit.form.get("message", _OPENING)).strip():
         raise Invalid("Type a message to inspect.")
     messages = []
@@ -57,7 +59,7 @@ async def _preview(visit: Visit, model: str) -> tuple[codec.Json, debug.Explanat
     headers = {name: visit.request.headers.get(name, "") for name in ("user-agent", "accept-language")}
     headers["x-memory-timezone"] = str(visit.zone)
     if continued := visit.query("conversation"):
-        _, history = await conversations.get_conversation(visit.core, visit.caller, continued)
+        _, history = await transcripts.get_conversation(visit.context, visit.caller, continued)
         messages += [{"role": message.role, "content": message.text} for message in history]
         headers["x-memory-conversation"] = continued.encode().decode("latin-1")
     messages.append({"role": "user", "content": text})
@@ -66,19 +68,21 @@ async def _preview(visit: Visit, model: str) -> tuple[codec.Json, debug.Explanat
 
 async def _page(
     visit: Visit,
-    recent: Page[Trail],
-    explanation: debug.Explanation | None,
+    recent: Page[DebugRecord],
+    explanation: inspecting.Explanation | None,
     *,
-    past: debug.PastRequest | None = None,
+    past: inspecting.PastRequest | None = None,
     body: codec.Json | None = None,
     error: MemstrataError | None = None,
 ) -> Response:
-    core = visit.core
+    context = visit.context
     strata = [Stratum(each.name, each.text, each.tokens) for each in explanation.layers] if explanation else []
     if body and (tools := codec.as_objects(body.get("tools"))):
         functions = (codec.as_object(tool.get("function")) for tool in tools)
         text = "\n".join(f"{each.get('name')}: {each.get('description')}" for each in functions)
-        strata.append(Stratum("tools", text, await asyncio.to_thread(core.tokens.count, codec.dumps(tools).decode())))
+        strata.append(
+            Stratum("tools", text, await asyncio.to_thread(context.tokens.count, codec.dumps(tools).decode()))
+        )
     return await visit.show(
         "inspector",
         error=error,
@@ -90,7 +94,7 @@ async def _page(
         body=body and json.dumps(body, indent=2, ensure_ascii=False),
         model=_model(visit, recent),
         opening=_OPENING,
-        is_new=(await core.store.user(visit.caller.owner).account()).created_at is None,
+        is_new=(await context.store.user(visit.caller.owner).account()).created_at is None,
     )
 
 
@@ -98,10 +102,12 @@ async def _described(visit: Visit, left_out: Sequence[LeftOut]) -> list[tuple[st
     """The kind, the text and the reason of each."""
     if not left_out:
         return []
-    core, caller, most = visit.core, visit.caller, limits.PAGE_ITEMS
+    context, caller, most = visit.context, visit.caller, limits.PAGE_ITEMS
     known = {fact.id: ("Fact", fact.text) for fact in await all_facts(visit)}
-    for insight in (await insights.list_insights(core, caller, limit=most)).items:
+    for insight in (await insights.list_insights(context, caller, limit=most)).items:
         known[insight.id] = ("Insight", insight.text)
-    for each in (await conversations.list_conversations(core, caller, limit=2 * core.config.recent_items + 1)).items:
-        known[each.id] = ("Conversation", conversations.title_of(each) or each.id)
+    for each in (
+        await transcripts.list_conversations(context, caller, limit=2 * context.config.recent_items + 1)
+    ).items:
+        known[each.id] = ("Conversation", transcripts.title_of(each) or each.id)
     return [(*known.get(each.id, ("", each.id.replace("_", " "))), each.reason) for each in left_out]

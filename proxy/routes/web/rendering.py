@@ -9,8 +9,10 @@ from pathlib import Path
 import jinja2
 from jinja2.runtime import Context
 
-from prompt_layers import limits, templating, words
+from prompt_layers import limits
 from prompt_layers.errors import BadConfig
+from prompt_layers.language import words
+from prompt_layers.prompt import templating
 from prompt_layers.store.keys import digest
 
 ASSETS = {"style.css": "text/css", "page.js": "text/javascript", "icon.svg": "image/svg+xml"}

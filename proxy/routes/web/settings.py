@@ -2,25 +2,27 @@
 
 from starlette.responses import Response
 
-from prompt_layers.operations import settings, users
+from prompt_layers.operations.account import settings, users
 from proxy.routes.memory import streamed_export
 from proxy.routes.web.visit import Visit
 
 
 async def show(visit: Visit) -> Response:
-    core, caller = visit.core, visit.caller
+    context, caller = visit.context, visit.caller
     if caller.confined:
         return await visit.show("settings", switches=None, scopes=[])
     return await visit.show(
-        "settings", switches=await settings.get_settings(core, caller), scopes=await users.list_scopes(core, caller)
+        "settings",
+        switches=await settings.get_settings(context, caller),
+        scopes=await users.list_scopes(context, caller),
     )
 
 
 async def switch(visit: Visit) -> Response:
     name = visit.form.get("name", "")
-    await settings.change_settings(visit.core, visit.caller, {name: visit.form.get("value") == "on"})
+    await settings.change_settings(visit.context, visit.caller, {name: visit.form.get("value") == "on"})
     return visit.go("/settings", switched=name)
 
 
 async def export(visit: Visit) -> Response:
-    return await streamed_export(visit.core, visit.caller)
+    return await streamed_export(visit.context, visit.caller)

@@ -5,8 +5,8 @@ import re
 from starlette.responses import RedirectResponse, Response
 
 from prompt_layers.errors import Unauthorized
-from prompt_layers.operations import passes
-from proxy import sessions
+from prompt_layers.operations.account import web_sessions
+from proxy.auth import sessions
 from proxy.routes.web import whose
 from proxy.routes.web.visit import Visit
 
@@ -18,16 +18,19 @@ async def show(visit: Visit) -> Response:
 
 
 async def sign_in(visit: Visit) -> Response:
-    core, given = visit.core, visit.form.get("key", "").strip()
-    if link := passes.LINK.search(given):
+    context, given = visit.context, visit.form.get("key", "").strip()
+    if link := web_sessions.LINK.search(given):
         token = link.group()
         if not (admitted := await sessions.admit(visit.services, token)):
             raise Unauthorized("This link has expired or was revoked. Ask for a new one.")
         assert admitted.expires_at
-        seconds = round(admitted.expires_at - core.clock())
+        seconds = round(admitted.expires_at - context.clock())
     else:
         await visit.services.gate.check(given)
-        token, seconds = await passes.open_session(core, await sessions.issuer_of(core, given)), passes.SESSION_SECONDS
+        token, seconds = (
+            await web_sessions.open_session(context, await sessions.issuer_of(context, given)),
+            web_sessions.SESSION_SECONDS,
+        )
     onward = visit.form.get("next", "")
     response = RedirectResponse(onward if _OWN_PAGE.fullmatch(onward) else "/", 303)
     secure = visit.request.headers.get("origin", "").startswith("https://")
@@ -39,7 +42,7 @@ async def sign_out(visit: Visit) -> Response:
     if token := visit.request.cookies.get(visit.cookie_name):
         if admitted := await sessions.admit(visit.services, token):
             whose.require_match(visit.named, admitted.access)
-        await passes.close_session(visit.core, token)
+        await web_sessions.close_session(visit.context, token)
     response = RedirectResponse("/" if await visit.services.gate.is_open() else "/sign-in", 303)
     response.delete_cookie(visit.cookie_name)
     return response

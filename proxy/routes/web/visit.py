@@ -10,12 +10,12 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from prompt_layers.caller import Caller
+from prompt_layers.context import MemoryContext
 from prompt_layers.errors import Forbidden, Invalid, MemstrataError, TooLarge, Unauthorized
-from prompt_layers.operations.core import Core
 from prompt_layers.store.keys import digest
 from prompt_layers.zones import zone_of
-from proxy import sessions
-from proxy.identity import Access, authenticate, bearer_of, caller_for, header
+from proxy.auth import sessions
+from proxy.auth.identity import Access, authenticate, bearer_of, caller_for, header
 from proxy.routes.web import whose
 from proxy.routes.web.rendering import Renderer
 from proxy.services import Services
@@ -48,8 +48,8 @@ class Visit:
     form: Mapping[str, str] = field(default_factory=dict)
 
     @property
-    def core(self) -> Core:
-        return self.services.core
+    def context(self) -> MemoryContext:
+        return self.services.context
 
     @property
     def access(self) -> Access:
@@ -107,7 +107,7 @@ class Visit:
             "query": self.request.query_params,
             "form": self.form,
             "zone": self.zone,
-            "now": self.core.clock(),
+            "now": self.context.clock(),
             "base_url": sessions.base_url_of(self.request),
             "error": error,
         }
@@ -178,7 +178,7 @@ async def _identify(visit: Visit) -> None:
         visit.admitted = await sessions.admit(visit.services, token)
     if visit.admitted is None:
         access = await authenticate(request)
-        visit.admitted = sessions.Admitted(access, await sessions.issuer_of(visit.core, bearer_of(request.headers)))
+        visit.admitted = sessions.Admitted(access, await sessions.issuer_of(visit.context, bearer_of(request.headers)))
     named = visit.named
     whose.require_match(named, visit.access)
     if request.method == "POST":

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 
 from prompt_layers.caller import DEFAULT_APP, Caller
 from prompt_layers.errors import Forbidden, Invalid
-from prompt_layers.words import shorten
-from proxy.identity import Access
+from prompt_layers.language.words import shorten
+from proxy.auth.identity import Access
 
 FIELDS = ("user", "app", "scope")
 

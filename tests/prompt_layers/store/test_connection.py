@@ -3,26 +3,26 @@ import pytest
 from prompt_layers.chat import Outcome
 from prompt_layers.errors import NewerFormat, StoreUnavailable
 from prompt_layers.store import keys
-from proxy.cli.embedded.lease import lease
+from proxy.server.embedded.lease import lease
 from tests.support.chat import Person
 
 
 @pytest.fixture
-async def alone(make_core, tmp_path, caller):
+async def alone(make_context, tmp_path, caller):
     with lease(tmp_path / "store") as held:
-        yield Person(await make_core(redis_url=held.url), caller)
+        yield Person(await make_context(redis_url=held.url), caller)
 
 
-async def test_a_store_of_a_newer_format_is_refused(alone, make_core):
-    async with alone.core.store.session() as redis:
+async def test_a_store_of_a_newer_format_is_refused(alone, make_context):
+    async with alone.context.store.session() as redis:
         await redis.hset(keys.STORE, "format", 9)
     with pytest.raises(NewerFormat, match=r"format 9.*Upgrade"):
-        await make_core(redis_url=alone.core.config.redis_url)
+        await make_context(redis_url=alone.context.config.redis_url)
 
 
 async def test_a_full_redis_still_gives_memory_and_says_that_nothing_was_saved(alone):
     await alone.add("My dog is called Biscuit.")
-    async with alone.core.store.session() as redis:
+    async with alone.context.store.session() as redis:
         await redis.config_set("maxmemory", 1)
     with pytest.raises(StoreUnavailable, match="maxmemory") as raised:
         await alone.say("About walruses")
@@ -32,12 +32,14 @@ async def test_a_full_redis_still_gives_memory_and_says_that_nothing_was_saved(a
 
 
 @pytest.mark.parametrize("same_process", [True, False])
-async def test_a_usual_turn_is_stored_after_two_trips(alone, make_core, same_process):
+async def test_a_usual_turn_is_stored_after_two_trips(alone, make_context, same_process):
     history = ["a", "A", "b", "B", "c", "C", "d", "D", "e", "E", "f"]
     await alone.say(*history[:-4], reply="D")
     await alone.say(*history[:-2], reply="E")
-    person = alone if same_process else Person(await make_core(redis_url=alone.core.config.redis_url), alone.caller)
-    async with alone.core.store.session() as redis:
+    person = (
+        alone if same_process else Person(await make_context(redis_url=alone.context.config.redis_url), alone.caller)
+    )
+    async with alone.context.store.session() as redis:
         await redis.config_resetstat()
         await (await person.open(*history)).record(Outcome("F"))
         counts = await redis.info("commandstats")

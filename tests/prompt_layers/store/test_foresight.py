@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from prompt_layers.chat import Outcome
 from prompt_layers.errors import StoreUnavailable
-from prompt_layers.operations import forgetting
-from prompt_layers.operations.settings import change_settings
-from prompt_layers.operations.turns import open_turn
+from prompt_layers.operations.account.settings import change_settings
+from prompt_layers.operations.forgetting import deleting, erasing
+from prompt_layers.operations.turn.open_turn import open_turn
 from prompt_layers.records import Owner
 from prompt_layers.store.foresight import Foresight
 from tests.support.chat import TOOL_CALL, TOOL_RESULT, Person, finish, request
@@ -48,7 +48,7 @@ async def test_a_turn_that_was_added_elsewhere_is_noticed(server, here, elsewher
 async def test_a_conversation_that_went_on_elsewhere_is_not_taken_for_one_that_ends_here(here, elsewhere):
     twin = await elsewhere.say("hi", reply="Hello!")
     await here.say("hi", reply="Hello!")
-    await Person(replace(elsewhere.core, foresight=Foresight()), here.caller).say("hi", "Hello!", "About bees")
+    await Person(replace(elsewhere.context, foresight=Foresight()), here.caller).say("hi", "Hello!", "About bees")
     assert (await here.open("hi", "Hello!", "About tides")).conversation_id == twin.conversation_id
 
 
@@ -91,28 +91,28 @@ async def test_a_tool_round_is_foreseen_too(server, here):
 async def test_what_another_process_deleted_is_in_no_later_prompt(here, elsewhere, said):
     await here.add("My dog is called Biscuit.")
     assert "Biscuit" in (await here.say("a", reply="A")).prompt.memory
-    await forgetting.forget(elsewhere.core, elsewhere.caller, "Biscuit")
+    await deleting.forget(elsewhere.context, elsewhere.caller, "Biscuit")
     assert "Biscuit" not in (await here.say("a", "A", said)).prompt.memory
     assert await here.facts() == ([] if said == "b" else ["I juggle."])
 
 
 @pytest.mark.parametrize(
-    "delete", [partial(forgetting.forget, text="Biscuit"), partial(change_settings, switches={"chat_history": False})]
+    "delete", [partial(deleting.forget, text="Biscuit"), partial(change_settings, switches={"chat_history": False})]
 )
 async def test_a_deletion_drops_this_processs_copies(here, delete):
     await here.add("My dog is called Biscuit.")
     await here.say("a", reply="A")
-    assert "Biscuit" in repr(vars(here.core.foresight))
-    await delete(here.core, here.caller)
-    assert "Biscuit" not in repr(vars(here.core.foresight))
+    assert "Biscuit" in repr(vars(here.context.foresight))
+    await delete(here.context, here.caller)
+    assert "Biscuit" not in repr(vars(here.context.foresight))
 
 
 async def test_copies_go_by_themselves(here):
-    here = Person(replace(here.core, foresight=Foresight(seconds=0.2)), here.caller)
+    here = Person(replace(here.context, foresight=Foresight(seconds=0.2)), here.caller)
     await here.add("My dog is called Biscuit.")
     await here.say("a", reply="A")
-    assert "Biscuit" in repr(vars(here.core.foresight))
-    while "Biscuit" in repr(vars(here.core.foresight)):
+    assert "Biscuit" in repr(vars(here.context.foresight))
+    while "Biscuit" in repr(vars(here.context.foresight)):
         await asyncio.sleep(0.05)
 
 
@@ -154,11 +154,11 @@ async def test_a_turn_gets_what_a_full_read_would_give(here, elsewhere, clock, s
     fields, history = {"conversation_id": "c"} if named else {}, []
     for number, (step, away) in enumerate([("go on", False), *steps, ("go on", False)]):
         person = (elsewhere if away else here).having(owner=owner)
-        core, caller = person.core, person.caller
+        context, caller = person.context, person.caller
         if step in ("go on", "edit"):
             history = [*(history[:-2] if step == "edit" else history), f"Question {number}"]
             stored = [each.id for each in await person.store.all_conversations()]
-            read = await open_turn(core, caller, request(*history, **fields), None, preview=True)
+            read = await open_turn(context, caller, request(*history, **fields), None, preview=True)
             turn = await person.open(*history, **fields)
             assert (turn.prompt, turn.position, turn.switches) == (read.prompt, read.position, read.switches)
             assert turn.conversation_id == read.conversation_id or read.conversation_id not in stored
@@ -171,11 +171,11 @@ async def test_a_turn_gets_what_a_full_read_would_give(here, elsewhere, clock, s
         elif step == "add":
             await person.add(f"I own parrot number {number}.")
         elif step == "forget":
-            await forgetting.forget(core, caller, "parrot")
+            await deleting.forget(context, caller, "parrot")
         elif step == "erase":
-            await forgetting.erase(core, caller)
+            await erasing.erase(context, caller)
         elif step == "switch":
-            await change_settings(core, caller, {"infer": bool(number % 2)})
+            await change_settings(context, caller, {"infer": bool(number % 2)})
         elif step == "summarise":
             await person.quote_all()
         else:

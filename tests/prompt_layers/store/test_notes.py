@@ -6,8 +6,9 @@ import pytest
 
 from prompt_layers.chat import Outcome
 from prompt_layers.errors import StoreUnavailable
-from prompt_layers.operations import debug, forgetting
-from prompt_layers.operations.settings import change_settings
+from prompt_layers.operations.account.settings import change_settings
+from prompt_layers.operations.forgetting import deleting, erasing
+from prompt_layers.operations.turn import inspecting
 from tests.support.chat import Person
 
 
@@ -18,7 +19,7 @@ async def recorded(person, *texts):
 
 
 async def on_record(person):
-    return [each.message for each in (await debug.list_requests(person.core, person.caller)).items]
+    return [each.message for each in (await inspecting.list_requests(person.context, person.caller)).items]
 
 
 async def test_a_turn_is_whole_without_its_notes(here, elsewhere):
@@ -68,8 +69,8 @@ async def test_notes_keep_the_layers_frozen_for_every_process(here, elsewhere, c
 @pytest.mark.parametrize(
     "delete",
     [
-        partial(forgetting.forget, text="Biscuit"),
-        forgetting.erase,
+        partial(deleting.forget, text="Biscuit"),
+        erasing.erase,
         partial(change_settings, switches={"chat_history": False}),
     ],
 )
@@ -77,11 +78,11 @@ async def test_a_deletion_before_the_notes_keeps_them_out(server, here, elsewher
     await here.add("My dog is called Biscuit.")
     await here.say("a", reply="A")
     turn = await recorded(here, "a", "A", "Is Biscuit too fat?")
-    await delete(elsewhere.core, elsewhere.caller)
+    await delete(elsewhere.context, elsewhere.caller)
     before = server.client.info("persistence")["rdb_changes_since_last_save"]
     await turn.close()
     assert server.client.info("persistence")["rdb_changes_since_last_save"] == before
-    assert "Biscuit" not in repr(vars(here.core.foresight))
+    assert "Biscuit" not in repr(vars(here.context.foresight))
 
 
 async def test_a_turn_that_was_not_stored_leaves_no_notes(server, here):
@@ -118,15 +119,15 @@ async def test_notes_that_redis_does_not_take_leave_no_copy_of_erased_layers(ser
     await here.add("My dog is called Biscuit.")
     await here.say("a", reply="A")
     turn = await recorded(here, "a", "A", "b")
-    await forgetting.erase(here.core, here.caller)
+    await erasing.erase(here.context, here.caller)
     server.kill()
     with pytest.raises(StoreUnavailable):
         await turn.close()
-    assert "Biscuit" not in repr(vars(here.core.foresight))
+    assert "Biscuit" not in repr(vars(here.context.foresight))
 
 
-async def test_through_redis_py_the_notes_go_with_the_turn(make_core, server, caller):
-    person = Person(await make_core(redis_url=f"{server.url}?socket_keepalive=true"), caller)
+async def test_through_redis_py_the_notes_go_with_the_turn(make_context, server, caller):
+    person = Person(await make_context(redis_url=f"{server.url}?socket_keepalive=true"), caller)
     await person.say("a", reply="A")
     await recorded(person, "a", "A", "b")
     assert await on_record(person) == ["b", "a"]

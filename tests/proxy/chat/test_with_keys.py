@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 import redis
 
-from proxy.cli.embedded.lease import lease
+from proxy.server.embedded.lease import lease
 from tests.support.chatting import events, reply_text
 from tests.support.product import Product, wait_for
 from tests.support.upstream import Say
@@ -103,11 +103,11 @@ def test_a_memory_tool_gives_up_on_a_frozen_redis_as_soon_as_chat_does(guarded, 
     user, replies = guarded.user(key=ADMIN), [Say(), Say(None, calls=[("recent_chats", {})])]
     with freezer() as freeze:
         # Redis thaws long before a patient read would give up, and would then answer it.
-        thaw = threading.Timer(5, os.kill, (freeze.args[0], signal.SIGCONT))
+        invalidate_layers = threading.Timer(5, os.kill, (freeze.args[0], signal.SIGCONT))
         upstream.script = lambda body: freeze() or replies.pop()
-        thaw.start()
+        invalidate_layers.start()
         assert reply_text(user.chat("What did we talk about?")) == "Noted."
-        thaw.cancel()
+        invalidate_layers.cancel()
         assert "cannot be reached" in upstream.last.body["messages"][-1]["content"]
         upstream.play(Say())
     recovered(user)

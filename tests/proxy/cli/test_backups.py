@@ -38,9 +38,9 @@ def test_a_backup_restores_into_a_new_folder_and_only_once(shell, original, tmp_
     assert "already holds" in shell.refusal("restore", "backup.aof")
 
 
-async def test_a_backup_that_reads_the_keys_holds_writes_back_until_it_ends(server, make_core):
+async def test_a_backup_that_reads_the_keys_holds_writes_back_until_it_ends(server, make_context):
     server.client.set("memstrata:count", 1)
-    store = (await make_core(redis_url=server.url)).store
+    store = (await make_context(redis_url=server.url)).store
     with ThreadPoolExecutor(1) as pool:
         writes = []
 
@@ -55,13 +55,13 @@ async def test_a_backup_that_reads_the_keys_holds_writes_back_until_it_ends(serv
         assert writes[0].result(10) == 2
 
 
-async def test_a_backup_that_reads_the_keys_fails_if_a_write_gets_through(server, make_core):
+async def test_a_backup_that_reads_the_keys_fails_if_a_write_gets_through(server, make_context):
     class File(io.BytesIO):
         def write(self, data):
             server.client.client_unpause()
             server.client.incr("memstrata:count")
 
-    store = (await make_core(redis_url=server.url)).store
+    store = (await make_context(redis_url=server.url)).store
     with pytest.raises(StoreUnavailable, match="changed"):
         await dump(store, File())
 

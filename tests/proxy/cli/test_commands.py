@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 from prompt_layers.config import Config
+from proxy.auth.identity import Gate
 from proxy.cli.main import COMMANDS, GROUPS
-from proxy.identity import Gate
 from tests.support import exports
 from tests.support.product import files_holding, free_port
 
@@ -142,8 +142,8 @@ def test_a_key_is_printed_alone_once_and_can_be_revoked(shell, tmp_path, monkeyp
     assert shell.json("keys", "list")["data"] == []
 
 
-async def test_a_running_proxy_is_closed_by_the_time_the_first_key_is_printed(shell, make_core, store_url):
-    gate = Gate(await make_core(redis_url=store_url))
+async def test_a_running_proxy_is_closed_by_the_time_the_first_key_is_printed(shell, make_context, store_url):
+    gate = Gate(await make_context(redis_url=store_url))
     assert await gate.is_open()
     await asyncio.to_thread(shell.out, "keys", "create", "--user", "ann")
     assert not await gate.is_open()

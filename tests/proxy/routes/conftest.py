@@ -2,7 +2,7 @@
 
 import pytest
 
-from proxy.cli.embedded.lease import lease
+from proxy.server.embedded.lease import lease
 from tests.support.keyed import ADMIN, Keyed
 from tests.support.product import Product
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from prompt_layers.errors import BadConfig
-from proxy.wire.completions import Completions
+from proxy.wire.completions.request import Completions
 from proxy.wire.headers import Controls
 from proxy.wire.markers import load_markers
 from tests.support.cases import table

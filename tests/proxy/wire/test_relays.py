@@ -12,15 +12,15 @@ import pytest
 from prompt_layers.chat import Prompt
 from prompt_layers.errors import Invalid
 from proxy.wire import sse
-from proxy.wire.bridge_reply import Bridge
-from proxy.wire.bridge_request import to_chat
 from proxy.wire.codec import dumps
-from proxy.wire.completions import Completions
-from proxy.wire.completions_relay import CompletionsRelay
+from proxy.wire.completions.relay import CompletionsRelay
+from proxy.wire.completions.request import Completions
 from proxy.wire.headers import Controls
 from proxy.wire.markers import load_markers
-from proxy.wire.responses import Responses
-from proxy.wire.responses_relay import ResponsesRelay
+from proxy.wire.responses.bridge_reply import Bridge
+from proxy.wire.responses.bridge_request import to_chat
+from proxy.wire.responses.relay import ResponsesRelay
+from proxy.wire.responses.request import Responses
 from tests.support import shapes
 from tests.support.shapes import Say
 

@@ -5,13 +5,13 @@ import random
 
 import pytest
 
-from prompt_layers import history
-from prompt_layers.assemble import Budget, latest_start, room_in_doubt
 from prompt_layers.chat import Prompt
 from prompt_layers.errors import Invalid
+from prompt_layers.matching import history
+from prompt_layers.prompt.assemble import Budget, latest_start, room_in_doubt
 from prompt_layers.skimmed import chars_of
 from proxy.wire.codec import loads
-from proxy.wire.completions import Completions
+from proxy.wire.completions.request import Completions
 from proxy.wire.headers import Controls
 from proxy.wire.markers import load_markers
 from proxy.wire.skim import FIRST, dumps_request, skim, unskimmed

@@ -9,7 +9,9 @@ import uuid
 import pytest
 
 from prompt_layers.errors import NotFound, StoreUnavailable, UserErased
-from prompt_layers.operations import forgetting, history_writing, merging, profile_writing, settings
+from prompt_layers.operations.account import merging, profile_writing, settings
+from prompt_layers.operations.conversations import ingesting
+from prompt_layers.operations.forgetting import deleting, erasing
 from prompt_layers.records import Citation, Insight, Owner
 from tests.support.commits import at_commit, fail
 from tests.support.exports import START, chatgpt, claude, open_webui, said, write
@@ -21,7 +23,7 @@ KINDS = ["post", "chatgpt", "claude", "open_webui", "restore", "merge"]
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(history_writing, "MOST_TURNS", 2)
+    monkeypatch.setattr(ingesting, "MOST_TURNS", 2)
     monkeypatch.setattr(merging, "MOST_TURNS", 2)
     monkeypatch.setattr(profile_writing, "MOST_RECORDS", 2)
 
@@ -34,7 +36,7 @@ async def lived_in(person):
     await person.post(*LONG, id="long", title="Questions", created_at=START)
     await person.post("My parrot is called Quillon. Why is the sky blue?", "Light.", id="cut", created_at=START + 1)
     await person.having(scope="board").post("Who supplies us?", "Halvorsen.", id="board", created_at=START + 2)
-    await forgetting.forget(person.core, person.caller, "Quillon")
+    await deleting.forget(person.context, person.caller, "Quillon")
     for text in ("I live in Lyon.", "I live in Porto.", "I play the oboe.", "I keep bees."):
         await person.add(text, replace=True)
     await person.quote_all()
@@ -42,7 +44,7 @@ async def lived_in(person):
     change.put_insights([Insight("ins_1", "Asks questions.", "", "high", 1, 2, False, (Citation("long", "m1"),))])
     change.dismiss([Citation("long", "m2")])
     await change.commit()
-    await settings.change_settings(person.core, person.caller, {"infer": False})
+    await settings.change_settings(person.context, person.caller, {"infer": False})
     return person
 
 
@@ -66,8 +68,8 @@ async def prepared(kind, person, path):
         if kind == "post":
             return await target.post(*LONG, id="long")
         if kind == "merge":
-            return await merging.merge_users(target.core, target.caller, source.caller.owner)
-        return await import_history(target.core, target.caller, path)
+            return await merging.merge_users(target.context, target.caller, source.caller.owner)
+        return await import_history(target.context, target.caller, path)
 
     return target, source, run
 
@@ -111,7 +113,7 @@ async def test_nothing_is_written_after_an_erasure_at_any_commit(person, tmp_pat
         before = await state(source)
 
         async def erase(target=target):
-            await forgetting.erase(target.core, target.caller)
+            await erasing.erase(target.context, target.caller)
 
         stopped = False
         with at_commit(number, erase) as reached:
@@ -136,7 +138,7 @@ async def test_a_conversation_that_is_deleted_at_any_commit_stays_deleted(person
 
         async def delete(target=target, number=number):
             with contextlib.suppress(NotFound):
-                await forgetting.delete_conversation(target.core, target.caller, "long")
+                await deleting.delete_conversation(target.context, target.caller, "long")
                 deletions.append(number)
 
         with at_commit(number, delete) as reached:
@@ -150,8 +152,8 @@ async def test_a_conversation_that_is_deleted_at_any_commit_stays_deleted(person
 async def test_a_memory_goes_with_a_conversation_that_is_deleted_before_the_end_of_the_import(person, tmp_path):
     notes = chatgpt("notes", "Note this.", said("assistant", "Keeps bees.", recipient="bio"))
     path = write(tmp_path / "export.json", [notes, chatgpt("other", "Hi")])
-    with at_commit(1, lambda: forgetting.delete_conversation(person.core, person.caller, "notes")):
-        report = await import_history(person.core, person.caller, path)
+    with at_commit(1, lambda: deleting.delete_conversation(person.context, person.caller, "notes")):
+        report = await import_history(person.context, person.caller, path)
     assert await person.facts() == [] and report.skipped == {"saved memory: its conversation was deleted": 1}
 
 
@@ -168,7 +170,7 @@ async def test_what_reaches_the_source_at_any_commit_of_a_merge_is_moved_too(per
 
 async def test_a_merge_stops_when_its_source_is_erased(person, tmp_path):
     target, source, run = await prepared("merge", person, tmp_path / "export.json")
-    with at_commit(0, lambda: forgetting.erase(source.core, source.caller)), pytest.raises(UserErased):
+    with at_commit(0, lambda: erasing.erase(source.context, source.caller)), pytest.raises(UserErased):
         await run()
     assert await target.transcripts() == [] and "I keep bees." not in await target.facts()
 
@@ -180,7 +182,7 @@ async def test_a_conversation_that_is_deleted_from_the_source_at_any_commit_is_n
 
         async def delete(source=source, deleted=deleted):
             with contextlib.suppress(NotFound):
-                deleted.append(await forgetting.delete_conversation(source.core, source.caller, "long"))
+                deleted.append(await deleting.delete_conversation(source.context, source.caller, "long"))
 
         with at_commit(number, delete) as reached:
             await run()

@@ -9,8 +9,10 @@ import pytest
 
 from prompt_layers.chat import Outcome
 from prompt_layers.errors import FactConflict, FactRefused
-from prompt_layers.operations import facts, forgetting, settings
-from prompt_layers.operations.posting import Posted, PostedMessage, put_conversation
+from prompt_layers.operations.account import settings
+from prompt_layers.operations.conversations.posting import Posted, PostedMessage, put_conversation
+from prompt_layers.operations.facts import editing, listing
+from prompt_layers.operations.forgetting import deleting, erasing
 from prompt_layers.records import Citation, Fact, Insight, Message, Owner, Snippet, Summary, Turn
 from tests.support.chat import TOOL_CALL, TOOL_RESULT, finish
 from tests.support.clock import DAY
@@ -40,7 +42,7 @@ SAID = [
 def bring(tmp_path):
     async def run(person, text):
         (tmp_path / "export.json").write_text(text)
-        return await import_history(person.core, person.caller, tmp_path / "export.json")
+        return await import_history(person.context, person.caller, tmp_path / "export.json")
 
     return run
 
@@ -70,7 +72,7 @@ async def live(person, clock, rng):
 
     async def post(who):
         greeting = [PostedMessage("assistant", "Welcome!"), PostedMessage("user", rng.choice(SAID[:9]))]
-        await put_conversation(who.core, who.caller, Posted(greeting, title="Hello", created_at=clock() - 9 * DAY))
+        await put_conversation(who.context, who.caller, Posted(greeting, title="Hello", created_at=clock() - 9 * DAY))
 
     async def sync(who):
         await who.add(f"The plan is number {rng.randrange(99)}.", source="system", key="plan")
@@ -80,21 +82,21 @@ async def live(person, clock, rng):
         await commit(who, lambda change: change.put_facts([replace(fact, created_at=clock(), confirmed_at=clock())]))
 
     async def change_fact(who):
-        for fact in (await facts.list_facts(who.core, who.caller)).items[-1:]:
-            await rng.choice([facts.retire_fact, forgetting.delete_fact, facts.confirm_fact])(
-                who.core, who.caller, fact.id
+        for fact in (await listing.list_facts(who.context, who.caller)).items[-1:]:
+            await rng.choice([editing.retire_fact, deleting.delete_fact, editing.confirm_fact])(
+                who.context, who.caller, fact.id
             )
 
     async def forget(who):
-        await forgetting.forget(who.core, who.caller, rng.choice(["Quillon", "Zebulon"]))
+        await deleting.forget(who.context, who.caller, rng.choice(["Quillon", "Zebulon"]))
 
     async def switch(who):
         await settings.change_settings(
-            who.core, who.caller, {rng.choice(["allow_sensitive", "infer"]): rng.random() < 0.5}
+            who.context, who.caller, {rng.choice(["allow_sensitive", "infer"]): rng.random() < 0.5}
         )
 
     async def work(who):
-        await Desk(who.core, who.caller).work()
+        await Desk(who.context, who.caller).work()
 
     async def derive(who):
         """What a worker model, the nightly run and VERBATIM_DAYS leave."""
@@ -112,7 +114,7 @@ async def live(person, clock, rng):
                 change.rewrite(replace(each, archived=archived), dict.fromkeys(range(archived), Turn(())), bury=False)
             await change.commit()
 
-    await settings.change_settings(person.core, person.caller, {"allow_sensitive": rng.random() < 0.7})
+    await settings.change_settings(person.context, person.caller, {"allow_sensitive": rng.random() < 0.7})
     await commit(person, lambda change: change.introduce("Anna Åberg", "anna@example.com"))
     acts = [
         *[chat] * 8,
@@ -134,7 +136,7 @@ async def live(person, clock, rng):
             continue
         clock.advance(days=rng.random())
     if rng.random() < 0.5:
-        await settings.change_settings(person.core, person.caller, {"allow_sensitive": False})
+        await settings.change_settings(person.context, person.caller, {"allow_sensitive": False})
 
 
 async def layers(person):
@@ -147,7 +149,7 @@ async def test_any_user_comes_back_as_they_were(person, clock, bring, seed):
     await live(person, clock, random.Random(seed))
     exported, shown = await person.export(), await layers(person)
     assert (await bring(person, exported)).messages == 0 and await person.export() == exported
-    await forgetting.erase(person.core, person.caller)
+    await erasing.erase(person.context, person.caller)
     assert (await bring(person, exported)).skipped == {}
     assert json.loads(await person.export()) == json.loads(exported)
     assert await layers(person) == shown
@@ -155,14 +157,14 @@ async def test_any_user_comes_back_as_they_were(person, clock, bring, seed):
 
 
 async def test_the_workers_leave_restored_summaries_and_facts_alone(person, bring):
-    await settings.change_settings(person.core, person.caller, {"allow_sensitive": True})
+    await settings.change_settings(person.context, person.caller, {"allow_sensitive": True})
     await person.say("I take insulin for my diabetes. What can I eat?")
-    await Desk(person.core, person.caller).work()
-    await settings.change_settings(person.core, person.caller, {"allow_sensitive": False})
+    await Desk(person.context, person.caller).work()
+    await settings.change_settings(person.context, person.caller, {"allow_sensitive": False})
     exported = await person.export()
-    await forgetting.erase(person.core, person.caller)
+    await erasing.erase(person.context, person.caller)
     await bring(person, exported)
-    await Desk(person.core, person.caller).work()
+    await Desk(person.context, person.caller).work()
     assert await person.export() == exported and "insulin" in exported
     assert "insulin" not in str(await layers(person))
 
@@ -187,7 +189,7 @@ async def test_thousands_of_facts_and_a_very_long_conversation_come_back(person,
     ]
     await commit(person, lambda change: change.splice(conversation, 1, turns, "0" * 20 * len(turns)))
     exported = await person.export()
-    await forgetting.erase(person.core, person.caller)
+    await erasing.erase(person.context, person.caller)
     report = await bring(person, exported)
     assert (report.facts, report.messages) == (2_250, 20_101)
     is_same = await person.export() == exported
@@ -197,7 +199,7 @@ async def test_thousands_of_facts_and_a_very_long_conversation_come_back(person,
 async def test_an_agent_goes_on_with_a_turn_that_was_open(person, bring):
     await finish(await person.open("Fix the build"), Outcome("Looking.", False))
     exported = await person.export()
-    await forgetting.erase(person.core, person.caller)
+    await erasing.erase(person.context, person.caller)
     await bring(person, exported)
     await person.say("Fix the build", TOOL_CALL, TOOL_RESULT, reply="Fixed.")
     assert await person.transcripts() == [["Fix the build", "Looking.", "Fixed."]]
@@ -222,9 +224,9 @@ async def test_a_users_key_restores_all_but_the_system_facts_that_are_not_here(p
     await person.add("The plan is Basic.", source="system", key="plan")
     await person.add("The plan is Pro.", source="system", key="plan")
     await person.say("Remember that I keep bees.")
-    await settings.change_settings(person.core, person.caller, {"allow_sensitive": True})
+    await settings.change_settings(person.context, person.caller, {"allow_sensitive": True})
     exported, user = await person.export(), person.having(authority="user")
-    await forgetting.erase(user.core, user.caller)
+    await erasing.erase(user.context, user.caller)
     report = await bring(user, exported)
     assert report.skipped == {"fact: only the admin's or an app's key may import system facts": 1}
     assert await user.facts() == ["The plan is Pro.", "I keep bees."] and len(await user.transcripts()) == 1
@@ -240,10 +242,10 @@ async def test_a_users_key_cannot_overwrite_a_system_fact_by_its_id(person, brin
 
 
 async def test_an_import_turns_switches_off_and_none_back_on(person, bring):
-    await settings.change_settings(person.core, person.caller, {"infer": False, "allow_sensitive": True})
+    await settings.change_settings(person.context, person.caller, {"infer": False, "allow_sensitive": True})
     other = person.having(owner=Owner("default", person.caller.owner.user + "-other"))
     await other.say("About bees")
-    await settings.change_settings(other.core, other.caller, {"saved_memory": False})
+    await settings.change_settings(other.context, other.caller, {"saved_memory": False})
     report = await bring(other, await person.export())
     switches = (await other.store.account()).switches
     assert not (switches.saved_memory or switches.infer or switches.allow_sensitive) and len(report.skipped) == 2
@@ -269,7 +271,7 @@ async def test_of_two_exports_the_later_one_stands(person, bring, order):
     exports = [await person.export()]
     await person.say("Remember that I live in Lyon.", "Noted.", "Remember that I live in Porto.", conversation_id="c")
     exports.append(await person.export())
-    await forgetting.erase(person.core, person.caller)
+    await erasing.erase(person.context, person.caller)
     for each in exports[::order]:
         await bring(person, each)
     assert await person.export() == exports[1]
@@ -280,7 +282,7 @@ async def test_an_export_does_not_undo_a_later_edit_or_retirement(person, bring)
     fact = await person.add("I keep bees.")
     exported = await person.export()
     await person.say("Hi", "Hello", "About tax", reply="Another reply.", conversation_id="c")
-    await facts.retire_fact(person.core, person.caller, fact.id)
+    await editing.retire_fact(person.context, person.caller, fact.id)
     before = await person.export()
     report = await bring(person, exported)
     assert await person.export() == before
@@ -290,6 +292,6 @@ async def test_an_export_does_not_undo_a_later_edit_or_retirement(person, bring)
 async def test_secrets_in_a_file_stay_out_and_are_counted(person, bring):
     await person.say("Remember that my card is lost.")
     exported = (await person.export()).replace("is lost", "is 4111 1111 1111 1111")
-    await forgetting.erase(person.core, person.caller)
+    await erasing.erase(person.context, person.caller)
     report = await bring(person, exported)
     assert "4111" not in await person.raw() and sorted(report.skipped.values()) == [1, 1]

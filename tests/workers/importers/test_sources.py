@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from prompt_layers import limits
 from prompt_layers.errors import Invalid, TooLarge
-from prompt_layers.words import storable
+from prompt_layers.language.words import storable
 from tests.support.exports import chatgpt, claude, open_webui, pack, write
 from workers.importers.decoding import Decoder
 from workers.importers.files import Part

@@ -1,8 +1,8 @@
 import pytest
 
-from prompt_layers.operations.conversations import find_conversation
-from prompt_layers.operations.forgetting import forget
-from prompt_layers.operations.settings import change_settings
+from prompt_layers.operations.account.settings import change_settings
+from prompt_layers.operations.conversations.transcripts import find_conversation
+from prompt_layers.operations.forgetting.deleting import forget
 from prompt_layers.store.user import UserStore
 from tests.support.chat import Person
 from workers.jobs import digest, extract
@@ -49,9 +49,9 @@ async def test_a_long_conversation_is_read_to_its_end_in_slices(desk):
 
 @pytest.mark.parametrize("switch", ["infer", "saved_memory"])
 async def test_what_was_said_while_a_switch_was_off_teaches_nothing_later(desk, switch):
-    await change_settings(desk.core, desk.caller, {switch: False})
+    await change_settings(desk.context, desk.caller, {switch: False})
     await desk.store("I prefer green tea.")
-    await change_settings(desk.core, desk.caller, {switch: True})
+    await change_settings(desk.context, desk.caller, {switch: True})
     await desk.work()
     assert await desk.facts() == []
 
@@ -64,13 +64,13 @@ async def test_what_a_scope_says_is_learnt_in_that_scope(desk):
 
 async def test_an_edit_takes_back_what_the_old_message_taught_and_restores_what_that_displaced(desk):
     await desk.store("I live in Lyon.", days_ago=9)
-    person = Person(desk.core, desk.caller)
+    person = Person(desk.context, desk.caller)
     await person.say("About markets", reply="Sure.", conversation_id="edited")
     await person.say("About markets", "Sure.", "I live in Porto.", conversation_id="edited")
     await desk.work()
     assert "Porto" in (await desk.facts())[0]
     await person.say("About markets", "Sure.", "Where do they sell oysters?", conversation_id="edited")
-    edited = await find_conversation(desk.core, desk.caller, "edited")
+    edited = await find_conversation(desk.context, desk.caller, "edited")
     await desk.work()
     assert ["Lyon" in fact.text for fact in await desk.user.facts()] == [True] and await desk.facts()
     assert "Porto" not in str(await desk.summary(edited)) and "oysters" in str(await desk.summary(edited))
@@ -82,7 +82,7 @@ async def test_a_deletion_between_a_jobs_read_and_its_write_stays_deleted(desk, 
 
     async def deleting_meanwhile(user, **options):
         monkeypatch.undo()
-        await forget(desk.core, desk.caller, "Quillon")
+        await forget(desk.context, desk.caller, "Quillon")
         return await read_facts(user, **options)
 
     monkeypatch.setattr(UserStore, "facts", deleting_meanwhile)

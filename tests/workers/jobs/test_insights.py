@@ -1,5 +1,5 @@
-from prompt_layers.operations.forgetting import delete_insight
-from prompt_layers.operations.settings import change_settings
+from prompt_layers.operations.account.settings import change_settings
+from prompt_layers.operations.forgetting.deleting import delete_insight
 from tests.support.workers import POSTGRES, SCATTERED, SOURDOUGH
 from workers.jobs import insights
 
@@ -36,7 +36,7 @@ async def test_a_deleted_insight_does_not_come_back_though_the_theme_goes_on(des
     await desk.store_each(SOURDOUGH[:4] + POSTGRES, days_ago=5)
     await desk.work()
     baking = next(each for each in await desk.user.insights() if "sourdough" in each.text)
-    await delete_insight(desk.core, desk.caller, baking.id)
+    await delete_insight(desk.context, desk.caller, baking.id)
     await desk.store_each(SOURDOUGH)
     await desk.work()
     assert ["Postgres" in each.text for each in await desk.user.insights()] == [True]
@@ -44,7 +44,7 @@ async def test_a_deleted_insight_does_not_come_back_though_the_theme_goes_on(des
 
 async def test_none_are_made_while_inference_is_off(desk):
     await desk.store_each(SOURDOUGH)
-    await change_settings(desk.core, desk.caller, {"infer": False})
+    await change_settings(desk.context, desk.caller, {"infer": False})
     await desk.work()
     assert await desk.user.insights() == []
 

@@ -2,9 +2,9 @@ from tests.support.workers import SOURDOUGH, Desk
 from workers.jobs import retention
 
 
-async def test_old_conversations_go_with_their_guesses_and_stated_facts_stay(make_core, caller, monkeypatch):
+async def test_old_conversations_go_with_their_guesses_and_stated_facts_stay(make_context, caller, monkeypatch):
     monkeypatch.setattr(retention, "_CONVERSATIONS", 2)
-    desk = Desk(await make_core(retention_days=30), caller)
+    desk = Desk(await make_context(retention_days=30), caller)
     await desk.store("I prefer green tea.", days_ago=40)
     await desk.within("board").store("Remember that my dog is called Biscuit.", days_ago=50)
     await desk.store_each(SOURDOUGH, days_ago=60)
@@ -14,8 +14,8 @@ async def test_old_conversations_go_with_their_guesses_and_stated_facts_stay(mak
     assert ["Biscuit" in text for text in await desk.facts()] == [True] and await desk.user.insights() == []
 
 
-async def test_past_verbatim_days_only_the_summary_and_what_was_derived_are_left(make_core, caller, clock):
-    desk = Desk(await make_core(verbatim_days=14), caller)
+async def test_past_verbatim_days_only_the_summary_and_what_was_derived_are_left(make_context, caller, clock):
+    desk = Desk(await make_context(verbatim_days=14), caller)
     old = await desk.store("I prefer green tea. Which kettle holds its heat?", "A Zojirushi.")
     await desk.store_each(SOURDOUGH)
     await desk.work()
@@ -30,8 +30,8 @@ async def test_past_verbatim_days_only_the_summary_and_what_was_derived_are_left
     assert (await desk.summary(old), await desk.user.facts(), [e.id for e in await desk.user.insights()]) == derived
 
 
-async def test_an_old_import_is_summarised_before_its_messages_go(make_core, caller):
-    desk = Desk(await make_core(verbatim_days=14), caller)
+async def test_an_old_import_is_summarised_before_its_messages_go(make_context, caller):
+    desk = Desk(await make_context(verbatim_days=14), caller)
     for age, subject in ((100, "bees"), (200, "tides")):
         old = await desk.store(f"About {subject}", days_ago=age)
         await desk.work()

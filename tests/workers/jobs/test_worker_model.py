@@ -5,8 +5,8 @@ import re
 import pytest
 
 from prompt_layers.errors import BadConfig
-from prompt_layers.operations.facts import add_fact
-from prompt_layers.operations.forgetting import forget
+from prompt_layers.operations.facts.saving import add_fact
+from prompt_layers.operations.forgetting.deleting import forget
 from tests.support.upstream import Say
 from tests.support.workers import SOURDOUGH, Desk
 from workers import control
@@ -23,8 +23,8 @@ def model(upstream):
 
 
 @pytest.fixture
-async def desk(make_core, caller, model):
-    return Desk(await make_core(worker_model="small", upstream_url=model.url), caller)
+async def desk(make_context, caller, model):
+    return Desk(await make_context(worker_model="small", upstream_url=model.url), caller)
 
 
 def answer(**fields):
@@ -84,14 +84,14 @@ async def test_the_model_waits_for_a_pause_and_reads_only_what_is_new(desk, mode
     ]
 
 
-async def test_the_daily_cap_puts_work_off_until_the_next_day(make_core, caller, model, clock):
+async def test_the_daily_cap_puts_work_off_until_the_next_day(make_context, caller, model, clock):
     clock.advance(days=500)  # The count is shared by all users of the store.
-    desk = Desk(await make_core(worker_model="small", upstream_url=model.url, worker_daily_tokens=1_000), caller)
+    desk = Desk(await make_context(worker_model="small", upstream_url=model.url, worker_daily_tokens=1_000), caller)
     usage = {"choices": [{"message": {"content": '{"facts": []}'}}], "usage": {"total_tokens": 900}}
     model.play(Say(raw=json.dumps(usage).encode(), headers={"Content-Type": "application/json"}))
     await desk.store_each(["About bees", "About tides"])
     await desk.work()
-    assert (len(model.chats), (await control.status(desk.core)).tokens_today) == (1, 900)
+    assert (len(model.chats), (await control.status(desk.context)).tokens_today) == (1, 900)
     clock.advance(days=1)
     await desk.run("model")
     assert len(model.chats) == 2
@@ -102,7 +102,7 @@ async def test_what_is_deleted_while_the_model_answers_is_not_stored(desk, model
 
     def script(body):
         if "gatos" in prompt(body):
-            asyncio.run_coroutine_threadsafe(forget(desk.core, desk.caller, "gatos siameses"), loop).result()
+            asyncio.run_coroutine_threadsafe(forget(desk.context, desk.caller, "gatos siameses"), loop).result()
         return answer(title="Gatos siameses", facts=[CATS])
 
     model.script = script
@@ -136,8 +136,8 @@ OLD, NEW = "Parcels reach me through the porter.", "Parcels go to the locker, as
 @pytest.mark.parametrize(("first_source", "left"), [("user", NEW), ("system", OLD)])
 async def test_a_contradiction_that_the_rules_miss_is_settled_by_rank_and_then_by_age(desk, model, first_source, left):
     model.script = judging(lambda pair: re.search("porter|drive|twin", pair))
-    await add_fact(desk.core, desk.caller, OLD, source=first_source)
-    await add_fact(desk.core, desk.caller, NEW)
+    await add_fact(desk.context, desk.caller, OLD, source=first_source)
+    await add_fact(desk.context, desk.caller, NEW)
     assert len(await desk.facts()) == 2
     await desk.work()
     assert await desk.facts() == [left] and len(await desk.user.facts()) == 2
@@ -151,11 +151,11 @@ async def test_a_contradiction_that_the_rules_miss_is_settled_by_rank_and_then_b
 async def test_a_weak_model_retires_nothing(desk, model, second, contradicts):
     model.script = judging(contradicts)
     for text in (OLD, second):
-        await add_fact(desk.core, desk.caller, text)
+        await add_fact(desk.context, desk.caller, text)
     await desk.work()
     assert await desk.facts() == [OLD, second]
 
 
-async def test_a_worker_model_that_cannot_be_reached_by_name_is_a_bad_setting(make_core, caller):
+async def test_a_worker_model_that_cannot_be_reached_by_name_is_a_bad_setting(make_context, caller):
     with pytest.raises(BadConfig, match="MEMSTRATA_WORKER_MODEL"):
-        await Desk(await make_core(worker_model="nobody/small"), caller).work()
+        await Desk(await make_context(worker_model="nobody/small"), caller).work()

@@ -1,7 +1,7 @@
 import pytest
 
+from prompt_layers.prompt.templating import Templates
 from prompt_layers.records import Message, Turn
-from prompt_layers.templating import Templates
 from tests.support.clock import DAY
 from tests.support.workers import POSTGRES, SCATTERED, SOURDOUGH
 from workers.themes.discover import discover

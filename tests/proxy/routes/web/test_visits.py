@@ -7,9 +7,9 @@ import pytest
 
 from prompt_layers.caller import Caller
 from prompt_layers.config import Config
+from prompt_layers.context import MemoryContext
 from prompt_layers.errors import BadConfig
-from prompt_layers.operations import keys, passes
-from prompt_layers.operations.core import Core
+from prompt_layers.operations.account import keys, web_sessions
 from prompt_layers.records import Owner
 from proxy.routes.web.rendering import Renderer
 from tests.support import exports
@@ -46,15 +46,15 @@ def test_revoking_a_key_ends_its_sessions_and_links(keyed, user):
     key = keyed.key(app="default")
     visitors = [keyed.visitor(key), keyed.visitor(link_of(keyed.product.user(user.name, key=key)))]
     assert [each.get("/").status_code for each in visitors] == [200, 200]
-    keyed.in_store(lambda core: keys.revoke_key(core, key))
+    keyed.in_store(lambda context: keys.revoke_key(context, key))
     wait_for(lambda: all(each.get("/").status_code == 401 for each in visitors))
 
 
 @pytest.mark.parametrize(("admin_key", "status"), [(ADMIN, 200), ("an-earlier-admin-key", 401)])
 def test_a_session_holds_only_under_the_admin_key_that_began_it(keyed, admin_key, status):
-    def begin(core):
-        earlier = Core(Config(api_key=admin_key), core.store, core.templates)
-        return passes.open_session(earlier, passes.admin_issuer(earlier))
+    def begin(context):
+        earlier = MemoryContext(Config(api_key=admin_key), context.store, context.templates)
+        return web_sessions.open_session(earlier, web_sessions.admin_issuer(earlier))
 
     (name,) = keyed.visitor(ADMIN).cookies
     assert keyed.visitor().get("/", headers={"Cookie": f"{name}={keyed.in_store(begin)}"}).status_code == status
@@ -92,7 +92,9 @@ def test_a_link_made_in_a_scope_stays_in_it(keyed, user):
 def test_a_link_ends_with_its_time_its_revocation_or_its_user(keyed, user):
     caller = Caller(Owner("default", user.name))
     live = keyed.visitor(link_of(user))
-    old, _ = keyed.in_store(lambda core: passes.make_link(core, caller, 1, None), lambda: time.time() - 3601)
+    old, _ = keyed.in_store(
+        lambda context: web_sessions.make_link(context, caller, 1, None), lambda: time.time() - 3601
+    )
     assert keyed.visitor().post("/sign-in", data={"key": old}).status_code == 401
     assert user.memory("DELETE", "/links") == {"revoked": 1}
     assert live.get("/").status_code == 401

@@ -1,0 +1,31 @@
+"""The debug record of a request."""
+
+from prompt_layers.chat import LayerName, ToolUse
+from prompt_layers.immutable import immutable
+
+
+@immutable
+class DebugRecord:
+    """It holds only text that the store holds anyway. Of the client's instructions and history it keeps the size."""
+
+    id: str
+    created_at: float
+    scope: str
+    model: str
+    window: int | None
+    layers_sent: tuple[LayerName, ...]
+    head: str
+    """A keyed hash of the leading message, which shows whether the prefix held still."""
+    instruction_chars: int
+    session_chars: int
+    latest_chars: int
+    dropped: int
+    conversation_id: str = ""
+    layers_name: str = ""
+    """Names the frozen layers."""
+    message: str = ""
+    attachment: str = ""
+    tool_uses: tuple[ToolUse, ...] = ()
+    timings: tuple[tuple[str, float], ...] = ()
+    prompt_tokens: int | None = None
+    cached_tokens: int | None = None

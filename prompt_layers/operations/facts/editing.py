@@ -1,0 +1,110 @@
+"""Reading, adding and correcting facts."""
+
+from dataclasses import replace
+from enum import Enum
+
+from prompt_layers.caller import Caller
+from prompt_layers.context import MemoryContext
+from prompt_layers.errors import FactConflict, FactRefused
+from prompt_layers.facts import conflicts
+from prompt_layers.facts.ledger import Draft, Ledger, draft, new_fact_id
+from prompt_layers.language import privacy
+from prompt_layers.language.written_dates import WRITTEN_DATE
+from prompt_layers.operations.facts.listing import find_fact
+from prompt_layers.operations.facts.saving import _saved, revise
+from prompt_layers.records import Account, Fact, Origin, Source
+
+
+class Unset(Enum):
+    UNSET = "unset"
+
+
+UNSET = Unset.UNSET
+
+
+async def edit_fact(
+    context: MemoryContext,
+    caller: Caller,
+    fact_id: str,
+    *,
+    text: str | None = None,
+    expires_at: float | Unset | None = UNSET,
+    timezone: str | None = None,
+) -> Fact:
+    """The fact keeps its id. Its old wording stays in the history, which takes it out of the other layers."""
+
+    def edit(ledger: Ledger, account: Account) -> Fact:
+        old = find_fact(ledger, caller, fact_id)
+        if old.superseded_by is not None:
+            raise FactConflict("This fact has been superseded. Edit the one that replaced it, or add it again.")
+        if old.retired_at is not None:
+            raise FactConflict("This fact has been retired. Restore it first.")
+        source: Source = "user" if old.source == "inferred" else old.source
+        new = replace(old, source=source, confirmed_at=ledger.now)
+        if text is not None and text.strip() != old.text:
+            drafted = _redraft(new, text, caller, account, timezone).fact
+            if drafted.source != source:
+                raise FactRefused(f"Not saved: {privacy.NO_CONSENT}")
+            end = drafted.expires_at or _end_after_rewording(old, drafted.text, ledger.now)
+            new = replace(drafted, id=old.id, created_at=old.created_at, expires_at=end)
+            ledger.supersede(replace(old, id=new_fact_id()), new)
+        if expires_at is not UNSET:
+            new = replace(new, expires_at=expires_at)
+        if new.status(ledger.now) == "expired":
+            return ledger.put(new)
+        saved = _saved(ledger.propose(new, replace=True))
+        if saved.id != old.id:
+            # It now says what another fact says already.
+            ledger.supersede(old, saved)
+        return saved
+
+    return await revise(context, caller, edit)
+
+
+async def confirm_fact(context: MemoryContext, caller: Caller, fact_id: str) -> Fact:
+    """Makes a guess the user's own word."""
+    return await edit_fact(context, caller, fact_id)
+
+
+async def retire_fact(context: MemoryContext, caller: Caller, fact_id: str) -> Fact:
+    """It leaves the prompt, with the sentences that state it, and stays in the history."""
+
+    def edit(ledger: Ledger, account: Account) -> Fact:
+        fact = find_fact(ledger, caller, fact_id)
+        return ledger.retire(fact) if fact.status(ledger.now) == "active" else fact
+
+    return await revise(context, caller, edit, anew=False)
+
+
+async def restore_fact(context: MemoryContext, caller: Caller, fact_id: str) -> Fact:
+    """Makes a retired, superseded or expired fact hold again. One that contradicts it is superseded in its turn."""
+
+    def edit(ledger: Ledger, account: Account) -> Fact:
+        fact = find_fact(ledger, caller, fact_id)
+        return fact if fact.status(ledger.now) == "active" else _saved(ledger.restore(fact))
+
+    return await revise(context, caller, edit)
+
+
+def _end_after_rewording(old: Fact, text: str, now: float) -> float | None:
+    """An end that came from the old wording goes with it. One that was set by itself stays, unless it is past."""
+    dates = WRITTEN_DATE.findall(old.text)
+    if dates and dates != WRITTEN_DATE.findall(text):
+        return None
+    return old.expires_at if dates or old.status(now) == "active" else None
+
+
+def _redraft(old: Fact, text: str, caller: Caller, account: Account, timezone: str | None) -> Draft:
+    given_key = old.key if old.source == "system" or old.key != conflicts.derive_key(old.text) else None
+    return draft(
+        text,
+        source=old.source,
+        scope=old.scope,
+        origin=Origin(key=caller.key_id),
+        said_at=old.confirmed_at,
+        allow_sensitive=account.switches.allow_sensitive,
+        kind=old.kind,
+        key=given_key,
+        timezone=timezone,
+        consented=old.consented,
+    )

@@ -1,0 +1,144 @@
+"""The changes that a model may ask for. It only proposes: the user's own words must call for each."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from prompt_layers.caller import Caller
+from prompt_layers.context import MemoryContext
+from prompt_layers.errors import FactRefused, Forbidden, Invalid, NotFound
+from prompt_layers.facts import conflicts
+from prompt_layers.facts.conflicts import Refuse
+from prompt_layers.facts.ledger import Ledger, draft
+from prompt_layers.language import infer, intent, keywords, privacy, speech
+from prompt_layers.language.rules import language_of, plain
+from prompt_layers.language.search_rules import language
+from prompt_layers.language.words import fold, sentences
+from prompt_layers.operations.facts import editing, saving
+from prompt_layers.operations.turn import commands
+from prompt_layers.operations.turn.commands import Notice
+from prompt_layers.operations.turn.open_turn import OpenTurn
+from prompt_layers.records import Account, Fact, Origin
+
+_UNSUPPORTED = (
+    "Nothing was changed. quote must be the user's own words, copied from their latest message, and must {}. "
+    "Do not claim otherwise."
+)
+
+
+def pick(active: Sequence[Fact], fact_id: str | None, text: str | None) -> Fact:
+    """By id, or else by words that name a single fact."""
+    found = [fact for fact in active if fact.id == fact_id] if fact_id else keywords.aim(text or "", active)
+    if len(found) != 1:
+        raise NotFound("Nothing was changed: give the id of a saved fact, as the command view shows it.")
+    if found[0].source == "system":
+        raise Forbidden("Nothing was changed: that is a trusted record, which cannot be changed from a chat.")
+    return found[0]
+
+
+def check_claim(said: str, quote: str, text: str) -> None:
+    if not infer.supports(said, quote, text):
+        raise Invalid(_UNSUPPORTED.format("state what text says, in the same language"))
+
+
+def check_replacement(said: str, quote: str, text: str, old: Fact) -> None:
+    """Or any harmless remark would do to overwrite any fact."""
+    check_claim(said, quote, text)
+    same_key = old.key is not None and old.key == conflicts.derive_key(text)
+    if not (same_key or conflicts.contradicts(text, old.text) or _mentions(quote, old)):
+        raise Invalid(_UNSUPPORTED.format("be about the fact that it replaces"))
+
+
+def check_removal(said: str, quote: str, fact: Fact) -> None:
+    """The whole sentence is judged, since "forget my cats" also stands in "don't forget my cats"."""
+    wanted = _plain(quote)
+    quoted = [each for each in sentences(speech.own_words(said)) if wanted and _overlap(wanted, _plain(each))]
+    if intent.sets_aside(said):
+        raise Invalid("Nothing was changed: the user only sets that aside for this question.")
+    if wanted not in _plain(" ".join(quoted)) or not any(_retracts(each, fact) for each in quoted):
+        raise Invalid(_UNSUPPORTED.format("name this fact and ask to drop it, or say that it no longer holds"))
+
+
+def _retracts(sentence: str, fact: Fact) -> bool:
+    view = plain(sentence)
+    if language_of(view)["answers.wrong"].match(view):
+        return True
+    commands = intent.detect(sentence)
+    if targets := [command.target for command in commands if isinstance(command, intent.Forget)]:
+        return any(_mentions(target, fact) for target in targets)
+    cue = language().retracts.search(fold(sentence))
+    return bool(cue) and not commands and sentence[-1] not in "?？" and _mentions(sentence, fact)
+
+
+def _mentions(text: str, fact: Fact) -> bool:
+    return not keywords.content_terms(text).isdisjoint(keywords.content_terms(fact.text))
+
+
+def _plain(text: str) -> str:
+    return " ".join(fold(text).split()).strip(" .!?。\"'")
+
+
+def _overlap(first: str, second: str) -> bool:
+    return bool(second) and (first in second or second in first)
+
+
+def was_obeyed(said: str, quote: str, *, or_forget: bool = False) -> bool:
+    """The rules saw a "remember" there. Their verdict stands, and a paraphrase would only be saved beside it."""
+    commands = (command for command in intent.detect(said) if or_forget or isinstance(command, intent.Remember))
+    return any(_plain(quote) in _plain(command.quote) for command in commands)
+
+
+async def add(context: MemoryContext, caller: Caller, text: str, quote: str, turn: OpenTurn | None) -> Notice:
+    standing = any(
+        isinstance(command, intent.Remember) and command.kind == "instruction" for command in intent.detect(text)
+    )
+    command = intent.Remember(text, "instruction" if standing else "fact", quote or text)
+    notice = await commands.remember(context, caller, command, _origin(caller, turn), _timezone(turn))
+    if turn and notice.offer:
+        turn.add_offer(notice.offer)
+    return notice
+
+
+async def reword(
+    context: MemoryContext, caller: Caller, old: Fact, text: str, quote: str, turn: OpenTurn | None
+) -> Notice:
+    def edit(ledger: Ledger, account: Account) -> Notice:
+        current = pick(ledger.active(), old.id, None)
+        caller.require_change(current.scope)
+        kept = account.switches.chat_history
+        new = draft(
+            text,
+            source="user",
+            scope=caller.scope,
+            origin=replace(_origin(caller, turn), quote=quote or text) if kept else Origin(key=caller.key_id),
+            said_at=ledger.now,
+            allow_sensitive=account.switches.allow_sensitive,
+            kind=current.kind,
+            timezone=_timezone(turn),
+        )
+        if new.fact.source != "user":
+            raise FactRefused(f"Not saved: {privacy.NO_CONSENT}")
+        result = ledger.propose(new.fact, replace=True)
+        if isinstance(result, Refuse):
+            return Notice("outranked", other=result.by.text)
+        # What a scope learns stays in it, where it is seen first; the unscoped fact holds for all others.
+        if result.fact.id != current.id and current.scope == caller.scope and current in ledger.active():
+            ledger.supersede(current, result.fact)
+        return Notice("saved", result.fact.text, current.id, new.note or "")
+
+    try:
+        return await saving.revise(context, caller, edit, chat=True)
+    except FactRefused as refusal:
+        return Notice("refused", detail=str(refusal))
+
+
+async def remove(context: MemoryContext, caller: Caller, fact: Fact) -> Notice:
+    """It retires. Only the user's own "forget" deletes."""
+    return Notice("retired", (await editing.retire_fact(context, caller, fact.id)).text)
+
+
+def _origin(caller: Caller, turn: OpenTurn | None) -> Origin:
+    return Origin(turn.conversation_id, turn.message.id) if turn else Origin(key=caller.key_id)
+
+
+def _timezone(turn: OpenTurn | None) -> str | None:
+    return turn.request.client.timezone if turn else None

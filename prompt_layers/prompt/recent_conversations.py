@@ -1,0 +1,59 @@
+"""The latest other conversations: date, title, and snippets of the user's messages only."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from prompt_layers.facts.outdated import Outdated
+from prompt_layers.language.words import fold
+from prompt_layers.prompt.layer import Content, Layer, LayerInput
+from prompt_layers.records import Conversation
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    id: str
+    updated_at: float
+    title: str
+    snippets: tuple[str, ...]
+
+
+def entry(conversation: Conversation, outdated: Outdated, hidden: Callable[[str], bool] = lambda text: False) -> Entry:
+    """A conversation's summary as a model may see it: without what no longer holds."""
+    summary, at = outdated.heading(conversation).summary, conversation.updated_at
+    if summary is None:
+        return Entry(conversation.id, at, "", ())
+    snippets = tuple(each.text for each in summary.snippets if not hidden(each.text))
+    title, stem = summary.title, fold(summary.title).rstrip("….?!")
+    if any(stem in fold(text) for text in snippets[:1]) or title in snippets or hidden(title):
+        title = ""
+    return Entry(conversation.id, at, title, snippets)
+
+
+def content(context: LayerInput) -> Content:
+    conversations = context.material.conversations if context.account.switches.chat_history else ()
+    entries = [entry(each, context.outdated, context.too_sensitive) for each in conversations]
+    entries = [each for each in entries if each.title or each.snippets]
+    # Every conversation gets a line before any gets a second snippet.
+    deepest = max((len(each.snippets) for each in entries), default=0)
+    slots = [(at, 0) for at in range(len(entries))]
+    slots += [
+        (at, depth)
+        for depth in range(deepest + 1)
+        for at, each in enumerate(entries)
+        if 0 < depth < len(each.snippets) + bool(each.title)
+    ]
+
+    def render(count: int) -> str:
+        parts = Counter(at for at, _ in slots[:count])
+        shown = [
+            replace(each, snippets=each.snippets[: parts[at] - bool(each.title)])
+            for at, each in enumerate(entries)
+            if at in parts
+        ]
+        return context.render("layers/recent_conversations", conversations=shown)
+
+    return Content([None if depth else entries[at].id for at, depth in slots], render)
+
+
+LAYER = Layer("recent_conversations", content, reserve=0.4)

@@ -1,0 +1,113 @@
+"""The store's side of a chat turn: one read before it, and what is written of it besides its messages."""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+import msgspec
+
+from prompt_layers import limits
+from prompt_layers.debug_record import DebugRecord
+from prompt_layers.immutable import immutable
+from prompt_layers.matching.history import Probe
+from prompt_layers.prompt.freeze import Frozen
+from prompt_layers.prompt.layer import Material
+from prompt_layers.records import Account, Conversation, PendingOffers
+from prompt_layers.store import codec, keys
+from prompt_layers.store.change import Change
+from prompt_layers.store.line import Argument
+from prompt_layers.store.script import Script
+from prompt_layers.store.user import UserStore
+
+_SCRIPT = Script("open")
+_SILENCE_SECONDS = 3_600
+_frozen = msgspec.json.Decoder(Frozen).decode
+_offers = msgspec.json.Decoder(PendingOffers).decode
+_debug_record = msgspec.json.Decoder(DebugRecord).decode
+
+
+@immutable
+class TurnState:
+    account: Account
+    conversation: Conversation | None
+    marks: str
+    layers: Frozen | Material
+    layers_name: str | None
+    """Set if the layers are frozen ones."""
+    alone: bool = True
+    """No other conversation fits the request as well."""
+    confirmed: Callable[[], Awaitable[bool]] | None = None
+    """Set if this was not read but foreseen. It must not be acted on unless this gives True."""
+
+
+async def read_turn_state(
+    user: UserStore, scope: str, ref: str | None, probes: Sequence[Probe], now: float, variant: str
+) -> TurnState:
+    arguments: list[Argument] = [user.keys.prefix, keys.scope_tag(scope), ref or "", now, variant]
+    arguments.append(user.config.recent_items)
+    for probe in probes:
+        arguments += (probe.exchange, probe.before, probe.after, int(probe.strict))
+    async with user.connection.session(chat=True):
+        answer = await _SCRIPT(user.connection.express, user.keys.account, arguments)
+    account, found, alone, head, marks, name, layers = answer
+    return TurnState(
+        codec.account(user.owner, codec.pairs(account), user.config),
+        codec.conversation(found.decode(), (head, None, None, None)),
+        marks.decode() if marks else "",
+        _frozen(layers) if name else _material(*layers),
+        name.decode() if name else None,
+        bool(alone),
+    )
+
+
+def _material(
+    facts: list[bytes], insights: list[bytes], others: list[list[bytes]], usage: list[list[bytes]]
+) -> Material:
+    conversations = (codec.conversation(ref.decode(), (head, summary, None, None)) for ref, head, summary in others)
+    return Material(
+        sorted(map(codec.fact, facts), key=lambda fact: (fact.created_at, fact.id)),
+        [codec.insight(each) for each in insights],
+        [each for each in conversations if each],
+        codec.usage([codec.pairs(each) for each in usage]),
+    )
+
+
+def keep_layers(change: Change, frozen: Frozen, name: str | None, now: float) -> str:
+    """Stores new layers, or renews those of that name. Returns their name."""
+    data = b"" if name else codec.encode(frozen.stored())
+    name = name or keys.digest(16, data.decode())
+    change.step("keep_layers", name, data, now, limits.DEBUG_RECORDS)
+    return name
+
+
+def pin_layers(
+    change: Change, conversation: Conversation, name: str, frozen: Frozen, epoch: int, variant: str, now: float
+) -> float:
+    """Returns when they thaw."""
+    good_until = min(now + _SILENCE_SECONDS, frozen.expires_at or float("inf"))
+    change.step("pin", conversation.ref, conversation.revision, f"{name} {epoch} {good_until} {variant}")
+    return good_until
+
+
+def count_model(change: Change, scope: str, model: str) -> None:
+    change.step("used_model", keys.scope_tag(scope), model)
+
+
+def keep_debug_record(change: Change, record: DebugRecord) -> None:
+    change.step("debug", codec.encode(record), limits.DEBUG_RECORDS)
+
+
+async def read_offers(user: UserStore) -> dict[str, PendingOffers]:
+    """By the ref of their conversation."""
+    async with user.connection.session(chat=True) as redis:
+        return {ref.decode(): _offers(data) for ref, data in (await redis.hgetall(user.keys.named("offers"))).items()}
+
+
+async def read_debug_records(user: UserStore) -> list[DebugRecord]:
+    """Newest first."""
+    async with user.connection.session() as redis:
+        return [_debug_record(each) for each in await redis.lrange(user.keys.named("debug"), 0, -1)]
+
+
+async def read_layers(user: UserStore, name: str) -> Frozen | None:
+    async with user.connection.session() as redis:
+        data = await redis.hget(user.keys.named("layers"), name)
+    return _frozen(data) if data else None

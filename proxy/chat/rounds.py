@@ -1,0 +1,123 @@
+"""Asks the model, and asks again for as long as it calls memory tools. The client sees one reply."""
+
+import asyncio
+import time
+
+from prompt_layers.errors import Invalid
+from proxy.chat.incoming import Incoming
+from proxy.chat.turn_memory import TurnMemory
+from proxy.services import Services
+from proxy.upstream.reply import Stream, UpstreamError, Whole, broken, malformed
+from proxy.upstream.router import blames_tools
+from proxy.wire.client_connection import ClientConnection
+from proxy.wire.codec import object_in
+from proxy.wire.headers import RawHeaders
+
+_FOLLOW_UPS = 4
+_CALLS_A_ROUND = 10
+_STOPPING = {"message": "The proxy is stopping.", "type": "server_error", "param": None, "code": "shutting_down"}
+_UNBUFFERED = (b"x-accel-buffering", b"no")  # or nginx holds a stream back
+
+
+class Rounds:
+    def __init__(self, services: Services, incoming: Incoming, memory: TurnMemory, client: ClientConnection) -> None:
+        self._services, self._incoming, self._memory, self._client = services, incoming, memory, client
+        self.relay = incoming.call.relay(memory.tools.names)
+        self._head: tuple[int, RawHeaders] = (200, [])
+        self._error: UpstreamError | None = None
+        self._sent_at = self._heard_at = time.perf_counter()
+
+    @property
+    def answered(self) -> bool:
+        """False if the client gets an error alone. It will ask again, so nothing is stored yet."""
+        return self._client.started or not (self._error or self.relay.failed)
+
+    async def run(self) -> None:
+        relay = self.relay
+        try:
+            await self._take(await self._ask_first())
+            for remaining in reversed(range(_FOLLOW_UPS)):
+                if not relay.complete or not (calls := relay.memory_calls()):
+                    break
+                results = [await self._memory.run_tool(call) for call in calls[:_CALLS_A_ROUND]]
+                results += [f"Error: at most {_CALLS_A_ROUND} calls at once."] * (len(calls) - len(results))
+                await self._client.write(relay.next_round(results))
+                await self._take(await self._ask(with_tools=remaining > 0))
+        except UpstreamError as error:
+            self._error = UpstreamError(error.reply, error.cause)  # its traceback would keep the request in a cycle
+            self._services.metrics.upstream_error(error.cause)
+        except Invalid as error:
+            if not self._client.started:
+                raise
+            self._error = UpstreamError.of(502, "malformed", str(error))
+        except asyncio.CancelledError:
+            # The server has stopped waiting for open streams, or the client has left and will not notice.
+            if self._client.started:
+                await self._client.finish(*self._head, relay.failure(_STOPPING))
+            raise
+
+    def last_bytes(self) -> tuple[int, RawHeaders, bytes]:
+        if not self._error:
+            return *self._head, self.relay.ending()
+        if self._client.started:
+            return *self._head, self.relay.failure(self._error.error())
+        return self._error.reply.status, self._error.reply.headers, self._error.reply.body
+
+    def timings(self) -> tuple[tuple[str, float], ...]:
+        return (
+            ("added", (self._sent_at - self._incoming.began) * 1000),
+            ("upstream_status", (self._heard_at - self._sent_at) * 1000),
+            ("total", (time.perf_counter() - self._incoming.began) * 1000),
+        )
+
+    async def _ask_first(self) -> Whole | Stream:
+        try:
+            reply = await self._ask(with_tools=True)
+        except UpstreamError as error:
+            if not (self._memory.tools.names and blames_tools(error)):
+                raise
+            await self._memory.recall_inline()
+            reply = await self._ask(with_tools=False)
+            # Only now is it certain that our tools were the cause, and not the client's own.
+            self._services.upstreams.note_refusal(self._incoming.route, self._incoming.call, error)
+        self._heard_at = time.perf_counter()
+        return reply
+
+    async def _ask(self, *, with_tools: bool) -> Whole | Stream:
+        incoming, memory = self._incoming, self._memory
+        tools = memory.tools.definitions if with_tools else ()
+        body = incoming.call.outgoing(memory.prompt, tools, self.relay.follow_ups)
+        send = self._services.upstreams.send
+        return await send(incoming.route, incoming.call.path, body, incoming.bearer, incoming.headers)
+
+    async def _take(self, reply: Whole | Stream) -> None:
+        self._head = reply.status, reply.headers
+        if isinstance(reply, Stream):
+            await self._pass_on(reply)
+        elif self._client.started:
+            raise malformed("is no stream")
+        elif (whole := object_in(reply.body)) is None:
+            raise malformed("is not a JSON object")
+        else:
+            self.relay.take_whole(whole, reply.body)
+
+    async def _pass_on(self, stream: Stream) -> None:
+        relay, client, batches = self.relay, self._client, stream.events()
+        self._services.metrics.stream_opened()
+        try:
+            if not client.started:
+                await client.start(stream.status, [*stream.headers, _UNBUFFERED])
+            async for events in batches:
+                await client.write(b"".join([relay.take_event(event) for event in events if not relay.over]))
+                if relay.over:
+                    break
+        except UpstreamError:
+            # With the finish known, a break costs only the count of tokens.
+            if not relay.complete:
+                raise
+        finally:
+            self._services.metrics.stream_closed()
+            await stream.close(relay.over)
+            await batches.aclose()
+        if not (relay.complete or relay.failed):
+            raise broken()

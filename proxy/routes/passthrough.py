@@ -1,0 +1,204 @@
+"""The routes of the OpenAI API that memory has no part in. They go to the model's upstream, with its key."""
+
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass, replace
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from prompt_layers.errors import Forbidden, Invalid, NotFound
+from prompt_layers.routing import Route
+from prompt_layers.store.responses import Link
+from proxy.auth.identity import Identity, authenticate, identify_chat
+from proxy.services import Services
+from proxy.upstream.direct import read_whole, request_headers
+from proxy.upstream.reply import JSON_TYPE, Stream, UpstreamError, Whole
+from proxy.upstream.router import named_for
+from proxy.wire import codec, sse
+from proxy.wire.api import model_of
+from proxy.wire.client_connection import ClientConnection
+from proxy.wire.codec import Json, as_object, as_objects, as_text, dumps, object_in
+from proxy.wire.responses.relay import is_hidden_call, restored
+
+_FOR_ANY_KEY = ("embeddings", "audio", "images", "moderations", "completions", "rerank")
+# What these hold belongs to the upstream's account, which all users share.
+_FOR_THE_ADMIN = (
+    "files",
+    "uploads",
+    "batches",
+    "conversations",
+    "vector_stores",
+    "containers",
+    "videos",
+    "fine_tuning",
+)
+_SEGMENT = r"/[\w:@-][\w.:@-]*"
+_PLAIN_PATH = re.compile(f"(?:{_SEGMENT})+", re.ASCII)
+_FORM_MODEL = re.compile(rb'; name="model"\r\n(?:[^\r\n]{1,200}\r\n){0,3}\r\n([^\r\n]{0,256})\r\n')
+
+
+@dataclass(frozen=True, slots=True)
+class _Passage:
+    services: Services
+    request: Request
+    identity: Identity
+    data: bytes
+    body: Json
+    """Empty unless `data` is JSON."""
+
+    async def open(self, route: Route, path: str, data: bytes | None) -> Stream:
+        if not route.url:
+            raise Invalid(f"Only an OpenAI-compatible upstream serves this route, and {route.model!r} has none.")
+        if not _PLAIN_PATH.fullmatch(path):
+            raise NotFound("No such route.")
+        headers = request_headers(route, self.identity.bearer, self.request.headers)
+        if not self.body:
+            headers["Content-Type"] = self.request.headers.get("content-type", "application/json")
+        url, query = route.endpoint(path), self.request.scope["query_string"].decode("latin-1")
+        url += f"{'&' if '?' in url else '?'}{query}" if query else ""
+        return await self.services.upstreams.direct.open(self.request.method, url, headers, data or None)
+
+
+class _Passing:
+    def __init__(self, ask: Callable[[_Passage], Awaitable[Whole | Stream]]) -> None:
+        self._ask = ask
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, services = Request(scope, receive), scope["app"].state.services
+        await authenticate(request)
+        data = await codec.read_bytes(receive)
+        is_json = "json" in request.headers.get("content-type", "") or data.startswith(b"{")
+        body = await codec.parse_object(data) if data and is_json else {}
+        passage = _Passage(services, request, await identify_chat(request, body), data, body)
+        client = ClientConnection(receive, send, [])
+        last = Whole([], b"")
+        try:
+            with client:
+                reply = await self._ask(passage)
+                last = reply if isinstance(reply, Whole) else await _pour(reply, client)
+        except UpstreamError as error:
+            services.metrics.upstream_error(error.cause)
+            if client.started:
+                return  # the connection is cut, which is how a client learns that a download is incomplete
+            last = error.reply
+        if not client.left:
+            await client.finish(last.status, last.headers, last.body)
+
+
+def as_it_came(reply: Whole) -> Response:
+    response = Response(reply.body, reply.status)
+    response.raw_headers += reply.headers
+    return response
+
+
+async def _pour(stream: Stream, client: ClientConnection) -> Whole:
+    try:
+        await client.start(stream.status, stream.headers)
+        async for piece in stream.pieces:
+            await client.write(piece)
+    except UpstreamError as error:
+        if not _is_events(stream):
+            raise
+        return Whole([], b"\n\n" + sse.frame({"error": error.error()}))
+    finally:
+        await stream.close(False)
+    return Whole([], b"")
+
+
+async def _by_model(passage: _Passage) -> Whole | Stream:
+    upstreams, data = passage.services.upstreams, passage.data
+    path = passage.request.scope["path"].removeprefix("/v1")
+    if passage.body:
+        route = upstreams.route(model_of(passage.body))
+        if route.provider and path == "/embeddings":
+            return await upstreams.providers.embed(route, passage.body)
+        body = named_for(route, passage.body)
+        return await passage.open(route, path, data if body is passage.body else dumps(body))
+    field = _FORM_MODEL.search(data)
+    route = upstreams.route(model_of({"model": field[1].decode(errors="replace")} if field else {}))
+    if field:
+        data = data[: field.start(1)] + route.model.encode() + data[field.end(1) :]
+    return await passage.open(route, path, data)
+
+
+async def _of_the_account(passage: _Passage) -> Whole | Stream:
+    if not (caller := passage.identity.caller) or caller.authority != "admin":
+        raise Forbidden("Only the admin key may use this route, since all users share the upstream's account.")
+    return await _by_model(passage)
+
+
+async def _on_a_chain(passage: _Passage) -> Whole | Stream:
+    """Counting tokens and compacting may name a previous response."""
+    route = passage.services.upstreams.route(model_of(passage.body))
+    chain = await passage.services.chains.resume(passage.identity, passage.body, bridged=False)
+    return await passage.open(
+        route, passage.request.scope["path"].removeprefix("/v1"), dumps(named_for(route, chain.body))
+    )
+
+
+async def _on_a_response(passage: _Passage) -> Whole | Stream:
+    services, request = passage.services, passage.request
+    response_id, rest = request.path_params["id"], request.path_params.get("rest")
+    link = await services.chains.find(passage.identity, response_id)
+    deleting = request.method == "DELETE" and not rest
+    if link.upstream_id:
+        path = f"/responses/{link.upstream_id}" + (f"/{rest}" if rest else "")
+        stream = await passage.open(services.upstreams.route(link.model), path, passage.data)
+        if _is_events(stream):
+            return replace(stream, pieces=_own_events(stream, response_id, link))
+        reply = await read_whole(stream)
+        if value := object_in(reply.body):
+            reply = replace(reply, body=dumps(_own(value, response_id, link)))
+    elif deleting:
+        reply = Whole([JSON_TYPE], dumps({"id": response_id, "object": "response", "deleted": True}))
+    else:
+        raise NotFound(f"The upstream did not keep response {response_id!r}.")
+    if deleting:
+        await services.chains.remove(passage.identity, response_id)
+    return reply
+
+
+async def _own_events(stream: Stream, response_id: str, link: Link) -> AsyncIterator[bytes]:
+    async for events in stream.events():
+        for event in events:
+            data = object_in(event.data or b"") or {}
+            if response := as_object(data.get("response")):
+                yield sse.frame(data | {"response": _own(response, response_id, link)}, as_text(data.get("type")))
+            else:
+                yield event.raw
+
+
+def _own(value: Json, response_id: str, link: Link) -> Json:
+    """A stored response, or a list of its items, without what the proxy added."""
+    for name in value.keys() & {"output", "data"}:
+        items = as_objects(value[name])
+        ours = [item.get("call_id") for item in items if is_hidden_call(item, link.hidden_tools)]
+        value = value | {name: [item for item in items if item.get("call_id", "") not in ours]}
+    if value.get("id") != link.upstream_id:
+        return value
+    span = link.own_instructions
+    instructions = as_text(value.get("instructions"))[span[0] : span[1]] if span else None
+    return restored(value, {"id": response_id, "instructions": instructions}, link.hidden_tools)
+
+
+def _is_events(stream: Stream) -> bool:
+    return any(name == b"content-type" and b"event-stream" in value for name, value in stream.headers)
+
+
+_ALL_METHODS = ["GET", "POST", "DELETE"]
+ROUTES = [
+    *((f"/v1/responses/{name}", _Passing(_on_a_chain), ["POST"]) for name in ("input_tokens", "compact")),
+    *((f"/v1/responses/{tail}", _Passing(_on_a_response), _ALL_METHODS) for tail in ("{id}", "{id}/{rest}")),
+    *(
+        (f"/v1/{name}{tail}", _Passing(_by_model), ["GET", "POST"])
+        for name in _FOR_ANY_KEY
+        for tail in ("", "/{rest:path}")
+    ),
+    *(
+        (f"/v1/{name}{tail}", _Passing(_of_the_account), _ALL_METHODS)
+        for name in _FOR_THE_ADMIN
+        for tail in ("", "/{rest:path}")
+    ),
+]

@@ -1,0 +1,153 @@
+"""All upstreams behind one door: direct HTTP, LiteLLM and the echo model, and what has been learned of each."""
+
+import re
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from prompt_layers.config import Config
+from prompt_layers.errors import BadConfig, MemstrataError
+from prompt_layers.routing import ECHO, Route, route_for
+from proxy.loopback import is_loopback
+from proxy.upstream import survey
+from proxy.upstream.bridged import as_response
+from proxy.upstream.catalogue import Catalogue
+from proxy.upstream.direct import Direct, request_headers
+from proxy.upstream.echo import echo
+from proxy.upstream.litellm import Providers
+from proxy.upstream.reply import Stream, UpstreamError, Whole
+from proxy.wire.api import CHAT, RESPONSES, Call
+from proxy.wire.codec import Json
+from proxy.wire.responses.bridge_request import to_chat
+from proxy.wire.skim import dumps_request, unskimmed
+
+_DAY = 86_400
+_MOST_LESSONS = 10_000
+_NO_SUCH_ROUTE = (404, 405, 501)
+# Ollama and vLLM answer 400, OpenRouter 404, llama.cpp 500.
+_REFUSAL_STATUSES = (400, 404, 422, 500, 501)
+_ABOUT_TOOLS = re.compile(rb"tool|function", re.IGNORECASE)
+_ABOUT_SIZE = re.compile(rb"context.(?:length|size|window)|too (?:long|large)", re.IGNORECASE)
+_ABOUT_ONE_CALL = re.compile(rb"tool_use_failed|failed to (?:parse|call)|error parsing", re.IGNORECASE)
+
+
+class _Lessons:
+    """Models of which something was learned in the last day."""
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
+        self._at: dict[tuple[str | None, str, str], float] = {}
+
+    def note(self, route: Route, occasion: str) -> None:
+        self._at.pop((route.url, route.model, occasion), None)
+        self._at[route.url, route.model, occasion] = self._clock()
+        if len(self._at) > _MOST_LESSONS:
+            del self._at[next(iter(self._at))]
+
+    def hold(self, route: Route, occasion: str) -> bool:
+        at = self._at.get((route.url, route.model, occasion))
+        return at is not None and self._clock() - at < _DAY
+
+
+class Upstreams:
+    def __init__(self, config: Config, clock: Callable[[], float] = time.time) -> None:
+        self._config, self._clock = config, clock
+        self.providers = Providers(config)
+        self._refusing, self._lacking, self._serving = _Lessons(clock), _Lessons(clock), _Lessons(clock)
+
+    async def start(self) -> None:
+        for url in filter(None, (self._config.upstream_url, *(row.upstream for row in self._config.models))):
+            parts = urlsplit(url)
+            if parts.port == self._config.port and is_loopback(parts.hostname or ""):
+                raise BadConfig(
+                    f"The upstream on port {parts.port} is this proxy itself. Name the model server instead."
+                )
+        self.direct = Direct(self._config)
+        self._catalogue = Catalogue(self.direct, self._clock)
+
+    async def close(self) -> None:
+        await self._catalogue.close()
+        self.direct.close()
+        await self.providers.close()
+
+    def route(self, model: str) -> Route:
+        return route_for(self._config, model)
+
+    async def window(self, model: str) -> int | None:
+        """None if it is not known."""
+        with suppress(MemstrataError):
+            return await self.window_of(self.route(model))
+        return self._config.context_tokens
+
+    async def window_of(self, route: Route) -> int | None:
+        known = self._config.context_tokens or route.window
+        return known if known or route.model == ECHO else await self._catalogue.window(route)
+
+    async def models(self, bearer: str | None) -> list[Json]:
+        return await survey.list_models(self._config, self._catalogue, bearer)
+
+    async def probe(self) -> list[survey.Probe]:
+        """Asks each configured upstream for its models and windows. Nothing is billed."""
+        return await survey.probe(self._config, self._catalogue)
+
+    def refuses_tools(self, route: Route, call: Call) -> bool:
+        return self._refusing.hold(route, call.path) or self._refusing.hold(route, _occasion(call))
+
+    def note_refusal(self, route: Route, call: Call, error: UpstreamError) -> None:
+        """A call that the model botched says nothing of its next."""
+        if not _ABOUT_ONE_CALL.search(error.reply.body[:2000]):
+            self._refusing.note(route, _occasion(call))
+
+    async def bridges(self, route: Route) -> bool:
+        """Its Responses API is made of Chat Completions here."""
+        known = not route.url or route.bridge_responses or self._lacking.hold(route, RESPONSES)
+        return known or await self._catalogue.has_partial_responses(route)
+
+    async def send(
+        self, route: Route, path: str, body: Json, bearer: str | None, theirs: Mapping[str, str]
+    ) -> Whole | Stream:
+        """Raises UpstreamError unless the status is 2xx. `theirs` are the client's headers."""
+        headers = request_headers(route, bearer, theirs)
+        if path == CHAT:
+            return await self._call(route, CHAT, body, headers)
+        if await self.bridges(route):
+            return await self._bridge(route, body, headers)
+        try:
+            reply = await self._call(route, RESPONSES, body, headers)
+        except UpstreamError as error:
+            # A 404 also answers an unknown model or id. Only the older API's success proves the newer one missing.
+            doubtful = self._serving.hold(route, RESPONSES) or body.get("previous_response_id") or blames_tools(error)
+            if error.reply.status not in _NO_SUCH_ROUTE or doubtful:
+                raise
+            reply = await self._bridge(route, body, headers)
+            self._lacking.note(route, RESPONSES)
+        else:
+            self._serving.note(route, RESPONSES)
+        return reply
+
+    async def _bridge(self, route: Route, body: Json, headers: Mapping[str, str]) -> Whole | Stream:
+        return as_response(await self._call(route, CHAT, to_chat(body), headers), body, self._clock())
+
+    async def _call(self, route: Route, path: str, body: Json, headers: Mapping[str, str]) -> Whole | Stream:
+        if route.provider:
+            return await self.providers.send(route, unskimmed(body))
+        if not route.url:
+            return echo(unskimmed(body))
+        data = dumps_request(named_for(route, body))
+        return await self.direct.call(route.endpoint(path), headers, data, streamed=bool(body.get("stream")))
+
+
+def _occasion(call: Call) -> str:
+    """Some models take tools, but not ours beside a built-in one of the client's."""
+    return f"{call.path} with tools" if call.tools else call.path
+
+
+def named_for(route: Route, body: Json) -> Json:
+    return body if body.get("model", "") == route.model or not route.model else body | {"model": route.model}
+
+
+def blames_tools(error: UpstreamError) -> bool:
+    """Servers word it in many ways, and a request without tools soon shows whether it was so."""
+    said = error.reply.body[:2000]
+    return error.reply.status in _REFUSAL_STATUSES and bool(_ABOUT_TOOLS.search(said)) and not _ABOUT_SIZE.search(said)
