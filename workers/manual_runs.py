@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import BadConfig
+from prompt_layers.operations.retrying import retrying
 from prompt_layers.records import Owner
 from prompt_layers.store import keys
-from prompt_layers.store.retrying import retrying
 from prompt_layers.store.user import UserStore
 from prompt_layers.store.worker_state import NIGHTLY
 from workers.job_context import JobContext

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from prompt_layers.facts.ledger import Ledger
 from prompt_layers.language import speech, words
 from prompt_layers.language.vocabulary import subjects
+from prompt_layers.operations.retrying import retrying
 from prompt_layers.records import Conversation, Message, Switches, Turn
-from prompt_layers.store.retrying import retrying
 from prompt_layers.store.tasks import Task
 from prompt_layers.store.user import UserStore
 from workers.job_context import JobContext

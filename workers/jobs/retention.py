@@ -8,9 +8,9 @@ from dataclasses import replace
 from prompt_layers.config import Config
 from prompt_layers.operations.forgetting.deleting import expire_conversations
 from prompt_layers.operations.forgetting.deletion import deleted
+from prompt_layers.operations.retrying import retrying
 from prompt_layers.records import Turn
 from prompt_layers.store.change import MOST_TURNS
-from prompt_layers.store.retrying import retrying
 from prompt_layers.store.user import UserStore
 from prompt_layers.store.worker_state import Index
 from workers.job_context import JobContext

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 from prompt_layers.facts.ledger import Ledger
 from prompt_layers.language.vocabulary import subjects
+from prompt_layers.operations.retrying import retrying
 from prompt_layers.records import RANK, Fact
 from prompt_layers.search.embedder import EmbedderUnavailable
-from prompt_layers.store.retrying import retrying
 from prompt_layers.store.tasks import Task
 from prompt_layers.store.user import UserStore
 from workers.job_context import JobContext

@@ -21,9 +21,9 @@ from prompt_layers.operations.conversations.ingesting import DELETED, History, a
 from prompt_layers.operations.forgetting import deleting
 from prompt_layers.operations.forgetting.deletion import deleted
 from prompt_layers.operations.import_guard import ImportGuard
+from prompt_layers.operations.retrying import retrying
 from prompt_layers.records import Account, Conversation, Owner, Turn
 from prompt_layers.store.change import MOST_RECORDS, MOST_TURNS
-from prompt_layers.store.retrying import retrying
 
 _SAME_TIME = 0.001
 

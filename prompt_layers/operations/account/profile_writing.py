@@ -13,10 +13,10 @@ from prompt_layers.fingerprints import Fingerprinter
 from prompt_layers.language import masking
 from prompt_layers.operations.conversations.ingesting import DELETED, holds_sensitive
 from prompt_layers.operations.import_guard import ImportGuard
+from prompt_layers.operations.retrying import retrying
 from prompt_layers.records import Account, Citation, Fact, Insight
 from prompt_layers.store.change import MOST_RECORDS
 from prompt_layers.store.keys import conversation_ref, digest
-from prompt_layers.store.retrying import retrying
 
 _INSIGHTS_A_CHANGE = 20
 

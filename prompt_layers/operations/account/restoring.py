@@ -33,9 +33,9 @@ from prompt_layers.operations.account.profile_writing import AddedProfile, Profi
 from prompt_layers.operations.conversations.ingesting import History, Stored, add_history
 from prompt_layers.operations.conversations.stored_form import THREAD_CHARS, message_id
 from prompt_layers.operations.import_guard import ImportGuard
+from prompt_layers.operations.retrying import retrying
 from prompt_layers.records import Conversation, Fact, Insight, Message, Progress, Snippet, Summary, Switches, Turn
 from prompt_layers.store.keys import conversation_ref
-from prompt_layers.store.retrying import retrying
 
 _ALTERED = "a secret was masked, or the text cut to the limit"
 _MESSAGE_CHARS = 2 * limits.MESSAGE_CHARS

@@ -6,8 +6,8 @@ from dataclasses import asdict, replace
 from prompt_layers.caller import Caller
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import Invalid
+from prompt_layers.operations.retrying import retrying
 from prompt_layers.records import Switches
-from prompt_layers.store.retrying import retrying
 
 
 async def get_settings(context: MemoryContext, caller: Caller) -> Switches:

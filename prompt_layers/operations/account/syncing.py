@@ -12,8 +12,8 @@ from prompt_layers.facts.ledger import draft
 from prompt_layers.facts.targets import target_for
 from prompt_layers.operations.facts.listing import read_ledger
 from prompt_layers.operations.forgetting.deletion import delete, sync_tag
+from prompt_layers.operations.retrying import retrying
 from prompt_layers.records import Origin, Owner
-from prompt_layers.store.retrying import retrying
 
 
 @dataclass(frozen=True, slots=True)

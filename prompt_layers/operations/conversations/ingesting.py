@@ -19,10 +19,10 @@ from prompt_layers.language import privacy
 from prompt_layers.matching.overlap import MarkedTurn, Overlap, exchange_of, find_overlap
 from prompt_layers.operations.conversations.stored_form import THREAD_CHARS
 from prompt_layers.operations.import_guard import ImportGuard
+from prompt_layers.operations.retrying import retrying
 from prompt_layers.records import Account, Conversation, Progress, Summary, Turn
 from prompt_layers.store.change import MOST_TURNS, Change
 from prompt_layers.store.keys import digest
-from prompt_layers.store.retrying import retrying
 
 DELETED = "deleted or forgotten here earlier"
 OUTDATED = "older than the stored version of the conversation"

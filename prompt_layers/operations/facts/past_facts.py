@@ -9,9 +9,9 @@ from prompt_layers.facts.tombstones import Tombstones
 from prompt_layers.fingerprints import Fingerprinter
 from prompt_layers.language import intent, privacy
 from prompt_layers.operations.import_guard import ImportGuard
+from prompt_layers.operations.retrying import retrying
 from prompt_layers.records import Origin
 from prompt_layers.store.keys import conversation_ref
-from prompt_layers.store.retrying import retrying
 
 
 async def add_past_fact(

@@ -13,8 +13,8 @@ from prompt_layers.facts.ledger import Ledger, Saved, draft
 from prompt_layers.facts.tombstones import Tombstones
 from prompt_layers.fingerprints import Fingerprinter
 from prompt_layers.language import intent, privacy
+from prompt_layers.operations.retrying import retrying
 from prompt_layers.records import Account, Fact, FactKind, Origin, Source
-from prompt_layers.store.retrying import retrying
 
 T = TypeVar("T")
 

@@ -16,8 +16,8 @@ from prompt_layers.language.words import storable
 from prompt_layers.operations.conversations.transcripts import find_conversation
 from prompt_layers.operations.facts.listing import find_fact
 from prompt_layers.operations.forgetting.deletion import Report, delete
+from prompt_layers.operations.retrying import retrying
 from prompt_layers.records import Conversation, Fact, Owner
-from prompt_layers.store.retrying import retrying
 
 
 async def delete_fact(context: MemoryContext, caller: Caller, fact_id: str, *, dry_run: bool = False) -> Report:

@@ -21,10 +21,10 @@ from prompt_layers.fingerprints import Fingerprinter
 from prompt_layers.operations.conversations.stored_form import THREAD_CHARS
 from prompt_layers.operations.forgetting import sweeping
 from prompt_layers.operations.forgetting.sweeping import Derived
+from prompt_layers.operations.retrying import retrying
 from prompt_layers.records import Conversation, Fact, Insight, Message, Owner, Tombstone
 from prompt_layers.store.change import MOST_TURNS
 from prompt_layers.store.keys import digest
-from prompt_layers.store.retrying import retrying
 
 _PASSAGES_SHOWN = 100
 _YIELD_SECONDS = 0.005

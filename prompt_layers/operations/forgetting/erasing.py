@@ -8,9 +8,9 @@ from prompt_layers.caller import Caller
 from prompt_layers.context import MemoryContext
 from prompt_layers.operations.facts.listing import read_ledger
 from prompt_layers.operations.forgetting.deletion import Report, deleted
+from prompt_layers.operations.retrying import retrying
 from prompt_layers.records import Conversation
 from prompt_layers.store.change import MOST_TURNS
-from prompt_layers.store.retrying import retrying
 
 
 async def erase(context: MemoryContext, caller: Caller, *, dry_run: bool = False) -> Report:

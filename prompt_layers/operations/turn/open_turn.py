@@ -15,6 +15,7 @@ from prompt_layers.language import answers, intent, masking
 from prompt_layers.language.words import label
 from prompt_layers.meanwhile import meanwhile
 from prompt_layers.operations.conversations.stored_form import THREAD_CHARS, for_storage, message_id
+from prompt_layers.operations.retrying import retrying
 from prompt_layers.operations.turn import commands, offers, recording
 from prompt_layers.operations.turn.commands import Notice
 from prompt_layers.operations.turn.conversation_matching import ConversationMatch, continues, place
@@ -27,7 +28,6 @@ from prompt_layers.prompt.freeze import Frozen, freeze, tagged
 from prompt_layers.prompt.layer import LayerInput, Material
 from prompt_layers.records import Conversation, Message, Offer, Origin, Switches
 from prompt_layers.store.change import MOST_TURNS, Change
-from prompt_layers.store.retrying import retrying
 from prompt_layers.store.user import UserStore
 from prompt_layers.zones import zone_of
 
