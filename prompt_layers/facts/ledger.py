@@ -1,23 +1,13 @@
-"""A user's facts as one editable unit. Whichever door a fact comes through, it passes `draft` and `propose`."""
+"""A user's facts, and the changes that keep them consistent: add, confirm, supersede, retire, remove."""
 
-import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from prompt_layers import limits
 from prompt_layers.errors import FactRefused
-from prompt_layers.facts import conflicts, expiry
+from prompt_layers.facts import conflicts
 from prompt_layers.facts.conflicts import Add, Confirm, Refuse, Supersede
-from prompt_layers.language import masking, privacy
-from prompt_layers.language.words import shorten, storable
-from prompt_layers.records import RANK, Fact, FactKind, Origin, Source
-
-
-@dataclass(frozen=True, slots=True)
-class Draft:
-    fact: Fact
-    note: str | None = None
-    """Says what the privacy rules took out, if anything."""
+from prompt_layers.records import RANK, Fact, Origin
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,54 +15,8 @@ class Saved:
     fact: Fact
     repeated: bool = False
     displaced: tuple[Fact, ...] = ()
-
-
-def new_fact_id() -> str:
-    return f"fact_{secrets.token_hex(6)}"
-
-
-def draft(
-    text: str,
-    *,
-    source: Source,
-    scope: str,
-    origin: Origin,
-    said_at: float | None,
-    allow_sensitive: bool,
-    kind: FactKind = "fact",
-    key: str | None = None,
-    expires_at: float | None = None,
-    timezone: str | None = None,
-    consented: bool = False,
-) -> Draft:
-    """Screens, dates and keys a statement. Raises `FactRefused`, whose message does not repeat it.
-
-    Without `said_at` it is only screened: its dates were resolved before. Where only an interest in a sensitive topic
-    is left, that is a guess, whoever asked.
-    """
-    allow_sensitive = allow_sensitive or consented
-    text, note = storable(text).strip(), None
-    if not text:
-        raise FactRefused("The text is empty.")
-    if len(text) > limits.FACT_CHARS:
-        raise FactRefused(f"A fact may have {limits.FACT_CHARS} characters at most; this one has {len(text)}.")
-    if source != "system":
-        screened = privacy.screen_fact(text, allow_sensitive=allow_sensitive)
-        if isinstance(screened, privacy.Refused):
-            raise FactRefused(f"Not saved: {screened.reason}")
-        if screened.text != text and privacy.is_interest(screened.text):
-            source, kind, key = "inferred", "fact", None
-        text, note = screened.text[: limits.FACT_CHARS], screened.note
-        if said_at is not None:
-            dated = expiry.resolve_dates(text, said_at, timezone)
-            text = dated.text if len(dated.text) <= limits.FACT_CHARS else text
-            expires_at = dated.expires_at if expires_at is None else expires_at
-    if origin.quote:
-        quote = masking.mask(shorten(storable(origin.quote), limits.FACT_CHARS))
-        origin = replace(origin, quote=privacy.screen_passage(quote, allow_sensitive=allow_sensitive))
-    key, at = key or conflicts.derive_key(text), said_at or 0
-    fact = Fact(new_fact_id(), text, kind, source, key, scope, None, (origin,), at, at, expires_at, consented=consented)
-    return Draft(fact, note)
+    note: str | None = None
+    """Says what the privacy rules took out, if anything."""
 
 
 class Ledger:
@@ -166,6 +110,17 @@ class Ledger:
         for fact in displaced:
             self.supersede(fact, saved)
         return Saved(saved, isinstance(decision, Confirm), tuple(displaced))
+
+    def contradicts_stated(self, guess: Fact) -> bool:
+        """Whether it is newer than, and at odds with, something that the user asked to have remembered."""
+        rivals = conflicts.contradicted(guess, self.active(guess.scope))
+        is_newer = all(each.confirmed_at <= guess.confirmed_at for each in rivals)
+        return is_newer and {each.source for each in rivals} - {"inferred"} == {"user"}
+
+    def put_beside(self, new: Fact) -> Fact:
+        """Adds it without displacing anything."""
+        known = [each for each in self.active(new.scope) if each.text == new.text]
+        return known[0] if known else self.put(_without_key(new))
 
     def supersede(self, old: Fact, by: Fact) -> None:
         self.put(_superseded(old, by, self.now))

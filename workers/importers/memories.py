@@ -10,9 +10,10 @@ from prompt_layers.context import MemoryContext
 from prompt_layers.errors import FactRefused
 from prompt_layers.facts import conflicts, targets
 from prompt_layers.facts.conflicts import Refuse
+from prompt_layers.facts.drafting import NewFact
 from prompt_layers.language.words import sentences
 from prompt_layers.operations.facts.listing import read_ledger
-from prompt_layers.operations.facts.past_facts import add_past_fact
+from prompt_layers.operations.facts.saving import import_fact
 from prompt_layers.operations.import_guard import ImportGuard
 from prompt_layers.records import Conversation, Fact, Origin
 from workers.importers.history import SavedMemory
@@ -51,7 +52,9 @@ class Memories:
         known = set((await read_ledger(context, caller)).facts)
         for each in await asyncio.to_thread(self._standing):
             try:
-                result = await add_past_fact(context, caller, guard, each.text, each.origin, each.at)
+                result = await import_fact(
+                    context, guard, NewFact(each.text, "user", caller.scope, each.origin, each.at)
+                )
             except FactRefused as refusal:
                 reason = str(refusal).removeprefix("Not saved: ").rstrip(".")
                 self._tally.skip(_THING, reason[:1].lower() + reason[1:])

@@ -5,9 +5,11 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from prompt_layers.facts.ledger import Ledger
-from prompt_layers.records import Fact, Summary, Turn
-from prompt_layers.store.tasks import BATCH_SECONDS, Task
+from prompt_layers.facts.drafting import NewFact
+from prompt_layers.operations.facts.revising import read_facts
+from prompt_layers.operations.job_results.conversations import Derived, mark_done, save_derived
+from prompt_layers.records import Conversation, Summary, Turn
+from prompt_layers.store.tasks import BATCH_SECONDS, Kind, Task
 from prompt_layers.store.user import UserStore
 from workers.job_context import JobContext
 from workers.jobs import extract
@@ -27,53 +29,54 @@ async def run(job_context: JobContext, user: UserStore, *, hurried: bool) -> boo
 
 
 async def _digest(job_context: JobContext, user: UserStore, hurried: bool, ref: str) -> bool:
-    account, now = await user.account(), job_context.memory.clock()
-    change = user.change(account)
-    if (conversation := await user.conversation(ref)) is None:
-        change.settle(ref, 0)
-        await change.commit()
+    account = await user.account()
+    conversation = await user.conversation(ref)
+    if conversation is None:
+        await mark_done(user, account, ref, None, "digest")
         return False
 
     progress = conversation.progress
     start = min(progress.summarised, progress.extracted)
     turns = _slice(await user.turns(ref, start, min(start + _TURNS, conversation.turns)))
     stop = start + len(turns)
-    survivors = Survivors.among(conversation, await user.turns(ref)) if progress.edits != conversation.edits else None
+    survivors = None
+    if progress.edits != conversation.edits:
+        survivors = Survivors.among(conversation, await user.turns(ref))
 
-    def derive() -> tuple[Summary, list[Fact]]:
-        unsummarised, unextracted = turns[progress.summarised - start :], turns[progress.extracted - start :]
-        summary = updated_summary(conversation, unsummarised, account.switches, survivors)
-        return summary, extract.by_rule(conversation, unextracted, account.switches)
+    def derive() -> tuple[Summary, list[NewFact]]:
+        summary = updated_summary(conversation, turns[progress.summarised - start :], account.switches, survivors)
+        return summary, extract.by_rule(conversation, turns[progress.extracted - start :], account.switches)
 
-    summary, facts = await asyncio.to_thread(derive)
-    if facts or survivors:
-        known = await user.facts()
-        ledger = Ledger(known, now)
+    summary, found = await asyncio.to_thread(derive)
+    facts = None
+    if found or survivors:
+        facts = await read_facts(job_context.memory, account)
         if survivors:
-            extract.drop_edited(ledger, conversation, survivors)
-        await asyncio.to_thread(extract.file, ledger, facts, account, job_context.memory)
-        extract.write(change, ledger, known)
+            extract.drop_edited(facts.ledger, conversation, survivors)
+        await asyncio.to_thread(extract.save_all, facts, found, job_context.memory.config)
 
-    # Written even if it reads the same: this also moves the conversation up among the recent ones.
-    change.set_summary(conversation, summary)
     reached = replace(
         progress,
         summarised=max(stop, progress.summarised),
         extracted=max(stop, progress.extracted),
         edits=conversation.edits,
     )
-    change.advance(conversation, reached)
-    change.note_age(conversation)
     more = bool(turns) and stop < conversation.turns
-    if not more:
-        change.settle(ref, conversation.revision)
-        if job_context.search.index_name is not None:
-            # Whoever is in a hurry goes on to the index job at once, and no worker need be woken for it.
-            change.hand_over(ref, "index", now + (BATCH_SECONDS if hurried else 0))
-        if job_context.model and progress.modelled < conversation.turns:
-            change.hand_over(ref, "model", max(now, min(conversation.updated_at, now) + PAUSE_SECONDS))
-    await change.commit()
+    # The summary is written even if it reads the same, as that moves the conversation up among the recent ones.
+    derived = Derived(reached, not more, summary, facts, _next_jobs(job_context, conversation, hurried))
+    await save_derived(user, account, conversation, "digest", derived)
     return more
+
+
+def _next_jobs(job_context: JobContext, conversation: Conversation, hurried: bool) -> dict[Kind, float]:
+    now = job_context.memory.clock()
+    jobs: dict[Kind, float] = {}
+    if job_context.search.index_name is not None:
+        # A hurried caller goes on to the index job itself, so no worker need be woken for it.
+        jobs["index"] = now + (BATCH_SECONDS if hurried else 0)
+    if job_context.model and conversation.progress.modelled < conversation.turns:
+        jobs["model"] = max(now, min(conversation.updated_at, now) + PAUSE_SECONDS)
+    return jobs
 
 
 def _slice(turns: Sequence[Turn]) -> Sequence[Turn]:

@@ -1,18 +1,17 @@
 """Facts from a user's messages, by rule or as a model proposed them. Both pass the same ledger."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from prompt_layers.context import MemoryContext
+from prompt_layers.config import Config
 from prompt_layers.errors import FactRefused
-from prompt_layers.facts import conflicts
-from prompt_layers.facts.ledger import Ledger, draft
-from prompt_layers.facts.tombstones import Tombstones
-from prompt_layers.fingerprints import Fingerprinter
+from prompt_layers.facts.drafting import NewFact
+from prompt_layers.facts.ledger import Ledger
 from prompt_layers.language import infer, intent, keywords, privacy, words
-from prompt_layers.records import Account, Conversation, Fact, FactKind, Message, Origin, Source, Switches, Turn
-from prompt_layers.store.change import Change
+from prompt_layers.operations.facts.revising import UserFacts
+from prompt_layers.operations.facts.saving import save_fact
+from prompt_layers.records import Conversation, Fact, FactKind, Message, Origin, Source, Switches, Turn
 from workers.jobs.edits import Survivors
 from workers.summaries.sentences import weigh
 
@@ -23,8 +22,8 @@ def may_infer(turn: Turn, switches: Switches) -> bool:
     return turn.teaches and turn.infers and switches.saved_memory and switches.infer
 
 
-def by_rule(conversation: Conversation, turns: Sequence[Turn], switches: Switches) -> list[Fact]:
-    facts: list[Fact] = []
+def by_rule(conversation: Conversation, turns: Sequence[Turn], switches: Switches) -> list[NewFact]:
+    facts = []
     for turn, message in _said(turns):
         if not (turn.teaches and switches.saved_memory):
             continue
@@ -37,14 +36,18 @@ def by_rule(conversation: Conversation, turns: Sequence[Turn], switches: Switche
             passing = [each for each in infer.infer(message.text) if not _overlaps(each.quote, commands)]
             stated += [("inferred", each.text, each.kind, each.quote) for each in passing]
         for source, text, kind, quote in stated:
-            drafted = _drafted(conversation, turn, message, switches, source, text, kind, quote)
-            facts += [fact for fact in drafted if fact.source == "user" or may_infer(turn, switches)]
+            # Of a sensitive matter only a guess at an interest would be left.
+            if may_infer(turn, switches) or not _leaves_interest(text, switches):
+                origin = Origin(conversation.id, message.id, quote)
+                facts.append(
+                    NewFact(text, source, conversation.scope, origin, message.created_at, kind, timezone=turn.timezone)
+                )
     return facts
 
 
-def by_model(conversation: Conversation, turns: Sequence[Turn], proposed: object, switches: Switches) -> list[Fact]:
+def by_model(conversation: Conversation, turns: Sequence[Turn], proposed: object, switches: Switches) -> list[NewFact]:
     """The proposals whose quote stands in the user's own words, and bears them out."""
-    facts: list[Fact] = []
+    facts = []
     said = [(turn, message) for turn, message in _said(turns) if may_infer(turn, switches)]
     for each in proposed[:_PROPOSALS] if isinstance(proposed, list) else ():
         text, quote = (each.get("text"), each.get("quote")) if isinstance(each, dict) else (None, None)
@@ -54,55 +57,33 @@ def by_model(conversation: Conversation, turns: Sequence[Turn], proposed: object
         text, quote = text.replace("‹", "<"), quote.replace("‹", "<")
         for turn, message in reversed(said):
             if infer.supports(message.text, quote, text) and _is_statement(message.text, quote, switches):
-                facts += _drafted(conversation, turn, message, switches, "inferred", text, "fact", quote)
+                origin = Origin(conversation.id, message.id, quote)
+                facts.append(
+                    NewFact(
+                        text, "inferred", conversation.scope, origin, message.created_at, "fact", timezone=turn.timezone
+                    )
+                )
                 break
     return facts
 
 
-def unknown(ledger: Ledger, facts: Sequence[Fact]) -> list[Fact]:
+def unknown(ledger: Ledger, facts: Sequence[NewFact]) -> list[NewFact]:
     """Without those that only reword what the rules took from the same message."""
 
-    def repeats(new: Fact, known: Fact) -> bool:
+    def repeats(new: NewFact, known: Fact) -> bool:
         mine, theirs = keywords.content_terms(new.text), keywords.content_terms(known.text)
         places = {(origin.conversation_id, origin.message_id) for origin in known.origins}
-        same_message = (new.origins[0].conversation_id, new.origins[0].message_id) in places
+        same_message = (new.origin.conversation_id, new.origin.message_id) in places
         return same_message and len(mine & theirs) >= 0.6 * min(len(mine), len(theirs))
 
     return [new for new in facts if not any(repeats(new, known) for known in ledger.facts.values())]
 
 
-def file(ledger: Ledger, facts: Sequence[Fact], account: Account, context: MemoryContext) -> None:
-    for fact in facts:
-        tombstones = Tombstones.in_scope(Fingerprinter(context.store.secret), account.tombstones, fact.scope)
-        if tombstones.after(fact.confirmed_at).where(lambda each: not each.with_conversation).covers_fact(fact.text):
-            continue
-        refuses = context.config.on_conflict == "refuse"
-        if refuses and fact.source == "inferred" and _contradicts_stated(ledger, fact):
-            # The stated fact stays, as this setting promises, and the newer word stands beside it.
-            if not any(each.text == fact.text for each in ledger.active(fact.scope)):
-                ledger.put(replace(fact, key=None))
-            continue
+def save_all(facts: UserFacts, found: Sequence[NewFact], config: Config) -> None:
+    """Leaves out those that are refused."""
+    for new in found:
         with contextlib.suppress(FactRefused):
-            ledger.propose(fact, replace=fact.source == "inferred" or not refuses, keep_refused=True)
-
-
-def _contradicts_stated(ledger: Ledger, guess: Fact) -> bool:
-    rivals = conflicts.contradicted(guess, ledger.active(guess.scope))
-    is_newer = all(each.confirmed_at <= guess.confirmed_at for each in rivals)
-    return is_newer and {each.source for each in rivals} - {"inferred"} == {"user"}
-
-
-def write(change: Change, ledger: Ledger, before: Sequence[Fact]) -> None:
-    """A new guess can wait for the next conversation. Running ones are told only what was stated, or has ended."""
-
-    def binding(facts: Iterable[Fact]) -> set[str]:
-        return {fact.id for fact in facts if fact.source != "inferred" and fact.superseded_by is None}
-
-    held = {fact.id for fact in before if fact.superseded_by is None}
-    ended = held & (ledger.removed | {fact.id for fact in ledger.changed if fact.superseded_by})
-    change.put_facts(ledger.changed, ledger.removed)
-    if ended or binding(ledger.changed) - binding(before):
-        change.invalidate_layers()
+            save_fact(facts, new, replace=config.on_conflict == "replace")
 
 
 def drop_edited(ledger: Ledger, conversation: Conversation, survivors: Survivors) -> None:
@@ -147,28 +128,6 @@ def _is_statement(message: str, quote: str, switches: Switches) -> bool:
     return all(privacy.screen_passage(each, allow_sensitive=switches.allow_sensitive) for each in whole)
 
 
-def _drafted(
-    conversation: Conversation,
-    turn: Turn,
-    message: Message,
-    switches: Switches,
-    source: Source,
-    text: str,
-    kind: FactKind,
-    quote: str,
-) -> list[Fact]:
-    """The fact, unless the privacy rules turn it down."""
-    try:
-        made = draft(
-            text,
-            source=source,
-            scope=conversation.scope,
-            origin=Origin(conversation.id, message.id, quote),
-            said_at=message.created_at,
-            allow_sensitive=switches.allow_sensitive,
-            kind=kind,
-            timezone=turn.timezone,
-        )
-    except FactRefused:
-        return []
-    return [made.fact]
+def _leaves_interest(text: str, switches: Switches) -> bool:
+    screened = privacy.screen_fact(text, allow_sensitive=switches.allow_sensitive)
+    return not isinstance(screened, privacy.Refused) and screened.text != text and privacy.is_interest(screened.text)

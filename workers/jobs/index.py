@@ -2,6 +2,7 @@
 
 import functools
 
+from prompt_layers.operations.job_results.conversations import mark_done
 from prompt_layers.store.tasks import Task
 from prompt_layers.store.user import UserStore
 from workers.job_context import JobContext
@@ -15,10 +16,9 @@ async def run(job_context: JobContext, user: UserStore, *, hurried: bool) -> boo
 
 
 async def _index(job_context: JobContext, user: UserStore, ref: str) -> bool:
-    account, conversation = await user.account(), await user.conversation(ref)
+    account = await user.account()
+    conversation = await user.conversation(ref)
     if conversation and await job_context.search.index(user.owner, ref):
         return True
-    change = user.change(account)
-    change.settle(ref, conversation.revision if conversation else 0, "index")
-    await change.commit()
+    await mark_done(user, account, ref, conversation, "index")
     return False

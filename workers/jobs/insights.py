@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from prompt_layers.operations.job_results.insights import save_insights
 from prompt_layers.operations.retrying import retrying
 from prompt_layers.records import Account, Citation, Conversation, Insight, Message, Turn
 from prompt_layers.search.embedder import EmbedderUnavailable
@@ -133,17 +134,10 @@ async def _write(
     previous = await user.insights() if _allowed(account) else []
     made = [insight for scope, themes in described.items() for insight in as_insights(themes, scope, previous)]
     made += _outliving(previous, made, conversations, job_context.memory.clock())
-    change = user.change(replace(account, sequence=read.sequence))
-    kept = {insight.id for insight in made}
-    change.put_insights(
-        [new for new in made if new not in previous], [old.id for old in previous if old.id not in kept]
-    )
     # Insights that were made while the embedder was away are made again at the next run.
-    if job_context.search.index_name is None or all(
-        c.embedder == job_context.search.index_name or c.archived for c in conversations
-    ):
-        change.insights_made(found=bool(made))
-    await change.commit()
+    index = job_context.search.index_name
+    complete = index is None or all(each.embedder == index or each.archived for each in conversations)
+    await save_insights(user, replace(account, sequence=read.sequence), made, previous, complete=complete)
     return True
 
 

@@ -4,9 +4,10 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from prompt_layers.facts.ledger import Ledger
 from prompt_layers.language import speech, words
 from prompt_layers.language.vocabulary import subjects
+from prompt_layers.operations.facts.revising import read_facts
+from prompt_layers.operations.job_results.conversations import Derived, mark_done, save_derived
 from prompt_layers.operations.retrying import retrying
 from prompt_layers.records import Conversation, Message, Switches, Turn
 from prompt_layers.store.tasks import Task
@@ -49,9 +50,7 @@ async def _propose(job_context: JobContext, user: UserStore, task: Task, hurried
     account, conversation, now = await user.account(), await user.conversation(ref), job_context.memory.clock()
     start = conversation.progress.modelled if conversation else 0
     if not job_context.model or not conversation or not account.switches.chat_history or start >= conversation.turns:
-        change = user.change(account)
-        change.settle(ref, conversation.revision if conversation else 0, "model")
-        await change.commit()
+        await mark_done(user, account, ref, conversation, "model")
         return False
     if not hurried and 0 <= now - conversation.updated_at < PAUSE_SECONDS - 5:
         await job_context.tasks.postpone(task, ref, conversation.updated_at + PAUSE_SECONDS)
@@ -108,7 +107,9 @@ async def _write(
     if _said(await user.turns(read.ref, start, stop)) != _said(reading.turns):
         return True, 0
 
-    change, progress = user.change(account), conversation.progress
+    progress = conversation.progress
+    facts = None
+    summary = None
     if answer is None:
         failures = min(progress.model_failures + 1, ATTEMPTS)
         # Once given up, a conversation's later messages get one try each time, until a call succeeds.
@@ -117,22 +118,14 @@ async def _write(
         )
     else:
         progress = replace(progress, modelled=stop, model_failures=0 if answer else progress.model_failures)
-        if facts := extract.by_model(conversation, reading.turns, answer.get("facts"), account.switches):
-            known = await user.facts()
-            ledger = Ledger(known, job_context.memory.clock())
-            extract.file(ledger, extract.unknown(ledger, facts), account, job_context.memory)
-            extract.write(change, ledger, known)
-        if (
-            conversation.summary
-            and conversation.edits == read.edits
-            and (title := _title(reading, answer, account.switches))
-        ):
-            change.set_summary(conversation, replace(conversation.summary, title=title, by_model=True))
-    change.advance(conversation, progress)
+        if found := extract.by_model(conversation, reading.turns, answer.get("facts"), account.switches):
+            facts = await read_facts(job_context.memory, account)
+            extract.save_all(facts, extract.unknown(facts.ledger, found), job_context.memory.config)
+        title = _title(reading, answer, account.switches)
+        if title and conversation.summary and conversation.edits == read.edits:
+            summary = replace(conversation.summary, title=title, by_model=True)
     more = bool(reading.turns) and progress.modelled < conversation.turns
-    if not more:
-        change.settle(read.ref, conversation.revision, "model")
-    await change.commit()
+    await save_derived(user, account, conversation, "model", Derived(progress, not more, summary, facts))
     return more, progress.model_failures
 
 

@@ -1,16 +1,10 @@
 """RETENTION_DAYS deletes old conversations. VERBATIM_DAYS drops their messages, and keeps what was derived."""
 
-import functools
 import math
-from collections.abc import Sequence
-from dataclasses import replace
 
 from prompt_layers.config import Config
+from prompt_layers.operations.forgetting.archiving import archive_conversations
 from prompt_layers.operations.forgetting.deleting import expire_conversations
-from prompt_layers.operations.forgetting.deletion import deleted
-from prompt_layers.operations.retrying import retrying
-from prompt_layers.records import Turn
-from prompt_layers.store.change import MOST_TURNS
 from prompt_layers.store.user import UserStore
 from prompt_layers.store.worker_state import Index
 from workers.job_context import JobContext
@@ -59,27 +53,5 @@ async def _archive(job_context: JobContext, user: UserStore, oldest: float, cuto
     ended = await job_context.worker_state.ended_between(user.keys.uid, oldest, cutoff, _CONVERSATIONS)
     for start in range(0, len(ended), _CONVERSATIONS):
         refs = [ref for _, ref in ended[start : start + _CONVERSATIONS]]
-        while await retrying(functools.partial(_drop_messages, user, refs, cutoff)):
-            await deleted(job_context.memory, user.owner)
+        await archive_conversations(job_context.memory, user, refs, cutoff)
     await job_context.worker_state.move_on("oldest_verbatim", user.keys.uid, oldest, ended[-1][0] if ended else cutoff)
-
-
-async def _drop_messages(user: UserStore, refs: Sequence[str], cutoff: float) -> bool:
-    """One batch. False if there was nothing left to drop."""
-    change = user.change(await user.account())
-    old = [
-        each
-        for each in await user.conversations(refs)
-        if each.updated_at <= cutoff and each.archived < each.turns <= each.progress.summarised
-    ]
-    if old:
-        change.deletes()
-        room = MOST_TURNS
-        for each in old:
-            stop = min(each.turns, each.archived + room)
-            emptied = dict.fromkeys(range(each.archived, stop), Turn(()))
-            change.rewrite(replace(each, archived=stop), emptied, bury=False)
-            if (room := room - len(emptied)) <= 0:
-                break
-        await change.commit()
-    return bool(old)

@@ -6,9 +6,10 @@ import functools
 import random
 from collections.abc import Sequence
 
+from prompt_layers.caller import Caller
 from prompt_layers.facts.ledger import Ledger
 from prompt_layers.language.vocabulary import subjects
-from prompt_layers.operations.retrying import retrying
+from prompt_layers.operations.facts.revising import UserFacts, revise
 from prompt_layers.records import RANK, Fact
 from prompt_layers.search.embedder import EmbedderUnavailable
 from prompt_layers.store.tasks import Task
@@ -47,7 +48,8 @@ async def _review(job_context: JobContext, user: UserStore, task: Task, fact_id:
         except NoAnswer:
             found = []  # The rules' verdict stands.
         if opposed := [each for each in rivals if (fact.text, each.text) in found]:
-            await retrying(functools.partial(_retire, job_context, user, fact, opposed))
+            retire = functools.partial(_retire, fact, opposed, job_context.memory.config.on_conflict == "refuse")
+            await revise(job_context.memory, Caller(user.owner), retire, anew=False)
     await job_context.tasks.strike(task, fact_id)
     return False
 
@@ -77,10 +79,8 @@ def _comparable(fact: Fact, other: Fact) -> bool:
     return other.id != fact.id and sources != {"system"} and (other.scope == fact.scope or binds)
 
 
-async def _retire(job_context: JobContext, user: UserStore, fact: Fact, opposed: Sequence[Fact]) -> None:
-    account = await user.account()
-    ledger = Ledger(await user.facts(), job_context.memory.clock())
-    refuses = job_context.memory.config.on_conflict == "refuse"
+def _retire(fact: Fact, opposed: Sequence[Fact], refuses: bool, facts: UserFacts) -> None:
+    ledger = facts.ledger
 
     def standing(each: Fact) -> tuple[int, float]:
         """A system fact outranks all. Among the user's own words the newer wins, unless contradictions are refused."""
@@ -100,7 +100,3 @@ async def _retire(job_context: JobContext, user: UserStore, fact: Fact, opposed:
     else:
         for each in live.values():
             ledger.supersede(each, new)
-    change = user.change(account)
-    change.put_facts(ledger.changed, ledger.removed)
-    change.invalidate_layers()
-    await change.commit()

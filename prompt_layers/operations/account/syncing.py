@@ -8,12 +8,13 @@ from prompt_layers.caller import Caller, check_id
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import FactRefused, Forbidden, TooLarge
 from prompt_layers.facts.conflicts import Refuse
-from prompt_layers.facts.ledger import draft
+from prompt_layers.facts.drafting import NewFact
 from prompt_layers.facts.targets import target_for
-from prompt_layers.operations.facts.listing import read_ledger
+from prompt_layers.operations.facts.revising import UserFacts, read_facts, write_facts
+from prompt_layers.operations.facts.saving import save_fact
 from prompt_layers.operations.forgetting.deletion import delete, sync_tag
 from prompt_layers.operations.retrying import retrying
-from prompt_layers.records import Origin, Owner
+from prompt_layers.records import Fact, Origin, Owner
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,55 +44,56 @@ async def sync_facts(context: MemoryContext, caller: Caller, records: Sequence[S
         check_id("key", record.key)
         if record.text is not None and not 0 < len(record.text.strip()) <= limits.FACT_CHARS:
             raise FactRefused(f"Record {number}: a text must have 1 to {limits.FACT_CHARS} characters.")
-    written = deleted = 0
+    applied = []
     for record in sorted(records, key=lambda record: record.as_of):
         if await _sync(context, replace(caller, owner=Owner(caller.owner.app, record.user)), record):
-            written, deleted = written + (record.text is not None), deleted + (record.text is None)
-    return Synced(written, deleted, len(records) - written - deleted)
+            applied.append(record)
+    deleted = sum(record.text is None for record in applied)
+    return Synced(len(applied) - deleted, deleted, len(records) - len(applied))
 
 
 async def _sync(context: MemoryContext, caller: Caller, record: SyncRecord) -> bool:
-    user, tag = context.store.user(caller.owner), sync_tag(caller.scope, record.key)
+    """False if the record was ignored."""
+    user = context.store.user(caller.owner)
+    tag = sync_tag(caller.scope, record.key)
 
     async def attempt() -> bool:
-        account = await user.account()
-        ledger, last = await read_ledger(context, caller), (await user.synced()).get(tag)
+        facts = await read_facts(context, await user.account())
+        ledger = facts.ledger
         held = [fact for fact in ledger.active(caller.scope) if fact.source == "system" and fact.key == record.key]
-        # At the very time of the last record, only a fact that is still there may change: a deleted one stays so.
-        if last is not None and (record.as_of < last or (record.as_of == last and not held)):
+        if _is_outdated(record, held, (await user.synced()).get(tag)):
             return False
-        if any(fact.confirmed_at > record.as_of for fact in held):
-            return False
-        change = user.change(account)
         if record.text is None and held:
             await delete(context, caller, lambda _: target_for(ledger, held), dry_run=False, synced_at=record.as_of)
             return True
-        if record.text is not None:
-            if not account.switches.saved_memory:
-                # The new value is not gathered, and the old one must not be trusted once memory is on again.
-                change.put_facts(replace(f, expires_at=ledger.now) for f in held if f.text != record.text.strip())
-                await change.commit()
-                return False
-            new = draft(
-                record.text,
-                source="system",
-                scope=caller.scope,
-                origin=Origin(key=caller.key_id),
-                said_at=record.as_of,
-                allow_sensitive=True,
-                key=record.key,
-            )
-            try:
-                result = ledger.propose(new.fact, replace=True)
-            except FactRefused:
-                return False
-            if isinstance(result, Refuse):
-                return False
-            change.put_facts(ledger.changed, ledger.removed)
-            if [fact.text for fact in held] != [result.fact.text]:
-                change.invalidate_layers()
-        change.set_synced(tag, record.as_of)
+
+        change = user.change(facts.account)
+        written = record.text is not None and _put(facts, caller, record, record.text, held)
+        write_facts(change, facts)
+        if written or record.text is None:
+            change.set_synced(tag, record.as_of)
         await change.commit()
-        return record.text is not None
+        return written
 
     return await retrying(attempt)
+
+
+def _is_outdated(record: SyncRecord, held: Sequence[Fact], last: float | None) -> bool:
+    # At the very time of the last record, only a fact that is still there may change: a deleted one stays deleted.
+    if last is not None and (record.as_of < last or (record.as_of == last and not held)):
+        return True
+    return any(fact.confirmed_at > record.as_of for fact in held)
+
+
+def _put(facts: UserFacts, caller: Caller, record: SyncRecord, text: str, held: Sequence[Fact]) -> bool:
+    if not facts.account.switches.saved_memory:
+        # The new value is not saved, and the old one must not be trusted once memory is on again.
+        for fact in held:
+            if fact.text != text.strip():
+                facts.ledger.put(replace(fact, expires_at=facts.ledger.now))
+        return False
+    new = NewFact(text, "system", caller.scope, Origin(key=caller.key_id), record.as_of, "fact", record.key)
+    try:
+        return not isinstance(save_fact(facts, new, replace=True), Refuse)
+    except FactRefused:
+        return False

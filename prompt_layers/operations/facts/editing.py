@@ -1,4 +1,4 @@
-"""Reading, adding and correcting facts."""
+"""Editing, confirming, retiring and restoring a fact."""
 
 from dataclasses import replace
 from enum import Enum
@@ -7,12 +7,13 @@ from prompt_layers.caller import Caller
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import FactConflict, FactRefused
 from prompt_layers.facts import conflicts
-from prompt_layers.facts.ledger import Draft, Ledger, draft, new_fact_id
+from prompt_layers.facts.drafting import NewFact, new_fact_id
 from prompt_layers.language import privacy
 from prompt_layers.language.written_dates import WRITTEN_DATE
 from prompt_layers.operations.facts.listing import find_fact
-from prompt_layers.operations.facts.saving import _saved, revise
-from prompt_layers.records import Account, Fact, Origin, Source
+from prompt_layers.operations.facts.revising import UserFacts, revise
+from prompt_layers.operations.facts.saving import draft_fact, saved_or_conflict
+from prompt_layers.records import Fact, Origin, Source
 
 
 class Unset(Enum):
@@ -33,7 +34,8 @@ async def edit_fact(
 ) -> Fact:
     """The fact keeps its id. Its old wording stays in the history, which takes it out of the other layers."""
 
-    def edit(ledger: Ledger, account: Account) -> Fact:
+    def edit(facts: UserFacts) -> Fact:
+        ledger = facts.ledger
         old = find_fact(ledger, caller, fact_id)
         if old.superseded_by is not None:
             raise FactConflict("This fact has been superseded. Edit the one that replaced it, or add it again.")
@@ -42,7 +44,7 @@ async def edit_fact(
         source: Source = "user" if old.source == "inferred" else old.source
         new = replace(old, source=source, confirmed_at=ledger.now)
         if text is not None and text.strip() != old.text:
-            drafted = _redraft(new, text, caller, account, timezone).fact
+            drafted = draft_fact(facts, _reworded(new, text, caller, timezone)).fact
             if drafted.source != source:
                 raise FactRefused(f"Not saved: {privacy.NO_CONSENT}")
             end = drafted.expires_at or _end_after_rewording(old, drafted.text, ledger.now)
@@ -52,7 +54,7 @@ async def edit_fact(
             new = replace(new, expires_at=expires_at)
         if new.status(ledger.now) == "expired":
             return ledger.put(new)
-        saved = _saved(ledger.propose(new, replace=True))
+        saved = saved_or_conflict(ledger.propose(new, replace=True))
         if saved.id != old.id:
             # It now says what another fact says already.
             ledger.supersede(old, saved)
@@ -69,7 +71,8 @@ async def confirm_fact(context: MemoryContext, caller: Caller, fact_id: str) -> 
 async def retire_fact(context: MemoryContext, caller: Caller, fact_id: str) -> Fact:
     """It leaves the prompt, with the sentences that state it, and stays in the history."""
 
-    def edit(ledger: Ledger, account: Account) -> Fact:
+    def edit(facts: UserFacts) -> Fact:
+        ledger = facts.ledger
         fact = find_fact(ledger, caller, fact_id)
         return ledger.retire(fact) if fact.status(ledger.now) == "active" else fact
 
@@ -79,9 +82,10 @@ async def retire_fact(context: MemoryContext, caller: Caller, fact_id: str) -> F
 async def restore_fact(context: MemoryContext, caller: Caller, fact_id: str) -> Fact:
     """Makes a retired, superseded or expired fact hold again. One that contradicts it is superseded in its turn."""
 
-    def edit(ledger: Ledger, account: Account) -> Fact:
+    def edit(facts: UserFacts) -> Fact:
+        ledger = facts.ledger
         fact = find_fact(ledger, caller, fact_id)
-        return fact if fact.status(ledger.now) == "active" else _saved(ledger.restore(fact))
+        return fact if fact.status(ledger.now) == "active" else saved_or_conflict(ledger.restore(fact))
 
     return await revise(context, caller, edit)
 
@@ -94,17 +98,15 @@ def _end_after_rewording(old: Fact, text: str, now: float) -> float | None:
     return old.expires_at if dates or old.status(now) == "active" else None
 
 
-def _redraft(old: Fact, text: str, caller: Caller, account: Account, timezone: str | None) -> Draft:
-    given_key = old.key if old.source == "system" or old.key != conflicts.derive_key(old.text) else None
-    return draft(
+def _reworded(old: Fact, text: str, caller: Caller, timezone: str | None) -> NewFact:
+    has_given_key = old.source == "system" or old.key != conflicts.derive_key(old.text)
+    return NewFact(
         text,
-        source=old.source,
-        scope=old.scope,
-        origin=Origin(key=caller.key_id),
-        said_at=old.confirmed_at,
-        allow_sensitive=account.switches.allow_sensitive,
+        old.source,
+        old.scope,
+        Origin(key=caller.key_id),
         kind=old.kind,
-        key=given_key,
+        key=old.key if has_given_key else None,
         timezone=timezone,
         consented=old.consented,
     )

@@ -1,60 +1,71 @@
-"""Saving a fact."""
+"""Saving a fact. Chat, tools, routes, imports and workers all go through `save_fact`."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import TypeVar
+import dataclasses
 
-from prompt_layers import limits
 from prompt_layers.caller import Caller, check_id
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import FactConflict, FactRefused, Forbidden, Invalid
 from prompt_layers.facts.conflicts import Refuse
-from prompt_layers.facts.ledger import Ledger, Saved, draft
-from prompt_layers.facts.tombstones import Tombstones
-from prompt_layers.fingerprints import Fingerprinter
-from prompt_layers.language import intent, privacy
+from prompt_layers.facts.drafting import Draft, NewFact, draft
+from prompt_layers.facts.ledger import Saved
+from prompt_layers.language import privacy
+from prompt_layers.operations.facts.revising import UserFacts, read_facts, revise, write_facts
+from prompt_layers.operations.import_guard import ImportGuard
 from prompt_layers.operations.retrying import retrying
-from prompt_layers.records import Account, Fact, FactKind, Origin, Source
+from prompt_layers.records import Fact, FactKind, Origin, Source
+from prompt_layers.store.keys import conversation_ref
 
-T = TypeVar("T")
+_REFUSALS = {
+    "rank": "which has the higher rank of source {source!r}",
+    "older": "which is newer",
+    "retired": "which was retired, and can be restored",
+    "conflict": "which only `replace: true` or the same `key` replaces",
+}
 
 
-async def revise(
-    context: MemoryContext,
-    caller: Caller,
-    edit: Callable[[Ledger, Account], T],
-    *,
-    anew: bool = True,
-    chat: bool = False,
-    dry_run: bool = False,
-) -> T:
-    """Applies an explicit edit to the user's facts, which running conversations see at their next turn.
+def save_fact(facts: UserFacts, new: NewFact, *, replace: bool) -> Saved | Refuse:
+    """Checks the user's switches, privacy and deletions, then settles conflicts. Raises `FactRefused`.
 
-    What is stated `anew` is no longer treated as forgotten. `edit` runs again if another change came between.
+    Without `replace`, a stated fact that it contradicts stays: a passing remark stands beside it, and all else is
+    refused.
     """
-    user = context.store.user(caller.owner)
+    switches = facts.account.switches
+    if not switches.saved_memory:
+        raise FactRefused("Saved memory is switched off for this user.")
+    if new.source == "inferred" and not switches.infer:
+        raise FactRefused("Inference is switched off for this user.")
+    drafted = draft_fact(facts, new)
+    if drafted.fact.source == "inferred" and not switches.infer:
+        raise FactRefused(f"Not saved: {privacy.NO_CONSENT}")
+    is_past = new.said_at is not None and new.source != "system"
+    if is_past and _was_forgotten(facts, new, drafted.fact):
+        raise FactRefused("It was forgotten after it was said.")
+    is_passing_remark = new.source == "inferred" and new.origin.message_id is not None
+    if is_passing_remark and not replace and facts.ledger.contradicts_stated(drafted.fact):
+        return Saved(facts.ledger.put_beside(drafted.fact))
+    result = facts.ledger.propose(drafted.fact, replace=replace or is_passing_remark, keep_refused=is_past)
+    return dataclasses.replace(result, note=drafted.note) if isinstance(result, Saved) else result
 
-    async def attempt() -> T:
-        account = await user.account(chat=chat)
-        ledger = Ledger(await user.facts(chat=chat), context.clock())
-        before = {fact.id: replace(fact, origins=(), confirmed_at=0) for fact in ledger.facts.values()}
-        result = edit(ledger, account)
-        if dry_run:
-            return result
-        change = user.change(account)
-        change.put_facts(ledger.changed, ledger.removed)
-        # A mere repeat must not cost every running conversation its cached prefix.
-        if ledger.removed or any(before.get(f.id) != replace(f, origins=(), confirmed_at=0) for f in ledger.changed):
-            change.invalidate_layers()
-        if anew and account.tombstones:
-            tombstones = Tombstones.in_scope(Fingerprinter(context.store.secret), account.tombstones, caller.scope)
-            stated = [fact.text for fact in ledger.changed if fact.status(ledger.now) == "active"]
-            if lifted := {t for text in stated for t in tombstones.found_in(text) if caller.may_change(t.scope)}:
-                change.set_tombstones([each for each in account.tombstones if each not in lifted])
-        await change.commit(chat=chat)
-        return result
 
-    return await retrying(attempt)
+def draft_fact(facts: UserFacts, new: NewFact) -> Draft:
+    """The form in which it would be saved. Raises `FactRefused`."""
+    return draft(new, facts.ledger.now, allow_sensitive=facts.account.switches.allow_sensitive)
+
+
+def _was_forgotten(facts: UserFacts, new: NewFact, drafted: Fact) -> bool:
+    tombstones = facts.tombstones(new.scope).after(drafted.confirmed_at)
+    if new.origin.conversation_id:
+        tombstones = tombstones.where(lambda each: not each.with_conversation)
+    return any(tombstones.covers_fact(text) for text in {new.text, drafted.text})
+
+
+def saved_or_conflict(result: Saved | Refuse) -> Fact:
+    """Raises `FactConflict` for a refusal."""
+    if isinstance(result, Saved):
+        return result.fact
+    why = _REFUSALS[result.reason].format(source=result.by.source)
+    replaceable = result.by.text if result.reason == "conflict" else None
+    raise FactConflict(f'It contradicts {result.by.id} ("{result.by.text}"), {why}.', replaceable=replaceable)
 
 
 async def add_fact(
@@ -67,13 +78,12 @@ async def add_fact(
     key: str | None = None,
     expires_at: float | None = None,
     replace: bool = False,
-    origin: Origin | None = None,
     timezone: str | None = None,
     said_at: float | None = None,
 ) -> Fact:
-    """Raises `FactConflict` or `FactRefused`. A given `key` replaces, like `replace`.
+    """For the API, the web page and the command line. Raises `FactConflict` or `FactRefused`.
 
-    With `said_at` it is an old statement: it yields to newer ones, and to deletions made since.
+    A given `key` replaces, like `replace`.
     """
     if source == "system" and not caller.trusted:
         raise Forbidden("A system fact can be written only with the admin's or an app's key.")
@@ -81,51 +91,25 @@ async def add_fact(
         check_id("key", key)
     if expires_at is not None and expires_at <= context.clock():
         raise Invalid("expires_at lies in the past.")
+    new = NewFact(text, source, caller.scope, Origin(key=caller.key_id), said_at, kind, key, expires_at, timezone)
 
-    def edit(ledger: Ledger, account: Account) -> Saved | Refuse:
-        _require_saved_memory(account, source)
-        tombstones = Tombstones.in_scope(Fingerprinter(context.store.secret), account.tombstones, caller.scope)
-        if said_at is not None and tombstones.after(said_at).covers_fact(text):
-            raise FactRefused("It was forgotten after it was said.")
-        new = draft(
-            text,
-            source=source,
-            scope=caller.scope,
-            origin=origin or Origin(key=caller.key_id),
-            said_at=ledger.now if said_at is None else said_at,
-            allow_sensitive=account.switches.allow_sensitive,
-            kind=kind or _kind_of(text),
-            key=key,
-            expires_at=expires_at,
-            timezone=timezone,
-        )
-        if new.fact.source != source and not account.switches.infer:
-            raise FactRefused(f"Not saved: {privacy.NO_CONSENT}")
-        return ledger.propose(new.fact, replace=replace or key is not None, keep_refused=said_at is not None)
+    def edit(facts: UserFacts) -> Saved | Refuse:
+        return save_fact(facts, new, replace=replace or key is not None)
 
-    return _saved(await revise(context, caller, edit, anew=said_at is None))
+    return saved_or_conflict(await revise(context, caller, edit, anew=said_at is None))
 
 
-def _kind_of(text: str) -> FactKind:
-    found = intent.detect(text[: limits.FACT_CHARS])
-    return "instruction" if any(isinstance(e, intent.Remember) and e.kind == "instruction" for e in found) else "fact"
+async def import_fact(context: MemoryContext, guard: ImportGuard, new: NewFact) -> Saved | Refuse:
+    """For what another product had in its memory. Raises `FactRefused`."""
 
+    async def attempt() -> Saved | Refuse:
+        facts = await read_facts(context, await guard.account())
+        if await guard.user.conversation(conversation_ref(new.scope, new.origin.conversation_id or "")) is None:
+            raise FactRefused("Its conversation was deleted.")
+        result = save_fact(facts, new, replace=True)
+        change = guard.user.change(facts.account)
+        write_facts(change, facts)
+        await guard.commit(change)
+        return result
 
-def _require_saved_memory(account: Account, source: Source) -> None:
-    if not account.switches.saved_memory:
-        raise FactRefused("Saved memory is switched off for this user.")
-    if source == "inferred" and not account.switches.infer:
-        raise FactRefused("Inference is switched off for this user.")
-
-
-def _saved(result: Saved | Refuse) -> Fact:
-    if isinstance(result, Saved):
-        return result.fact
-    why = {
-        "rank": f"which has the higher rank of source {result.by.source!r}",
-        "older": "which is newer",
-        "retired": "which was retired, and can be restored",
-        "conflict": "which only `replace: true` or the same `key` replaces",
-    }[result.reason]
-    replaceable = result.by.text if result.reason == "conflict" else None
-    raise FactConflict(f'It contradicts {result.by.id} ("{result.by.text}"), {why}.', replaceable=replaceable)
+    return await retrying(attempt)

@@ -8,16 +8,18 @@ from prompt_layers.context import MemoryContext
 from prompt_layers.errors import FactRefused, Forbidden, Invalid, NotFound
 from prompt_layers.facts import conflicts
 from prompt_layers.facts.conflicts import Refuse
-from prompt_layers.facts.ledger import Ledger, draft
+from prompt_layers.facts.drafting import NewFact
 from prompt_layers.language import infer, intent, keywords, privacy, speech
 from prompt_layers.language.rules import language_of, plain
 from prompt_layers.language.search_rules import language
 from prompt_layers.language.words import fold, sentences
-from prompt_layers.operations.facts import editing, saving
+from prompt_layers.operations.facts import editing
+from prompt_layers.operations.facts.revising import UserFacts, revise
+from prompt_layers.operations.facts.saving import draft_fact, save_fact
 from prompt_layers.operations.turn import commands
 from prompt_layers.operations.turn.commands import Notice
 from prompt_layers.operations.turn.open_turn import OpenTurn
-from prompt_layers.records import Account, Fact, Origin
+from prompt_layers.records import Fact, Origin
 
 _UNSUPPORTED = (
     "Nothing was changed. quote must be the user's own words, copied from their latest message, and must {}. "
@@ -101,32 +103,26 @@ async def add(context: MemoryContext, caller: Caller, text: str, quote: str, tur
 async def reword(
     context: MemoryContext, caller: Caller, old: Fact, text: str, quote: str, turn: OpenTurn | None
 ) -> Notice:
-    def edit(ledger: Ledger, account: Account) -> Notice:
+    def edit(facts: UserFacts) -> Notice:
+        ledger = facts.ledger
         current = pick(ledger.active(), old.id, None)
         caller.require_change(current.scope)
-        kept = account.switches.chat_history
-        new = draft(
-            text,
-            source="user",
-            scope=caller.scope,
-            origin=replace(_origin(caller, turn), quote=quote or text) if kept else Origin(key=caller.key_id),
-            said_at=ledger.now,
-            allow_sensitive=account.switches.allow_sensitive,
-            kind=current.kind,
-            timezone=_timezone(turn),
-        )
-        if new.fact.source != "user":
+        origin = Origin(key=caller.key_id)
+        if facts.account.switches.chat_history:
+            origin = replace(_origin(caller, turn), quote=quote or text)
+        new = NewFact(text, "user", caller.scope, origin, kind=current.kind, timezone=_timezone(turn))
+        if draft_fact(facts, new).fact.source != "user":
             raise FactRefused(f"Not saved: {privacy.NO_CONSENT}")
-        result = ledger.propose(new.fact, replace=True)
+        result = save_fact(facts, new, replace=True)
         if isinstance(result, Refuse):
             return Notice("outranked", other=result.by.text)
         # What a scope learns stays in it, where it is seen first; the unscoped fact holds for all others.
         if result.fact.id != current.id and current.scope == caller.scope and current in ledger.active():
             ledger.supersede(current, result.fact)
-        return Notice("saved", result.fact.text, current.id, new.note or "")
+        return Notice("saved", result.fact.text, current.id, result.note or "")
 
     try:
-        return await saving.revise(context, caller, edit, chat=True)
+        return await revise(context, caller, edit, chat=True)
     except FactRefused as refusal:
         return Notice("refused", detail=str(refusal))
 

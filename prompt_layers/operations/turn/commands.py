@@ -1,5 +1,6 @@
 """Carrying out "remember" and "forget" in a chat, and saying what really happened."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -10,16 +11,17 @@ from prompt_layers.context import MemoryContext
 from prompt_layers.errors import FactRefused, Forbidden, Invalid, NotFound, Stale, StoreUnavailable
 from prompt_layers.facts import targets
 from prompt_layers.facts.conflicts import Refuse
-from prompt_layers.facts.ledger import Draft, Ledger, draft
+from prompt_layers.facts.drafting import NewFact
 from prompt_layers.language import privacy
 from prompt_layers.language.intent import Command, Forget, Remember, Unsaved
 from prompt_layers.language.words import shorten
 from prompt_layers.operations.facts import listing
-from prompt_layers.operations.facts.saving import revise
+from prompt_layers.operations.facts.revising import UserFacts, revise
+from prompt_layers.operations.facts.saving import draft_fact, save_fact
 from prompt_layers.operations.forgetting import deleting
 from prompt_layers.operations.forgetting.deletion import Report
 from prompt_layers.prompt.user_memory import switched_off
-from prompt_layers.records import Account, Offer, Origin
+from prompt_layers.records import Offer, Origin
 
 UNAVAILABLE = "Memory cannot be changed right now. The user may try again later."
 _FACTS_SHOWN = 10
@@ -105,47 +107,26 @@ async def remember(
 ) -> Notice:
     """Of something sensitive only the harmless part is saved, and the rest is offered, unless it is `consented`."""
 
-    def drafted(ledger: Ledger, account: Account, *, consented: bool) -> Draft:
-        cited = replace(origin, quote=command.quote) if account.switches.chat_history else Origin(key=caller.key_id)
-        return draft(
-            command.text,
-            source="user",
-            scope=caller.scope,
-            origin=cited,
-            said_at=ledger.now,
-            allow_sensitive=account.switches.allow_sensitive,
-            kind=command.kind,
-            timezone=timezone,
-            consented=consented,
-        )
+    origin = replace(origin, quote=command.quote)
 
-    def harmless_part(ledger: Ledger, account: Account) -> Draft | None:
-        try:
-            return drafted(ledger, account, consented=False)
-        except FactRefused:
-            return None
-
-    def edit(ledger: Ledger, account: Account) -> Notice:
-        if not account.switches.saved_memory:
+    def edit(facts: UserFacts) -> Notice:
+        switches = facts.account.switches
+        if not switches.saved_memory:
             raise FactRefused("The user has switched saved memory off.")
-        if account.switches.allow_sensitive or not privacy.needs_consent(command.text):
-            return _save(context, ledger, drafted(ledger, account, consented=False))
-        whole = drafted(ledger, account, consented=True)
-        part = harmless_part(ledger, account)
-        is_known = any(fact.consented and fact.text == whole.fact.text for fact in ledger.active(caller.scope))
-        if consented or is_known:
-            for fact in ledger.active(caller.scope):
-                if part and fact.text == part.fact.text and fact.origins == part.fact.origins:
-                    ledger.remove(fact.id)
-            return _save(context, ledger, whole)
-        saved = ""
-        if part and (part.fact.source != "inferred" or account.switches.infer):
-            notice = _save(context, ledger, part)
-            saved = notice.text if part.fact.source != "inferred" else ""
-        offer = Offer("remember", whole.fact.text, replace(origin, quote=command.quote), kind=command.kind)
+        cited = origin if switches.chat_history else Origin(key=caller.key_id)
+        new = NewFact(command.text, "user", caller.scope, cited, kind=command.kind, timezone=timezone)
+        if switches.allow_sensitive or not privacy.needs_consent(command.text):
+            return _save(context, facts, new)
+
+        whole = draft_fact(facts, replace(new, consented=True)).fact
+        if consented or any(fact.consented and fact.text == whole.text for fact in facts.ledger.active(new.scope)):
+            _remove_harmless_part(facts, new)
+            return _save(context, facts, replace(new, consented=True))
+        saved = _save_harmless_part(context, facts, new)
         if not origin.message_id:
             return Notice("saved" if saved else "refused", saved, detail=privacy.NO_CONSENT)
-        return Notice("offer_to_save", whole.fact.text, saved, offer=replace(offer, text=command.text))
+        offer = Offer("remember", command.text, origin, kind=command.kind)
+        return Notice("offer_to_save", whole.text, saved, offer=offer)
 
     try:
         return await revise(context, caller, edit, chat=True, dry_run=dry_run)
@@ -153,13 +134,30 @@ async def remember(
         return decline(command, str(refusal))
 
 
-def _save(context: MemoryContext, ledger: Ledger, new: Draft) -> Notice:
-    result = ledger.propose(new.fact, replace=context.config.on_conflict == "replace")
+def _save(context: MemoryContext, facts: UserFacts, new: NewFact) -> Notice:
+    result = save_fact(facts, new, replace=context.config.on_conflict == "replace")
     if isinstance(result, Refuse):
         return Notice("outranked" if result.reason == "rank" else "contradicts", other=result.by.text)
     if result.repeated:
-        return Notice("known", result.fact.text, detail=new.note or "")
-    return Notice("saved", result.fact.text, " ".join(fact.id for fact in result.displaced), new.note or "")
+        return Notice("known", result.fact.text, detail=result.note or "")
+    return Notice("saved", result.fact.text, " ".join(fact.id for fact in result.displaced), result.note or "")
+
+
+def _save_harmless_part(context: MemoryContext, facts: UserFacts, new: NewFact) -> str:
+    """Returns the saved text, or "" if nothing was saved but a guess at an interest."""
+    try:
+        notice = _save(context, facts, new)
+    except FactRefused:
+        return ""
+    return "" if privacy.is_interest(notice.text) else notice.text
+
+
+def _remove_harmless_part(facts: UserFacts, new: NewFact) -> None:
+    with contextlib.suppress(FactRefused):
+        part = draft_fact(facts, new).fact
+        for fact in facts.ledger.active(new.scope):
+            if fact.text == part.text and fact.origins == part.origins:
+                facts.ledger.remove(fact.id)
 
 
 async def _forget(

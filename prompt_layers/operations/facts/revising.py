@@ -1,0 +1,91 @@
+"""Reading a user's facts, changing them and writing them back. The one rule for rebuilding layers is here."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from prompt_layers.caller import Caller
+from prompt_layers.context import MemoryContext
+from prompt_layers.facts.ledger import Ledger
+from prompt_layers.facts.tombstones import Tombstones
+from prompt_layers.fingerprints import Fingerprinter
+from prompt_layers.operations.retrying import retrying
+from prompt_layers.records import Account, Fact
+from prompt_layers.store.change import Change
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class UserFacts:
+    """A user's facts as they were read, and the ledger in which they are changed."""
+
+    account: Account
+    stored: Mapping[str, Fact]
+    ledger: Ledger
+    fingerprinter: Fingerprinter
+
+    def tombstones(self, scope: str) -> Tombstones:
+        return Tombstones.in_scope(self.fingerprinter, self.account.tombstones, scope)
+
+
+async def read_facts(context: MemoryContext, account: Account, *, chat: bool = False) -> UserFacts:
+    facts = await context.store.user(account.owner).facts(chat=chat)
+    stored = {fact.id: fact for fact in facts}
+    return UserFacts(account, stored, Ledger(facts, context.clock()), Fingerprinter(context.store.secret))
+
+
+def write_facts(change: Change, facts: UserFacts) -> None:
+    """Adds what has changed in the ledger to `change`."""
+    changed = [fact for fact in facts.ledger.changed if fact != facts.stored.get(fact.id)]
+    removed = facts.ledger.removed & facts.stored.keys()
+    change.put_facts(changed, removed)
+    if removed or any(_alters_layers(facts.stored.get(fact.id), fact) for fact in changed):
+        change.invalidate_layers()
+
+
+def _alters_layers(before: Fact | None, after: Fact) -> bool:
+    """Rebuilding costs each running conversation its cached prefix. A repeat or a new guess can wait for the next."""
+    if before is None:
+        return after.source != "inferred" or after.origins[0].message_id is None
+    return replace(before, origins=(), confirmed_at=0) != replace(after, origins=(), confirmed_at=0)
+
+
+async def revise(
+    context: MemoryContext,
+    caller: Caller,
+    edit: Callable[[UserFacts], T],
+    *,
+    anew: bool = True,
+    chat: bool = False,
+    dry_run: bool = False,
+) -> T:
+    """Applies `edit` in one write, and runs it again if another change came between.
+
+    What is stated `anew` is no longer treated as forgotten.
+    """
+    user = context.store.user(caller.owner)
+
+    async def attempt() -> T:
+        facts = await read_facts(context, await user.account(chat=chat), chat=chat)
+        result = edit(facts)
+        if dry_run:
+            return result
+        change = user.change(facts.account)
+        write_facts(change, facts)
+        if anew and facts.account.tombstones:
+            _lift_tombstones(change, facts, caller)
+        await change.commit(chat=chat)
+        return result
+
+    return await retrying(attempt)
+
+
+def _lift_tombstones(change: Change, facts: UserFacts, caller: Caller) -> None:
+    tombstones = facts.tombstones(caller.scope)
+    lifted = set()
+    for fact in facts.ledger.changed:
+        if fact.status(facts.ledger.now) == "active":
+            lifted |= {each for each in tombstones.found_in(fact.text) if caller.may_change(each.scope)}
+    if lifted:
+        change.set_tombstones([each for each in facts.account.tombstones if each not in lifted])
