@@ -67,3 +67,10 @@ class Stale(MemstrataError):
     """What a change was based on has changed since it was read. Nothing was written: read again."""
 
     status, code = 503, "busy"
+
+
+class EmbedderUnavailable(MemstrataError):
+    """The model is missing, or its server does not answer. Trying again later may help."""
+
+    status = 503
+    code = "embedder_unavailable"

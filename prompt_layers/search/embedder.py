@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from prompt_layers.config import Config
-from prompt_layers.errors import BadConfig, MemstrataError
+from prompt_layers.errors import BadConfig, EmbedderUnavailable
 from prompt_layers.language.words import storable
 
 if TYPE_CHECKING:
@@ -37,12 +37,6 @@ _UNRELATED = (
 )
 _TEXT_REFUSED = (400, 413, 422)
 _NOT_LATIN = re.compile(r"[^\W\d_a-zA-Z\u00c0-\u024f]")
-
-
-class EmbedderUnavailable(MemstrataError):
-    """The model is missing, or its server does not answer. Trying again later may help."""
-
-    status, code = 503, "embedder_unavailable"
 
 
 class Embedder(ABC):

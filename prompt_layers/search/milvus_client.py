@@ -11,8 +11,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from prompt_layers.config import Config
-from prompt_layers.errors import BadConfig
-from prompt_layers.search.embedder import EmbedderUnavailable
+from prompt_layers.errors import BadConfig, EmbedderUnavailable
 
 T = TypeVar("T")
 Row = dict[str, Any]

@@ -14,10 +14,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from prompt_layers.context import MemoryContext
-from prompt_layers.errors import BadConfig, StoreUnavailable
+from prompt_layers.errors import BadConfig, EmbedderUnavailable, StoreUnavailable
 from prompt_layers.language.search_rules import language
 from prompt_layers.records import Account, Conversation, Owner, Turn
-from prompt_layers.search.embedder import Embedder, EmbedderUnavailable, Floats, make_embedder
+from prompt_layers.search.embedder import Embedder, Floats, make_embedder
 from prompt_layers.search.milvus_client import IndexUnavailable, MilvusServer
 from prompt_layers.search.query import Filter, Match, Query
 from prompt_layers.search.turn_range import TurnRange

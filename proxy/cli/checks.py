@@ -14,9 +14,10 @@ from redis.exceptions import RedisError
 from prompt_layers.caller import DEFAULT_APP, DEFAULT_USER
 from prompt_layers.config import PREFIX, Config
 from prompt_layers.context import MemoryContext
+from prompt_layers.errors import EmbedderUnavailable
 from prompt_layers.records import Owner
 from prompt_layers.routing import route_for
-from prompt_layers.search.embedder import EmbedderUnavailable, make_embedder
+from prompt_layers.search.embedder import make_embedder
 from prompt_layers.search.milvus_client import IndexUnavailable, MilvusServer
 from prompt_layers.store import purge, server_info
 from prompt_layers.store.connection import DiskFull

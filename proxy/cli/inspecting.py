@@ -99,7 +99,7 @@ def prompt(
 
 def _load_embedder(recall: "SearchService") -> None:
     """A proxy goes by keywords until its embedder has loaded; a command would be over by then."""
-    from prompt_layers.search.embedder import EmbedderUnavailable
+    from prompt_layers.errors import EmbedderUnavailable
 
     try:
         if recall.embedder:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from prompt_layers.search.embedder import EmbedderUnavailable
+from prompt_layers.errors import EmbedderUnavailable
 from prompt_layers.store.tasks import Kind, Task
 from prompt_layers.store.user import UserStore
 from workers.job_context import JobContext

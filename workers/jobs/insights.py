@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from prompt_layers.errors import EmbedderUnavailable
 from prompt_layers.operations.job_results.insights import save_insights
 from prompt_layers.operations.retrying import retrying
 from prompt_layers.records import Account, Citation, Conversation, Insight, Message, Turn
-from prompt_layers.search.embedder import EmbedderUnavailable
 from prompt_layers.store.user import UserStore
 from workers.job_context import JobContext
 from workers.jobs.catch_up import catch_up

@@ -5,8 +5,7 @@ import contextlib
 import logging
 from typing import Literal, Protocol
 
-from prompt_layers.errors import StoreUnavailable
-from prompt_layers.search.embedder import EmbedderUnavailable
+from prompt_layers.errors import EmbedderUnavailable, StoreUnavailable
 from prompt_layers.store.task_queue import Lease
 from prompt_layers.store.tasks import Task
 from prompt_layers.store.user import UserStore

@@ -6,9 +6,8 @@ import math
 import time
 from collections.abc import Awaitable, Callable
 
-from prompt_layers.errors import MemstrataError, Stale, StoreUnavailable
+from prompt_layers.errors import EmbedderUnavailable, MemstrataError, Stale, StoreUnavailable
 from prompt_layers.operations.retrying import retrying
-from prompt_layers.search.embedder import EmbedderUnavailable
 from prompt_layers.store.tasks import BATCH_SECONDS, Task
 from workers.job_context import JobContext
 

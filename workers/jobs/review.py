@@ -7,11 +7,11 @@ import random
 from collections.abc import Sequence
 
 from prompt_layers.caller import Caller
+from prompt_layers.errors import EmbedderUnavailable
 from prompt_layers.facts.ledger import Ledger
 from prompt_layers.language.vocabulary import subjects
 from prompt_layers.operations.facts.revising import UserFacts, revise
 from prompt_layers.records import RANK, Fact
-from prompt_layers.search.embedder import EmbedderUnavailable
 from prompt_layers.store.tasks import Task
 from prompt_layers.store.user import UserStore
 from workers.job_context import JobContext

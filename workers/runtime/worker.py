@@ -15,9 +15,8 @@ from redis.exceptions import RedisError
 
 from prompt_layers.config import Config
 from prompt_layers.context import MemoryContext
-from prompt_layers.errors import BadConfig, NewerFormat, StoreUnavailable
+from prompt_layers.errors import BadConfig, EmbedderUnavailable, NewerFormat, StoreUnavailable
 from prompt_layers.language import warmup
-from prompt_layers.search.embedder import EmbedderUnavailable
 from prompt_layers.store.task_queue import LEASE_SECONDS
 from prompt_layers.store.tasks import BATCH_SECONDS, Kind, Task
 from workers.job_context import JobContext

@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Any
 
 from prompt_layers.config import PREFIX
-from prompt_layers.errors import MemstrataError
-from prompt_layers.search.embedder import EmbedderUnavailable, OnnxEmbedder
+from prompt_layers.errors import EmbedderUnavailable, MemstrataError
+from prompt_layers.search.embedder import OnnxEmbedder
 
 _DOWNLOAD_SECONDS = 60
 _START_SECONDS = 120

@@ -7,9 +7,9 @@ import pytest
 from huggingface_hub import try_to_load_from_cache
 
 from prompt_layers.config import Config
-from prompt_layers.errors import BadConfig
+from prompt_layers.errors import BadConfig, EmbedderUnavailable
 from prompt_layers.search import service
-from prompt_layers.search.embedder import MINILM, EmbedderUnavailable, OnnxEmbedder, make_embedder
+from prompt_layers.search.embedder import MINILM, OnnxEmbedder, make_embedder
 from tests.support.recall import Searcher
 from tests.support.upstream import ScriptedUpstream
 
