@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 from safetensors import safe_open
 
+from prompt_layers.language.encoder.model import WIDTH
+
 LAYERS = 12
 HEADS = 12
-WIDTH = 384
 OUTPUT_LAYERS = (2, 4, 6, 8, 10, 12)
 """The last layer holds the meaning. Person, tense and mood are clearer in the earlier ones."""
 
@@ -24,17 +25,17 @@ _WEIGHT_RANGE = 63
 def convert(weights: Path, folder: Path) -> None:
     """Writes graph.onnx, words.npy and scales.npy. The words stay outside the graph, so processes can share them."""
     with safe_open(weights, framework="numpy") as file:
-        words = file.get_slice(_WORDS)
-        count = words.get_shape()[0]
-        table = np.lib.format.open_memmap(folder / "words.npy", "w+", np.int8, (count, WIDTH))
-        scales = np.empty(count, np.float32)
-        for start in range(0, count, _ROWS_AT_ONCE):
-            stop = min(start + _ROWS_AT_ONCE, count)
-            table[start:stop], scales[start:stop] = _quantised(words[start:stop], 127)
-        table.flush()
-        np.save(folder / "scales.npy", scales)
-    with safe_open(weights, framework="numpy") as file:
         onnx.save(_Graph(file).model(), folder / "graph.onnx")
+        count = file.get_slice(_WORDS).get_shape()[0]
+    table = np.lib.format.open_memmap(folder / "words.npy", "w+", np.int8, (count, WIDTH))
+    scales = np.empty(count, np.float32)
+    for start in range(0, count, _ROWS_AT_ONCE):
+        rows = slice(start, min(start + _ROWS_AT_ONCE, count))
+        # Opened for each piece, or all 384 MB would stay in memory.
+        with safe_open(weights, framework="numpy") as file:
+            table[rows], scales[rows] = _quantised(file.get_slice(_WORDS)[rows], 127)
+    table.flush()
+    np.save(folder / "scales.npy", scales)
 
 
 def _quantised(rows: NDArray[np.float32], largest: int) -> tuple[NDArray[np.int8], NDArray[np.float32]]:

@@ -24,8 +24,9 @@ _UNKNOWN = 3
 
 @dataclass(frozen=True, slots=True)
 class Encoding:
-    pieces: list[str]
-    """The text's tokens. "▁" stands for a space."""
+    text: str
+    spans: list[tuple[int, int]]
+    """Where each token stands in the text, with the space before it."""
     states: Floats
     """A row for the start mark, each token and the end mark: its states in several layers, the last layer last."""
 
@@ -48,14 +49,12 @@ class Encoder:
         self._words = np.load(folder / "words.npy", mmap_mode="r")
         self._scales = np.load(folder / "scales.npy")
 
-    def pieces(self, text: str) -> list[str]:
-        return list(self._tokenizer.encode(storable(text[:_MOST_CHARS]), out_type=str))
-
     def encode(self, text: str) -> Encoding:
-        """One text at a time, since a quantised model takes its scales from all that it is given."""
-        pieces = self.pieces(text)[: MOST_TOKENS - 2]
+        """Reads the first `MOST_TOKENS`. One text at a time: a quantised model takes its scales from all it is given."""
+        text = storable(text[:_MOST_CHARS])
+        tokens = self._tokenizer.encode(text, return_type="offset_mapping")
         # The model's vocabulary is the tokenizer's, moved up by one.
-        ids = [_START, *(number + 1 if number else _UNKNOWN for number in self._tokenizer.piece_to_id(pieces)), _END]
+        ids = [_START, *(number + 1 if number else _UNKNOWN for number in tokens["ids"][: MOST_TOKENS - 2]), _END]
         words = self._words[ids] * self._scales[ids, None]
         [states] = self._session.run(None, {"words": words, "positions": np.arange(len(ids), dtype=np.int64)})
-        return Encoding(pieces, states)
+        return Encoding(text, tokens["offsets"][: MOST_TOKENS - 2], states)

@@ -1,0 +1,42 @@
+"""Cutting a sentence into clauses, with or without punctuation, and dropping the words that only join them."""
+
+from prompt_layers.language import features
+from prompt_layers.language.classifiers import classifier
+from prompt_layers.language.encoder.model import Encoding
+
+# A wrong cut makes a false fact, and a missed one only a long fact. So without a pause it must be nearly certain.
+_BEGINS_AFTER_PAUSE = 0.5
+_BEGINS = 0.85
+_JOINS = 0.7
+
+
+def clause_spans(encoding: Encoding) -> list[range]:
+    """The clauses in the part of the text that was encoded."""
+    starts = features.word_starts(encoding)
+    if not starts:
+        return []
+    edges = [*(encoding.spans[number][0] for number in starts), encoding.spans[-1][1]]
+    cuts = classifier("cuts")
+    spans: list[range] = []
+    after_joint = False
+    for number, row in enumerate(cuts.probabilities(features.of_words(encoding, starts))):
+        chance = dict(zip(cuts.labels, row, strict=True))
+        start, stop = edges[number : number + 2]
+        after_pause = after_joint or encoding.text[:start].rstrip()[-1:] in features.EDGE + "?？"
+        after_joint = chance["joins"] > _JOINS
+        if after_joint:
+            continue
+        if not spans or chance["begins"] + chance["joins"] > (_BEGINS_AFTER_PAUSE if after_pause else _BEGINS):
+            spans.append(range(start, stop))
+        else:
+            spans[-1] = range(spans[-1].start, stop)
+    trimmed = [_trimmed(encoding.text, span) for span in spans]
+    return [span for span in trimmed if span]
+
+
+def _trimmed(text: str, span: range) -> range:
+    words = text[span.start : span.stop]
+    start = span.stop - len(words.lstrip(features.EDGE))
+    stop = span.start + len(words.rstrip(features.EDGE))
+    closes_bracket = text[stop : stop + 1] == ")" and "(" in text[start:stop]
+    return range(start, stop + closes_bracket)

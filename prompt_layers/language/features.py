@@ -1,0 +1,36 @@
+"""What the classifiers are given. Fitting and use share it, so a change here means fitting again."""
+
+import numpy as np
+
+from prompt_layers.language.encoder.model import WIDTH, Encoding, Floats
+from prompt_layers.language.rules import plain
+
+EDGE = " ,;:.!…-—–()（），；：。！、~～"
+_UNSPACED_PAUSES = "，、；：！。（,"
+
+
+def spelling(clause: str) -> str:
+    """As the encoder reads a clause. Case and a full stop tell how neatly someone types, not what they say."""
+    return plain(clause).strip(EDGE)
+
+
+def of_clause(encoding: Encoding) -> Floats:
+    return np.asarray(encoding.states[:, WIDTH:].mean(axis=0), np.float32)
+
+
+def word_starts(encoding: Encoding) -> list[int]:
+    """The tokens at which a clause could begin: after a space, or after a pause in a script without spaces."""
+    text = encoding.text
+    found = []
+    for number, (start, _) in enumerate(encoding.spans):
+        follows_pause = start > 0 and text[start - 1] in _UNSPACED_PAUSES and not text[start : start + 1].isdigit()
+        if number == 0 or text[start : start + 1].isspace() or follows_pause:
+            found.append(number)
+    return found
+
+
+def of_words(encoding: Encoding, starts: list[int]) -> Floats:
+    """For each word, its first token and the token before it, in two of the middle layers."""
+    middle = np.hstack([encoding.states[:, WIDTH : 2 * WIDTH], encoding.states[:, 3 * WIDTH : 4 * WIDTH]])
+    before = np.array(starts, np.intp)
+    return np.hstack([middle[before + 1], middle[before]])

@@ -1,0 +1,42 @@
+"""Reading the files of examples. `examples/README.md` describes their format."""
+
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from prompt_layers.language.files import LanguageError
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    text: str
+    label: str
+    subject: str
+    """Empty where the label has none."""
+    language: str
+
+    @property
+    def held_out(self) -> bool:
+        """A tenth, chosen by the text, so that adding examples moves no other."""
+        return zlib.crc32(self.text.encode()) % 10 == 0
+
+
+def read_examples(folder: Literal["clauses", "joints", "pairs", "sensitive"], root: Path = EXAMPLES) -> list[Example]:
+    examples = []
+    for path in sorted((root / folder).glob("*.txt")):
+        header = ""
+        for number, line in enumerate(path.read_text("utf-8-sig").splitlines(), 1):
+            line = line.strip()
+            if not line or line.startswith("# "):
+                continue
+            if line[0] == "[" and line[-1] == "]" and line[1:-1].replace(" ", "").isalpha():
+                header = line[1:-1]
+            elif not header:
+                raise LanguageError(f"{folder}/{path.name}, line {number}: no [label] stands above it")
+            else:
+                label, _, subject = header.partition(" ")
+                examples.append(Example(line, label, subject, path.stem.partition("-")[0]))
+    return examples
