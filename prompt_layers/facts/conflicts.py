@@ -7,6 +7,7 @@ from typing import Literal
 from prompt_layers.language.claims import Claim, parse
 from prompt_layers.language.keywords import probe
 from prompt_layers.language.rules import Languages, builtin, language_of, plain
+from prompt_layers.language.written_dates import WRITTEN_DATE
 from prompt_layers.records import RANK, Fact
 
 Relation = Literal["unrelated", "repeats", "refines", "contradicts"]
@@ -127,7 +128,7 @@ def _is_clear(new: Fact, claim: Claim, old: Fact, languages: Languages | None) -
     is_denial = claim.negated or known.negated or bool(claim.dropped)
     if new.key != claim.key and not is_denial:
         return True  # the caller has given the key
-    if new.expires_at is not None and old.expires_at is None:
+    if new.expires_at is not None and old.expires_at is None and WRITTEN_DATE.search(new.text):
         return False  # "I live in Madrid until Friday" ends nothing for good
     if is_denial:
         return True

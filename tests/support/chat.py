@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 from prompt_layers.chat import ChatRequest, Item, Outcome
+from prompt_layers.facts.drafting import NewFact
 from prompt_layers.operations.account import exporting
 from prompt_layers.operations.conversations import transcripts
 from prompt_layers.operations.conversations.posting import Posted, PostedMessage, put_conversation
 from prompt_layers.operations.facts import listing, saving
+from prompt_layers.operations.facts.revising import revise
 from prompt_layers.operations.turn.open_turn import open_turn
 from prompt_layers.records import Snippet, Summary
 
@@ -67,6 +69,12 @@ class Person:
 
     async def add(self, text, **fields):
         return await saving.add_fact(self.context, self.caller, text, **fields)
+
+    async def guess(self, text, origin):
+        """As a worker would, from the message that `origin` names."""
+        new = NewFact(text, "inferred", self.caller.scope, origin)
+        result = await revise(self.context, self.caller, lambda facts: saving.save_fact(facts, new, replace=True))
+        return result.fact
 
     async def facts(self, **options):
         return [

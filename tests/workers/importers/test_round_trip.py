@@ -202,7 +202,7 @@ async def test_an_agent_goes_on_with_a_turn_that_was_open(person, bring):
     await erasing.erase(person.context, person.caller)
     await bring(person, exported)
     await person.say("Fix the build", TOOL_CALL, TOOL_RESULT, reply="Fixed.")
-    assert await person.transcripts() == [["Fix the build", "Looking.", "Fixed."]]
+    assert await person.transcripts() == [["Fix the build", "Looking.\n\nFixed."]]
 
 
 async def test_an_export_of_format_1_comes_in_whole(person, clock, bring):

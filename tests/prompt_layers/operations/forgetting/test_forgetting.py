@@ -112,7 +112,7 @@ async def test_the_origin_in_a_request_that_failed_does_not_keep_a_fact_alive(pe
 
 async def test_deleting_a_conversation_spares_what_the_user_said_elsewhere_about_a_guess(person):
     turn = await person.say("I use Neovim. Any tips?")
-    await person.add("I use Neovim.", source="inferred", origin=Origin(turn.conversation_id, turn.message.id))
+    await person.guess("I use Neovim.", Origin(turn.conversation_id, turn.message.id))
     await person.say("How do I quit Neovim?")
     await deleting.delete_conversation(person.context, person.caller, turn.conversation_id)
     assert not await person.facts() and await person.transcripts() == [["How do I quit Neovim?", "Noted."]]
@@ -161,7 +161,7 @@ async def test_a_fact_never_takes_a_guess_from_the_same_sentence(person):
 async def test_a_reworded_fact_takes_the_clause_that_it_came_from(person):
     turn = await person.say("Busy week. Been a Neovim person for years, and I keep bees.")
     origin = Origin(turn.conversation_id, turn.message.id, "Been a Neovim person for years")
-    fact = await person.add("Edits code in Neovim.", source="inferred", origin=origin)
+    fact = await person.guess("Edits code in Neovim.", origin)
     await deleting.delete_fact(person.context, person.caller, fact.id)
     assert await person.transcripts() == [["Busy week. [removed] and I keep bees.", "Noted."]]
 
@@ -270,7 +270,7 @@ async def test_a_deleted_conversation_stays_deleted_when_it_is_posted_again(pers
 
 async def test_retention_takes_guesses_and_leaves_stated_facts(person):
     turn = await person.say("Remember that I juggle. I use Neovim.")
-    await person.add("I use Neovim.", source="inferred", origin=Origin(turn.conversation_id, turn.message.id))
+    await person.guess("I use Neovim.", Origin(turn.conversation_id, turn.message.id))
     await deleting.expire_conversations(
         person.context, person.caller.owner, await person.store.all_conversations(), math.inf
     )
