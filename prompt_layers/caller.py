@@ -1,10 +1,10 @@
 """Who is asking, and what they may see and change."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from prompt_layers import limits
 from prompt_layers.errors import Forbidden, Invalid
-from prompt_layers.immutable import immutable
 from prompt_layers.records import Owner
 
 DEFAULT_APP = "default"
@@ -14,7 +14,7 @@ Mode = Literal["on", "read", "off"]
 Authority = Literal["admin", "app", "user"]
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Caller:
     """Open mode and the command line have the admin's authority."""
 

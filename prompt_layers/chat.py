@@ -1,10 +1,10 @@
 """The inner form of a request and of its prompt, whichever API it came through."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from prompt_layers.caller import Mode
-from prompt_layers.immutable import immutable
 
 LayerName = Literal[
     "system",
@@ -35,7 +35,7 @@ class Item(NamedTuple):
     """An estimate for images and other parts that are not text."""
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Client:
     """What the request's headers say about where it comes from."""
 
@@ -47,7 +47,7 @@ class Client:
     email: str | None = None
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class ChatRequest:
     model: str
     instructions: str
@@ -75,13 +75,13 @@ class ChatRequest:
     """False for role play."""
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class LeftOut:
     id: str
     reason: str
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Prompt:
     """How to change a request on its way upstream. `Prompt()` changes nothing."""
 
@@ -98,7 +98,7 @@ class Prompt:
     left_out: tuple[LeftOut, ...] = ()
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class ToolUse:
     """One call of a memory tool."""
 
@@ -108,7 +108,7 @@ class ToolUse:
     milliseconds: float
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Outcome:
     """What came of a request."""
 

@@ -9,7 +9,6 @@ from prompt_layers.config import Config
 from prompt_layers.prompt.templating import Templates
 from prompt_layers.prompt.tokens import Tokens
 from prompt_layers.records import Owner
-from prompt_layers.store.foresight import Foresight
 from prompt_layers.store.store import Store
 
 T = TypeVar("T")
@@ -22,12 +21,8 @@ class MemoryContext:
     templates: Templates
     clock: Callable[[], float] = time.time
     tokens: Tokens = field(default_factory=Tokens)
-    foresight: Foresight = field(default_factory=Foresight)
     on_deletion: list[Callable[[Owner], Awaitable[None]]] = field(default_factory=list)
     """Called after each deletion, for copies that live outside Redis."""
-
-    def __post_init__(self) -> None:
-        self.store.on_new_generation.append(self.foresight.forget)
 
     @classmethod
     def create(cls, config: Config, clock: Callable[[], float] = time.time) -> Self:
@@ -46,5 +41,4 @@ class MemoryContext:
         return context
 
     async def close(self) -> None:
-        self.foresight.close()
         await self.store.close()

@@ -1,10 +1,11 @@
 """The debug record of a request."""
 
+from dataclasses import dataclass
+
 from prompt_layers.chat import LayerName, ToolUse
-from prompt_layers.immutable import immutable
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class DebugRecord:
     """It holds only text that the store holds anyway. Of the client's instructions and history it keeps the size."""
 

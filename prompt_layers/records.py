@@ -7,8 +7,6 @@ field name, so a renamed field, or a new one without a default, changes the stor
 from dataclasses import dataclass
 from typing import Literal
 
-from prompt_layers.immutable import immutable
-
 Role = Literal["user", "assistant"]
 Source = Literal["system", "user", "inferred"]
 FactKind = Literal["fact", "instruction"]
@@ -23,7 +21,7 @@ Trace = frozenset[str]
 """Terms that together betray a thing: a text that holds all of them is about it."""
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Owner:
     """Whose memory it is."""
 
@@ -31,7 +29,7 @@ class Owner:
     user: str
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Switches:
     """The user's own settings. Off means neither used nor gathered."""
 
@@ -44,7 +42,7 @@ class Switches:
 USUAL_SWITCHES = Switches()
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Message:
     id: str
     role: Role
@@ -54,7 +52,7 @@ class Message:
     """The offsets in `text` at which a deletion removed something."""
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Turn:
     """A user's message and the replies to it.
 
@@ -103,7 +101,7 @@ class Progress:
     """The conversation's `edits` when what was derived from replaced messages was last cleared away."""
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Conversation:
     """A conversation without its turns."""
 
@@ -266,7 +264,7 @@ class PendingOffers:
     at: float
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Account:
     """A user's header in the store, read before any change and used to guard it."""
 

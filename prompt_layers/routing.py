@@ -5,14 +5,13 @@ import logging
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from types import ModuleType
 from urllib.parse import urlsplit
 
 from prompt_layers.config import Config, ModelRow
 from prompt_layers.errors import BadConfig, Invalid, NotFound
-from prompt_layers.immutable import immutable
 from prompt_layers.records import KEY_PREFIX
 
 ECHO = "memstrata-echo"
@@ -48,7 +47,7 @@ class UnknownModel(NotFound):
     code = "model_not_found"
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Route:
     """Direct if it has a `url`, through LiteLLM if it has a `provider`, else the echo model."""
 

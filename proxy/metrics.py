@@ -37,7 +37,6 @@ class Metrics:
             registry=registry,
         )
         self._unrecorded = counter("unrecorded_turns", "Turns that were answered but could not be stored.")
-        self._lost_records = counter("lost_debug_records", "Turns that were stored without their debug record.")
         # Looking up a label costs more than counting it.
         self._layer = cache(counter("layer_tokens", "Tokens sent upstream, by layer.", "layer").labels)
         self._upstream_errors = counter("upstream_errors", "Failed upstream calls, by cause.", "cause")
@@ -58,9 +57,6 @@ class Metrics:
         self._recording.observe(seconds)
         if not stored:
             self._unrecorded.inc()
-
-    def debug_record_lost(self) -> None:
-        self._lost_records.inc()
 
     def upstream_error(self, cause: str) -> None:
         """`cause` is one of a few words, or an HTTP status."""

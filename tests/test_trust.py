@@ -20,9 +20,10 @@ from prompt_layers.operations.conversations.search import search
 from prompt_layers.operations.facts import editing
 from prompt_layers.operations.forgetting import deleting
 from prompt_layers.operations.turn import inspecting
+from prompt_layers.operations.turn.storing import store_turn
 from prompt_layers.records import Owner
 from prompt_layers.search.service import SearchService
-from tests.support.chat import Person, finish
+from tests.support.chat import Person
 from workers.control import run_insights
 from workers.importers.run import import_history
 
@@ -139,7 +140,7 @@ class World:
             echoed = [self.wordings[name] for name in self.random.sample(seen, min(len(seen), 2))]
             to_user = " ".join(echoed).replace("I am", "You are").replace("I ", "You ").replace("My ", "Your ")
             window.texts.append(f"About two miles, says {self.word('kp')}. {to_user}")
-            await finish(window.waiting, Outcome(window.texts[-1]))
+            await store_turn(window.waiting, Outcome(window.texts[-1]))
             if not window.fields.pop("deleted", False):
                 self.expect(window.person, *window.texts[-2:])
             window.waiting = None

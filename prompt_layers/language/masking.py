@@ -4,7 +4,7 @@ This runs on every message in the request's path, so ordinary text meets only a 
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from prompt_layers.language.sensitive.forms import digits_of
 from prompt_layers.language.sensitive.keys import find_keys, has_key_cue
@@ -37,12 +37,9 @@ def mask(text: str) -> str:
     return _mask(text, _find(text))
 
 
-def mask_all(texts: Sequence[str], cleared: Collection[str] = ()) -> list[str]:
-    """Masks neighbouring messages, in order: also where one repeats another's secret, or answers a request for one.
-
-    `cleared` texts have passed `are_harmless`, and are not searched again.
-    """
-    harmless = are_harmless([text for text in texts if text not in cleared])
+def mask_all(texts: Sequence[str]) -> list[str]:
+    """Masks neighbouring messages, in order: also where one repeats another's secret, or answers a request for one."""
+    harmless = _are_harmless(texts)
     found = [[] if harmless else _find(text) for text in texts]
     for question, answer, spans in zip(texts, texts[1:], found[1:], strict=False):
         if not spans and len(answer) <= _SHORT_ANSWER:
@@ -59,7 +56,7 @@ def mask_all(texts: Sequence[str], cleared: Collection[str] = ()) -> list[str]:
     return [_mask(text, spans) for text, spans in zip(texts, found, strict=True)]
 
 
-def are_harmless(texts: Sequence[str]) -> bool:
+def _are_harmless(texts: Sequence[str]) -> bool:
     """A quick look shows that none of them, by itself, has anything to mask."""
     text = _plain("\n".join(texts))
     return not (any(_shapes(text)) or has_key_cue(text) or any(find_labels(text)))

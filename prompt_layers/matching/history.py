@@ -5,13 +5,13 @@ a finished reply is open, and its exchange hash covers the user's words alone.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from prompt_layers.chat import Item
 from prompt_layers.fingerprints import HALF, MARK, Exchange, Fingerprinter
-from prompt_layers.immutable import immutable
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Probe:
     """An exchange to look for among the user's conversations. `fit` in open.lua weighs the matches."""
 
@@ -21,7 +21,7 @@ class Probe:
     strict: bool
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Alignment:
     position: int
     """How many stored turns stay."""

@@ -2,12 +2,12 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import accumulate
 from operator import attrgetter
 
 from prompt_layers.chat import ChatRequest, Item, LayerName, LeftOut, Prompt
 from prompt_layers.config import Config
-from prompt_layers.immutable import immutable
 from prompt_layers.prompt.tokens import Tokens, size
 from prompt_layers.skimmed import Skimmed
 
@@ -16,7 +16,7 @@ MESSAGE_TOKENS = 4
 _text, _extra_tokens = attrgetter("text"), attrgetter("extra_tokens")
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Budget:
     window: int | None
     memory: int

@@ -1,9 +1,9 @@
 """Layers 2-4, fitted to their budget and made once for a conversation."""
 
 from bisect import bisect_left
+from dataclasses import dataclass
 
 from prompt_layers.chat import Client, LayerName, LeftOut
-from prompt_layers.immutable import immutable
 from prompt_layers.prompt import recent_conversations, session_metadata, user_insights, user_memory
 from prompt_layers.prompt.layer import Content, LayerInput
 from prompt_layers.prompt.tokens import Tokens, size
@@ -14,7 +14,7 @@ LAYERS = (user_memory.LAYER, user_insights.LAYER, recent_conversations.LAYER)
 _LEFT_OUT_KEPT = 100
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Frozen:
     figures: session_metadata.Figures | None
     layers: tuple[tuple[LayerName, str], ...]

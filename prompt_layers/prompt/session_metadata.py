@@ -4,10 +4,10 @@ The figures are frozen with the other layers. Device and language are never kept
 """
 
 import re
+from dataclasses import dataclass
 from datetime import datetime
 
 from prompt_layers.chat import Client
-from prompt_layers.immutable import immutable
 from prompt_layers.language.words import shorten, storable
 from prompt_layers.prompt.templating import Templates
 from prompt_layers.records import Account, Usage
@@ -39,7 +39,7 @@ _PRODUCT = re.compile(r"[A-Za-z][\w.-]{0,30}(?:/[A-Za-z]{2,12}\b)?")
 _LANGUAGE = re.compile(r"\s*([A-Za-z]{2,3}(?:-[A-Za-z0-9]{2,8}){0,2})\s*(?:[,;]|$)")
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Figures:
     today: str
     account_days: int | None = None

@@ -7,7 +7,6 @@ from typing import Any
 
 from prompt_layers import limits
 from prompt_layers.errors import Stale
-from prompt_layers.immutable import changed
 from prompt_layers.records import (
     Account,
     Citation,
@@ -23,8 +22,8 @@ from prompt_layers.records import (
 )
 from prompt_layers.store import codec, keys, tasks
 from prompt_layers.store.connection import Connection
-from prompt_layers.store.line import Argument
-from prompt_layers.store.script import Script
+from prompt_layers.store.script import Argument, Script
+from prompt_layers.store.timeouts import chat_timeouts
 
 _SCRIPT = Script("change")
 _DAY = 86_400
@@ -64,9 +63,10 @@ class Change:
         for guard in self._guards:
             arguments += (len(guard) - 1, *guard)
         arguments += self._steps
-        chat = chat and not self._bulky
-        async with self._connection.session(chat=chat) as redis:
-            done = await _SCRIPT(self._connection.express if chat else redis, self._keys.account, arguments)
+        # A write that is cut short may still land, so it waits briefly only where its caller asks for that.
+        with chat_timeouts(chat and not self._bulky):
+            async with self._connection.session() as redis:
+                done = await _SCRIPT(redis, self._keys.account, arguments)
         if not done:
             raise Stale("This user's memory is being changed by others. Try again.")
         if self._starts_generation:
@@ -273,7 +273,7 @@ class Change:
 
     def _put_head(self, conversation: Conversation, **changes: Any) -> Conversation:
         self._expect_head(conversation, "revision", conversation.revision)
-        revised = changed(conversation, revision=conversation.revision + 1, **changes)
+        revised = replace(conversation, revision=conversation.revision + 1, **changes)
         self.step("put_head", revised.ref, codec.encode_head(revised), self._now + tasks.BATCH_SECONDS)
         return revised
 

@@ -2,10 +2,10 @@
 
 import asyncio
 import contextlib
+import copy
 import secrets
 import time
-from collections.abc import Callable
-from types import TracebackType
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster
@@ -17,15 +17,11 @@ from prompt_layers.errors import NewerFormat, StoreUnavailable
 from prompt_layers.records import Owner
 from prompt_layers.store import keys
 from prompt_layers.store.embedded_url import is_embedded
-from prompt_layers.store.line import Line
-from prompt_layers.store.timeouts import LONGEST_SECONDS, Patience
+from prompt_layers.store.timeouts import CHAT_SECONDS, LONGEST_SECONDS, SilenceTimer, in_chat
 
 FORMAT = 2
 READABLE_FORMATS = ("1", "2")
 """Format 2 only adds to format 1. Its number keeps out the earlier release, which would misread what is added."""
-CHAT_SECONDS = 0.75
-"""How long a chat turn waits for a silent Redis before it goes on without memory."""
-PATIENT_SECONDS = LONGEST_SECONDS
 _SUSPECT_SECONDS = 2.0
 _RECHECK_SECONDS = 1.0
 HEADER_SECONDS = 2 * _RECHECK_SECONDS
@@ -45,7 +41,6 @@ class Connection:
     def __init__(self, url: str) -> None:
         self._url = url
         self.redis: Any = None
-        self._line: Line | None = None
         self.is_cluster = False
         self.secret = ""
         self.had_keys: bool | None = None
@@ -56,25 +51,37 @@ class Connection:
         self._check: asyncio.Task[None] | None = None
         self._remapping: asyncio.Task[None] | None = None
         self._fault: StoreUnavailable | None = None
-        self._patience = Patience()
+        self._silence = SilenceTimer()
 
-    @property
-    def express(self) -> Any:
-        """The quickest client for a chat turn's scripts. Only for use inside `session`."""
-        return self._line or self.redis
+    @contextlib.asynccontextmanager
+    async def session(self, *, chat: bool = False) -> AsyncIterator[Any]:
+        """Gives the client, for a bounded time. Raises `StoreUnavailable`. A write that times out may still land."""
+        async with self._bounded(chat):
+            yield self.redis
+        # On a cluster, one node's answer says nothing of the others.
+        if not self.is_cluster:
+            self._silence.answered_at = asyncio.get_running_loop().time()
 
-    @property
-    def line(self) -> Line | None:
-        """For a question that is sent ahead of its `session`. None while Redis is known to be unreachable."""
-        return None if self._fault else self._line
-
-    def session(self, *, chat: bool = False, asks: bool = True) -> "_Session":
-        """`async with` gives the client, for a bounded time. A write that times out may still land.
-
-        While Redis is known to be unreachable, chat does not wait for it at all. A block that may send nothing
-        passes `asks=False`, as its end is no sign of life.
-        """
-        return _Session(self, chat, asks)
+    @contextlib.asynccontextmanager
+    async def _bounded(self, chat: bool) -> AsyncIterator[None]:
+        """Connects if need be, and limits the wait. Chat does not wait at all while Redis is known to be down."""
+        seconds = _SUSPECT_SECONDS if self._fault else LONGEST_SECONDS
+        if chat or in_chat.get():
+            seconds = CHAT_SECONDS
+            if self._fault:
+                self._recheck()
+                raise copy.copy(self._fault)
+        try:
+            async with self._silence.timeout(seconds):
+                if self._fault or not self.secret:
+                    await asyncio.shield(self._recheck())
+                    if self._fault:
+                        raise copy.copy(self._fault)
+                elif time.monotonic() - self._checked_at > _RECHECK_SECONDS:
+                    self._recheck()
+                yield
+        except (RedisError, RedisClusterException, OSError) as error:
+            raise await self._failure(error) from None
 
     def is_ready(self) -> bool:
         return not self._fault and bool(self.secret) and time.monotonic() - self._checked_at <= _RECHECK_SECONDS
@@ -83,7 +90,7 @@ class Connection:
         """Raises unless the store can be used. Afterwards the header is known, and recent."""
         if self.is_ready():
             return
-        async with self.session(chat=chat, asks=False):
+        async with self._bounded(chat):
             if self._check and time.monotonic() - self._checked_at > HEADER_SECONDS:
                 await asyncio.shield(self._check)
 
@@ -91,8 +98,6 @@ class Connection:
         for task in filter(None, (self._check, self._remapping)):
             task.cancel()
             await asyncio.wait([task])
-        if self._line:
-            self._line.hang_up()
         if self.redis is not None:
             with contextlib.suppress(RedisError, OSError):
                 async with asyncio.timeout(_SUSPECT_SECONDS):
@@ -104,7 +109,8 @@ class Connection:
             await self._hang_up()
         # If it is only full or read-only, reads still work, so the next request should try.
         if not isinstance(error, ResponseError):
-            self._fault = self._fault if isinstance(self._fault, NewerFormat) else self._translate(error)
+            if not isinstance(self._fault, NewerFormat):
+                self._fault = self._translate(error)
             self._recheck()
             if self.is_cluster and (self._remapping is None or self._remapping.done()):
                 self._remapping = asyncio.create_task(self._remap())
@@ -123,8 +129,6 @@ class Connection:
         return StoreUnavailable(f"Redis cannot be used: {_cause(error)[:160] or type(error).__name__}")
 
     async def _hang_up(self) -> None:
-        if self._line:
-            self._line.hang_up()
         await self.redis.connection_pool.disconnect(inuse_connections=False)
 
     def _recheck(self) -> asyncio.Task[None]:
@@ -140,7 +144,7 @@ class Connection:
 
     async def _read_header(self) -> None:
         try:
-            async with asyncio.timeout(PATIENT_SECONDS):
+            async with asyncio.timeout(LONGEST_SECONDS):
                 if self.redis is None:
                     await self._connect()
                 header = await self._fetch_header()
@@ -153,7 +157,9 @@ class Connection:
                 f"The store has format {version}, and this release reads format {FORMAT}. Upgrade Memstrata."
             )
             return
-        self.secret, self._fault, self._checked_at = header[b"secret"].decode(), None, time.monotonic()
+        self.secret = header[b"secret"].decode()
+        self._fault = None
+        self._checked_at = time.monotonic()
 
     async def _fetch_header(self) -> dict[bytes, bytes]:
         try:
@@ -193,46 +199,7 @@ class Connection:
             options |= {"socket_timeout": _NODE_SECONDS, "socket_connect_timeout": _NODE_SECONDS}
             self.redis = RedisCluster.from_url(self._url, max_connections=2**16, **options)
         else:
-            self.redis, self._line = single, Line.to(self._url)
-
-
-class _Session:
-    """A class, since each turn has several of these, and `asynccontextmanager` is slow."""
-
-    __slots__ = ("_asks", "_chat", "_store", "_wait")
-
-    def __init__(self, store: Connection, chat: bool, asks: bool) -> None:
-        self._store, self._chat, self._asks = store, chat, asks
-
-    async def __aenter__(self) -> Any:
-        store = self._store
-        if self._chat and store._fault:
-            store._recheck()
-            raise type(store._fault)(*store._fault.args)
-        seconds = CHAT_SECONDS if self._chat else _SUSPECT_SECONDS if store._fault else PATIENT_SECONDS
-        self._wait = store._patience.begin(seconds)
-        if store._fault or not store.secret:
-            try:
-                await asyncio.shield(store._recheck())
-                if store._fault:
-                    raise type(store._fault)(*store._fault.args)
-            except BaseException as error:
-                await self.__aexit__(type(error), error, None)
-                raise
-        elif time.monotonic() - store._checked_at > _RECHECK_SECONDS:
-            store._recheck()
-        return store.redis
-
-    async def __aexit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
-        store = self._store
-        if store._patience.ran_out(self._wait, error):
-            error = TimeoutError()
-        if error is None:
-            # On a cluster, one node's answer says nothing of the others.
-            if self._asks and not store.is_cluster:
-                store._patience.answered_at = asyncio.get_running_loop().time()
-        elif isinstance(error, RedisError | RedisClusterException | OSError):
-            raise await store._failure(error) from None
+            self.redis = single
 
 
 async def read_info(redis: Any, section: str, **options: Any) -> dict[str, Any]:

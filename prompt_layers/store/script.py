@@ -1,13 +1,13 @@
 """Lua scripts, kept as files in `lua/`."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from hashlib import sha1
 from pathlib import Path
 from typing import Any
 
 from redis.exceptions import NoScriptError
 
-from prompt_layers.store.line import Argument, Line
+Argument = str | bytes | int | float
 
 
 class Script:
@@ -21,16 +21,3 @@ class Script:
             return await redis.execute_command("EVALSHA", self._sha, 1, key, *arguments)
         except NoScriptError:
             return await redis.execute_command("EVAL", self._source, 1, key, *arguments)
-
-    def send(self, line: Line, key: str, arguments: Sequence[Argument]) -> Callable[[], Awaitable[Any]] | None:
-        """Asks now, and gives what awaits the answer later. None if the line is not connected."""
-        if not (sent := line.send(("EVALSHA", self._sha, 1, key, *arguments))):
-            return None
-
-        async def answer() -> Any:
-            try:
-                return await sent()
-            except NoScriptError:
-                return await line.execute_command("EVAL", self._source, 1, key, *arguments)
-
-        return answer

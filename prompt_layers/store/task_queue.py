@@ -19,10 +19,10 @@ from redis.exceptions import RedisError
 
 from prompt_layers.errors import StoreUnavailable
 from prompt_layers.store import keys
-from prompt_layers.store.connection import PATIENT_SECONDS, Connection
-from prompt_layers.store.line import Argument
-from prompt_layers.store.script import Script
+from prompt_layers.store.connection import Connection
+from prompt_layers.store.script import Argument, Script
 from prompt_layers.store.tasks import LISTS, Task
+from prompt_layers.store.timeouts import LONGEST_SECONDS
 
 LEASE_SECONDS = 25.0
 _SCRIPT = Script("task_queue")
@@ -149,13 +149,13 @@ async def wake_ups(url: str) -> AsyncIterator[tuple[Task, float] | None]:
     redis: Any = Redis.from_url(url, retry=Retry(NoBackoff(), 0), socket_timeout=None, protocol=2)
     channel = redis.pubsub()
     try:
-        async with asyncio.timeout(PATIENT_SECONDS):
+        async with asyncio.timeout(LONGEST_SECONDS):
             await channel.subscribe(keys.WAKE_UPS)
             await channel.get_message(timeout=None)
         yield None
         while True:
             if (message := await channel.get_message(timeout=_QUIET_SECONDS)) is None:
-                async with asyncio.timeout(PATIENT_SECONDS):
+                async with asyncio.timeout(LONGEST_SECONDS):
                     await channel.ping()
                     message = await channel.get_message(timeout=None)
             if message and message["type"] == "subscribe":

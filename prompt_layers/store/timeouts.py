@@ -1,49 +1,57 @@
 """How long to wait for Redis. Only its silence counts, not time that this process spent on other work."""
 
 import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
 
-from prompt_layers.alarm import Alarm
-from prompt_layers.cutoff import Cutoff
-
+CHAT_SECONDS = 0.75
+"""How long a chat turn waits for a silent Redis before it goes on without memory."""
 LONGEST_SECONDS = 10.0
 _LATE_SECONDS = 0.05
 _GRACE_SECONDS = 0.1
-_BETWEEN_LOOKS = 0.01
+
+in_chat = ContextVar("in_chat", default=False)
 
 
-class Patience:
-    """Cuts a wait short after its `seconds` in which Redis answered nobody, and after LONGEST_SECONDS in any case."""
+@contextmanager
+def chat_timeouts(enabled: bool = True) -> Iterator[None]:
+    """Every read in this block waits only as long as chat may, whichever operation makes it."""
+    token = in_chat.set(enabled)
+    try:
+        yield
+    finally:
+        in_chat.reset(token)
 
+
+class SilenceTimer:
     def __init__(self) -> None:
         self.answered_at = 0.0
         """When Redis last answered anyone in this process, by the event loop's clock."""
-        self._waits: dict[Cutoff, tuple[float, float]] = {}
-        self._alarm = Alarm(self._look)
 
-    def begin(self, seconds: float) -> Cutoff:
-        wait, now = Cutoff(), asyncio.get_running_loop().time()
-        self._waits[wait] = now, seconds
-        self._alarm.ring_by(now + seconds)
-        return wait
-
-    def ran_out(self, wait: Cutoff, error: BaseException | None) -> bool:
-        """Ends the wait. True if `error` is only the cancellation that cut it short."""
-        self._waits.pop(wait, None)
-        return wait.caused(error)
-
-    def _look(self, planned: float) -> None:
+    @asynccontextmanager
+    async def timeout(self, seconds: float) -> AsyncIterator[None]:
+        """Raises `TimeoutError` once Redis has answered nobody for `seconds`, and after LONGEST_SECONDS in any case."""
         loop = asyncio.get_running_loop()
-        now = loop.time()
-        # If the loop was held up, an answer may be lying unread, or a question unsent.
-        grace = now + _GRACE_SECONDS if now - planned > _LATE_SECONDS else 0
-        for wait, (began, seconds) in list(self._waits.items()):
-            until = min(max(began + seconds, self.answered_at + seconds, grace), began + LONGEST_SECONDS)
-            if now < until:
-                self._alarm.ring_by(max(until, now + _BETWEEN_LOOKS))
-            else:
-                # One round later, so that an answer which has arrived is read first.
-                loop.call_soon(self._cut, wait)
+        began = loop.time()
+        timer: asyncio.TimerHandle
 
-    def _cut(self, wait: Cutoff) -> None:
-        if self._waits.pop(wait, None):
-            wait.cut()
+        def check(planned: float) -> None:
+            nonlocal timer
+            now = loop.time()
+            deadline = self.answered_at + seconds
+            if now - planned > _LATE_SECONDS:
+                # The event loop was held up, so an answer may be lying unread, or a question unsent.
+                deadline = max(deadline, now + _GRACE_SECONDS)
+            deadline = min(deadline, began + LONGEST_SECONDS)
+            if deadline > now:
+                timer = loop.call_at(deadline, check, deadline)
+            else:
+                timeout.reschedule(now)
+
+        async with asyncio.timeout(None) as timeout:
+            timer = loop.call_at(began + seconds, check, began + seconds)
+            try:
+                yield
+            finally:
+                timer.cancel()

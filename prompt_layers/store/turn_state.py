@@ -1,20 +1,19 @@
 """The store's side of a chat turn: one read before it, and what is written of it besides its messages."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import msgspec
 
 from prompt_layers import limits
 from prompt_layers.debug_record import DebugRecord
-from prompt_layers.immutable import immutable
 from prompt_layers.matching.history import Probe
 from prompt_layers.prompt.freeze import Frozen
 from prompt_layers.prompt.layer import Material
 from prompt_layers.records import Account, Conversation, PendingOffers
 from prompt_layers.store import codec, keys
 from prompt_layers.store.change import Change
-from prompt_layers.store.line import Argument
-from prompt_layers.store.script import Script
+from prompt_layers.store.script import Argument, Script
 from prompt_layers.store.user import UserStore
 
 _SCRIPT = Script("open")
@@ -24,7 +23,7 @@ _offers = msgspec.json.Decoder(PendingOffers).decode
 _debug_record = msgspec.json.Decoder(DebugRecord).decode
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class TurnState:
     account: Account
     conversation: Conversation | None
@@ -34,8 +33,6 @@ class TurnState:
     """Set if the layers are frozen ones."""
     alone: bool = True
     """No other conversation fits the request as well."""
-    confirmed: Callable[[], Awaitable[bool]] | None = None
-    """Set if this was not read but foreseen. It must not be acted on unless this gives True."""
 
 
 async def read_turn_state(
@@ -45,8 +42,8 @@ async def read_turn_state(
     arguments.append(user.config.recent_items)
     for probe in probes:
         arguments += (probe.exchange, probe.before, probe.after, int(probe.strict))
-    async with user.connection.session(chat=True):
-        answer = await _SCRIPT(user.connection.express, user.keys.account, arguments)
+    async with user.connection.session(chat=True) as redis:
+        answer = await _SCRIPT(redis, user.keys.account, arguments)
     account, found, alone, head, marks, name, layers = answer
     return TurnState(
         codec.account(user.owner, codec.pairs(account), user.config),
@@ -80,11 +77,10 @@ def keep_layers(change: Change, frozen: Frozen, name: str | None, now: float) ->
 
 def pin_layers(
     change: Change, conversation: Conversation, name: str, frozen: Frozen, epoch: int, variant: str, now: float
-) -> float:
-    """Returns when they thaw."""
+) -> None:
+    """The conversation reuses these layers until they expire, or it has been silent for an hour."""
     good_until = min(now + _SILENCE_SECONDS, frozen.expires_at or float("inf"))
     change.step("pin", conversation.ref, conversation.revision, f"{name} {epoch} {good_until} {variant}")
-    return good_until
 
 
 def count_model(change: Change, scope: str, model: str) -> None:

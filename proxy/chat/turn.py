@@ -21,7 +21,6 @@ async def run_turn(incoming: Incoming, services: Services, receive: Receive, sen
 
     client = ClientConnection(receive, send, memory.headers())
     rounds = Rounds(services, incoming, memory, client)
-    memory.going_upstream()
     try:
         with client:  # a client that leaves ends the upstream's work too
             await rounds.run()
@@ -30,7 +29,6 @@ async def run_turn(incoming: Incoming, services: Services, receive: Receive, sen
             await memory.record(rounds.relay, rounds.timings())
         if not client.left:
             await client.finish(*rounds.last_bytes())
-        await memory.close()
     finally:
         memory.count()
 

@@ -8,6 +8,7 @@ from prompt_layers.operations.conversations import transcripts
 from prompt_layers.operations.conversations.posting import Posted, PostedMessage, put_conversation
 from prompt_layers.operations.facts import listing, saving
 from prompt_layers.operations.turn.open_turn import open_turn
+from prompt_layers.operations.turn.storing import store_turn
 from prompt_layers.records import Snippet, Summary
 
 TOOL_CALL = Item("assistant", "{}", "")
@@ -34,11 +35,6 @@ def request(*texts, **fields):
     return ChatRequest("some-model", fields.pop("instructions", ""), items(*texts), **fields)
 
 
-async def finish(turn, outcome):
-    await turn.record(outcome)
-    await turn.close()
-
-
 class Person:
     def __init__(self, context, caller):
         self.context, self.caller = context, caller
@@ -52,8 +48,7 @@ class Person:
 
     async def say(self, *texts, reply="Noted.", finished=True, **fields):
         turn = await self.open(*texts, **fields)
-        await finish(turn, Outcome(reply, finished))
-        return turn
+        return await store_turn(turn, Outcome(reply, finished))
 
     async def prompt(self, text="What next?", **fields):
         return (await self.open(text, mode="read", **fields)).prompt

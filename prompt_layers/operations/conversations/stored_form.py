@@ -1,6 +1,6 @@
 """The form in which messages are stored: bounded, masked, and with a stable id."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from prompt_layers import limits
@@ -30,9 +30,9 @@ def context_of(before: str, told: Sequence[str]) -> tuple[str, str]:
     return "\n".join([each[:_TOLD_CHARS] for each in told]), before[-300:]
 
 
-def masked(turn: Turn, masking_context: Sequence[str], cleared: Collection[str] = ()) -> Turn:
+def masked(turn: Turn, masking_context: Sequence[str]) -> Turn:
     said = [message.text for message in turn.messages]
-    if (texts := masking.mask_all([*masking_context, *said], cleared)[len(masking_context) :]) == said:
+    if (texts := masking.mask_all([*masking_context, *said])[len(masking_context) :]) == said:
         return turn
     messages = (replace(each, text=text) for each, text in zip(turn.messages, texts, strict=True))
     return replace(turn, messages=tuple(messages))

@@ -12,6 +12,7 @@ from prompt_layers.operations.tools.excerpts import exchanges_of, render_exchang
 from prompt_layers.operations.turn.open_turn import OpenTurn
 from prompt_layers.search.query import Match, Query, parse_query, topic_terms
 from prompt_layers.search.service import SearchService
+from prompt_layers.store.timeouts import chat_timeouts
 from prompt_layers.zones import zone_of
 
 EXCHANGES = 3
@@ -23,7 +24,8 @@ WAIT_SECONDS = 2.5
 async def inline_recall(recall: SearchService, caller: Caller, turn: OpenTurn) -> str:
     if not turn.switches.chat_history or turn.forgets or not turn.said.strip():
         return ""
-    work = asyncio.create_task(_recalled(recall, caller, turn))
+    with chat_timeouts():  # the task inherits them
+        work = asyncio.create_task(_recalled(recall, caller, turn))
     work.add_done_callback(lambda done: done.cancelled() or done.exception())
     try:
         return await asyncio.wait_for(asyncio.shield(work), WAIT_SECONDS)

@@ -27,6 +27,7 @@ from prompt_layers.prompt.user_memory import switched_off
 from prompt_layers.records import Account, Conversation, Fact, Snippet, Summary, Switches
 from prompt_layers.search.service import SearchService
 from prompt_layers.store.keys import conversation_ref
+from prompt_layers.store.timeouts import chat_timeouts
 from prompt_layers.store.user import Window
 from prompt_layers.zones import zone_of
 
@@ -121,16 +122,14 @@ async def run_tool(recall: SearchService, caller: Caller, name: str, arguments: 
     """
     # Whatever key the chat came with, a model has no more rights than the user.
     call = _Call(recall, recall.context, replace(caller, authority="user"), turn)
-    if turn:
-        # Redis may have frozen while the model worked, and the tools' own reads wait longer than chat may.
-        await call.context.store.user(caller.owner).account(chat=True)
     try:
-        if name == NAMES[0]:
-            return await call.search(_parse(arguments, _Search))
-        if name == NAMES[1]:
-            return await call.recent(_parse(arguments, _Recent))
-        if name == NAMES[2]:
-            return await call.edit(_parse(arguments, _Edit))
+        with chat_timeouts(turn is not None):
+            if name == NAMES[0]:
+                return await call.search(_parse(arguments, _Search))
+            if name == NAMES[1]:
+                return await call.recent(_parse(arguments, _Recent))
+            if name == NAMES[2]:
+                return await call.edit(_parse(arguments, _Edit))
         raise Invalid(f"There is no such tool. Use {', '.join(NAMES)}.")
     except StoreUnavailable:
         raise

@@ -2,20 +2,19 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from prompt_layers import limits
 from prompt_layers.chat import ChatRequest
-from prompt_layers.fingerprints import HALF, MARK, Exchange, Fingerprinter
-from prompt_layers.immutable import immutable
+from prompt_layers.fingerprints import HALF, MARK, Exchange
 from prompt_layers.matching import divergence, history
 from prompt_layers.matching.history import Alignment
 from prompt_layers.operations.conversations.stored_form import THREAD_CHARS
+from prompt_layers.operations.turn.turn_input import TurnInput
 from prompt_layers.prompt.assemble import starts_turn
 from prompt_layers.records import Conversation
-from prompt_layers.store.foresight import Foresight
 from prompt_layers.store.keys import conversation_ref
 from prompt_layers.store.turn_state import TurnState, read_turn_state
-from prompt_layers.store.user import UserStore
 
 _USUAL_TURNS = 3
 """The last exchange nearly always matches, so older ones are hashed only when none of these does."""
@@ -23,7 +22,7 @@ _MOST_TURNS = limits.CONVERSATION_MESSAGES // 2
 _MOST_PROBES = 400
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class ConversationMatch:
     state: TurnState
     conversation: Conversation
@@ -31,7 +30,7 @@ class ConversationMatch:
     position: int
     """How many of its turns stay."""
     exchanges: Sequence[Exchange]
-    """What follows them: history that the store lacks, and last the current turn. Empty if there is no such turn."""
+    """What follows them: history that the store lacks, then the current turn. Empty if there is nothing to store."""
     marks: Sequence[str]
     before: str = ""
     """The reply that precedes `exchanges`."""
@@ -39,6 +38,27 @@ class ConversationMatch:
     """The current turn is stored already, and this request continues it."""
     completes: bool = False
     """The first of `exchanges` is the last stored turn, which comes again with its reply or a further round."""
+
+    @property
+    def turn_count(self) -> int:
+        """How many turns the conversation has once the current one is stored."""
+        return self.position + len(self.exchanges)
+
+
+@dataclass(frozen=True, slots=True)
+class _Lookup:
+    """The request's last exchanges, and what the store has for them."""
+
+    state: TurnState
+    conversation: Conversation
+    exchanges: list[Exchange]
+    marks: list[str]
+    whole: bool
+    """The request has no earlier exchanges."""
+
+    @property
+    def has_user_message(self) -> bool:
+        return bool(self.exchanges) and self.exchanges[-1].said is not None
 
 
 def continues(request: ChatRequest) -> bool:
@@ -49,78 +69,85 @@ def continues(request: ChatRequest) -> bool:
     return True
 
 
-async def place(
-    user: UserStore,
-    fingerprinter: Fingerprinter,
-    scope: str,
-    request: ChatRequest,
-    new_id: str,
-    now: float,
-    variant: str,
-    foresight: Foresight | None,
-    first: ConversationMatch | None = None,
-) -> ConversationMatch:
-    """With `foresight`, the placement's opening may have to be `confirmed`.
+async def match_conversation(given: TurnInput, first: ConversationMatch | None = None) -> ConversationMatch:
+    """`first` is the turn's earlier match, if the store is read again after a change."""
+    request = given.request
+    lookup = await _look_up(given, _USUAL_TURNS)
+    if request.resumes_at is not None or not lookup.has_user_message:
+        if not lookup.whole:
+            lookup = await _look_up(given, _MOST_TURNS)
+        if request.resumes_at is None:
+            return _nothing_to_store(lookup, lookup.conversation.turns)
+        return _resumed(lookup, request.resumes_at) or await _branch(given, lookup)
 
-    `first` is where the request was placed when it began, if this is a second look before it is written.
-    """
-    given = request.conversation_id
-    ref, going_on = conversation_ref(scope, given) if given else None, continues(request)
-    for most in (_USUAL_TURNS, _MOST_TURNS):
-        exchanges, whole = history.exchanges(request.items, most)
-        if chars_in(exchanges) > 10 * THREAD_CHARS:
-            marks = await asyncio.to_thread(list, map(fingerprinter.mark, exchanges))
-        else:
-            marks = list(map(fingerprinter.mark, exchanges))
-        foresees = foresight if most == _USUAL_TURNS and request.resumes_at is None else None
-        probes, foreseen = [], None
-        if foresees or not ref:
-            probes = history.probes(fingerprinter, exchanges, marks, continues=going_on, whole=whole)[:_MOST_PROBES]
-        if foresees and probes:
-            foreseen = foresees.take(user, scope, ref, probes[0], now, variant)
-        state = foreseen or await read_turn_state(user, scope, ref, () if ref else probes, now, variant)
-        name = given or new_id
-        conversation = state.conversation or _unstored(scope, name, now)
-        if request.resumes_at is not None or not exchanges or exchanges[-1].said is None:
-            if whole:
-                break
-            continue
-        found = history.align(fingerprinter, state.marks, marks, continues=going_on, whole=whole)
-        overtaken = first is not None and first.state.marks != state.marks
-        match = divergence.Match(conversation, state.marks, marks, found, going_on, state.alone, overtaken)
+    match = _compare(given, lookup, first)
+    aligned = divergence.resolve(request, match)
+    if not lookup.whole and not (match.found and aligned == match.found):
+        lookup = await _look_up(given, _MOST_TURNS)
+        match = _compare(given, lookup, first)
         aligned = divergence.resolve(request, match)
-        if whole or (found and aligned == found):
-            break
-
-    async def branch() -> ConversationMatch:
-        own = state
-        if state.conversation:
-            own = await read_turn_state(user, scope, conversation_ref(scope, new_id), (), now, variant)
-        return ConversationMatch(own, own.conversation or _unstored(scope, new_id, now), 0, exchanges, marks)
-
-    if request.resumes_at is not None:
-        placed = _resumed(state, conversation, request.resumes_at, exchanges, marks)
-        if placed:
-            return placed
-        if not exchanges or exchanges[-1].said is None:
-            exchanges, marks = [Exchange(None, ())], [fingerprinter.mark(Exchange(None, ()))]
-        return await branch()
-    if not exchanges or exchanges[-1].said is None:
-        return ConversationMatch(state, conversation, conversation.turns, (), ())
-    if found is None and state.account.erasure:
+    last = len(lookup.marks) - 1
+    if match.found is None and lookup.state.account.erasure:
         # History that the store does not know may be from before the erasure, and so may a turn that goes on.
-        if going_on:
-            return ConversationMatch(state, conversation, conversation.turns, (), ())
-        aligned = Alignment(aligned.position if aligned else 0, len(marks) - 1)
+        if match.continues:
+            return _nothing_to_store(lookup, lookup.conversation.turns)
+        aligned = Alignment(aligned.position if aligned else 0, last)
     if aligned is None:
-        return await branch()
-    before = exchanges[aligned.start - 1].replies[-1:] if aligned.start else ()
+        return await _branch(given, lookup)
+    start = aligned.start
     completes = match.completes(aligned)
-    begun = completes and aligned.start == len(marks) - 1
-    rest = slice(aligned.start, None)
     return ConversationMatch(
-        state, conversation, aligned.position, exchanges[rest], marks[rest], "".join(before), begun, completes
+        lookup.state,
+        lookup.conversation,
+        aligned.position,
+        lookup.exchanges[start:],
+        lookup.marks[start:],
+        before="".join(lookup.exchanges[start - 1].replies[-1:]) if start else "",
+        begun=completes and start == last,
+        completes=completes,
     )
+
+
+async def _look_up(given: TurnInput, most_turns: int) -> _Lookup:
+    request = given.request
+    scope = given.caller.scope
+    exchanges, whole = history.exchanges(request.items, most_turns)
+    hashing = map(given.fingerprinter.mark, exchanges)
+    marks = await asyncio.to_thread(list, hashing) if chars_in(exchanges) > 10 * THREAD_CHARS else list(hashing)
+    ref = conversation_ref(scope, request.conversation_id) if request.conversation_id else None
+    probes = []
+    if not ref:
+        probes = history.probes(given.fingerprinter, exchanges, marks, continues=continues(request), whole=whole)
+    now = given.context.clock()
+    state = await read_turn_state(given.user, scope, ref, probes[:_MOST_PROBES], now, given.layers_variant)
+    conversation = state.conversation or _unstored(scope, request.conversation_id or given.new_conversation_id, now)
+    return _Lookup(state, conversation, exchanges, marks, whole)
+
+
+def _compare(given: TurnInput, lookup: _Lookup, first: ConversationMatch | None) -> divergence.Match:
+    state = lookup.state
+    going_on = continues(given.request)
+    found = history.align(given.fingerprinter, state.marks, lookup.marks, continues=going_on, whole=lookup.whole)
+    overtaken = first is not None and first.state.marks != state.marks
+    return divergence.Match(lookup.conversation, state.marks, lookup.marks, found, going_on, state.alone, overtaken)
+
+
+async def _branch(given: TurnInput, lookup: _Lookup) -> ConversationMatch:
+    """The request starts a conversation of its own."""
+    now = given.context.clock()
+    new = _unstored(given.caller.scope, given.new_conversation_id, now)
+    state = lookup.state
+    if state.conversation:
+        state = await read_turn_state(given.user, new.scope, new.ref, (), now, given.layers_variant)
+    conversation = state.conversation or new
+    if lookup.has_user_message:
+        return ConversationMatch(state, conversation, 0, lookup.exchanges, lookup.marks)
+    empty = Exchange(None, ())
+    return ConversationMatch(state, conversation, 0, [empty], [given.fingerprinter.mark(empty)])
+
+
+def _nothing_to_store(lookup: _Lookup, position: int) -> ConversationMatch:
+    return ConversationMatch(lookup.state, lookup.conversation, position, (), ())
 
 
 def _unstored(scope: str, name: str, now: float) -> Conversation:
@@ -128,25 +155,26 @@ def _unstored(scope: str, name: str, now: float) -> Conversation:
 
 
 def chars_in(exchanges: Sequence[Exchange]) -> int:
-    """With an allowance for each, as a measure of the work that they make."""
+    """Their length plus an allowance for each, as a measure of the work of hashing and masking them."""
     total = 0
     for said, replies in exchanges:
         total += len(said or "") + sum(map(len, replies)) + 50
     return total
 
 
-def _resumed(
-    state: TurnState, conversation: Conversation, resumes_at: int, exchanges: list[Exchange], marks: list[str]
-) -> ConversationMatch | None:
+def _resumed(lookup: _Lookup, resumes_at: int) -> ConversationMatch | None:
     """For a history that the upstream holds. None if the request branches off before the conversation's end."""
+    state = lookup.state
+    conversation = lookup.conversation
     position = min(resumes_at, conversation.turns)
-    if exchanges and exchanges[-1].said is not None:
-        regenerates = position == conversation.turns - 1 and state.marks.startswith(marks[0][:HALF], position * MARK)
+    if lookup.has_user_message:
+        same_words = state.marks.startswith(lookup.marks[0][:HALF], position * MARK)
+        regenerates = same_words and position == conversation.turns - 1
         if position < conversation.turns and not regenerates:
             return None
-        return ConversationMatch(state, conversation, position, exchanges, marks)
+        return ConversationMatch(state, conversation, position, lookup.exchanges, lookup.marks)
     if not position or position != resumes_at:
-        return ConversationMatch(state, conversation, position, (), ())
+        return _nothing_to_store(lookup, position)
     if position < conversation.turns:
         return None
     # Only tool results came. The turn's words are in the store.

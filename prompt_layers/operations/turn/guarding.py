@@ -20,7 +20,7 @@ from prompt_layers.records import Conversation, Role, Tombstone, Turn
 @dataclass(frozen=True, slots=True)
 class Seen:
     tombstones: Sequence[Tombstone]
-    """Those that stood when the turn began."""
+    """The tombstones that existed when the turn began."""
     says_anew: bool
     """The user's message is new, and no request to forget. It lifts the tombstones of what it states."""
 
@@ -30,7 +30,7 @@ class Guarded:
     turns: Sequence[Turn]
     lifted: Sequence[Tombstone]
     echoes: Tombstones
-    """Of the things that the model has repeated from its prompt."""
+    """The tombstones of what the model has repeated from its prompt."""
 
 
 def guard_turns(

@@ -1,6 +1,7 @@
-"""What a request would be given, and what recent ones were."""
+"""Explains prompts layer by layer: a preview's, and those of recent requests."""
 
 import asyncio
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -44,7 +45,7 @@ class PastRequest:
 
 
 async def explain(turn: OpenTurn) -> Explanation:
-    return await explain_prompt(turn.context, turn.request, turn.prompt, turn.window)
+    return await explain_prompt(turn.given.context, turn.request, turn.prompt, turn.window)
 
 
 async def explain_prompt(
@@ -72,11 +73,11 @@ async def list_requests(
     context: MemoryContext, caller: Caller, *, limit: int = 100, after: str | None = None
 ) -> Page[DebugRecord]:
     """Newest first."""
-    return page_of(await _trails(context, caller), limit, after)
+    return page_of(await _debug_records(context, caller), limit, after)
 
 
 async def get_request(context: MemoryContext, caller: Caller, request_id: str) -> PastRequest:
-    records = await _trails(context, caller)
+    records = await _debug_records(context, caller)
     at = next((at for at, record in enumerate(records) if record.id == request_id), None)
     if at is None:
         raise NotFound("There is no such request on record.")
@@ -95,9 +96,9 @@ async def get_request(context: MemoryContext, caller: Caller, request_id: str) -
     unkept = max(record.latest_chars - len(record.message), 0) // _CHARS_A_TOKEN
     layers = [
         shown("system", context.config.system_prompt),
-        Shown("developer", None, -(-record.instruction_chars // _CHARS_A_TOKEN)),
+        Shown("developer", None, math.ceil(record.instruction_chars / _CHARS_A_TOKEN)),
         *(shown(name, texts.get(name, "")) for name in record.layers_sent),
-        Shown("current_session", None, -(-record.session_chars // _CHARS_A_TOKEN)),
+        Shown("current_session", None, math.ceil(record.session_chars / _CHARS_A_TOKEN)),
         Shown(latest.name, latest.text, latest.tokens + unkept),
     ]
     left_out = frozen.left_out if frozen else ()
@@ -115,7 +116,6 @@ def _reused(record: DebugRecord, previous: DebugRecord, head: int) -> float:
     return round((head + shared) / max(head + own + len(record.attachment), 1), 3)
 
 
-async def _trails(context: MemoryContext, caller: Caller) -> list[DebugRecord]:
-    return [
-        record for record in await read_debug_records(context.store.user(caller.owner)) if record.scope == caller.scope
-    ]
+async def _debug_records(context: MemoryContext, caller: Caller) -> list[DebugRecord]:
+    records = await read_debug_records(context.store.user(caller.owner))
+    return [record for record in records if record.scope == caller.scope]

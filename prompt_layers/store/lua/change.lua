@@ -109,7 +109,7 @@ function steps.changed(ref)
   call('ZADD', user .. 'changed', call('HINCRBY', account, 'sequence', '1'), ref)
 end
 
--- Puts an item on one of the user's lists of work, to be done at `at`. due.py tells the rest.
+-- Puts an item on one of the user's lists of work, to be done at `at`. task_queue.py tells the rest.
 function steps.list(list, task, item, at, policy)
   call('ZADD', user .. list, policy, at, item)
   if call('ZADD', bucket .. 'due', 'LT', 'CH', at, task) == 1 then
@@ -280,7 +280,7 @@ function steps.keep_layers(name, layers, now, recorded)
   call('EXPIRE', ages, DAY)
 end
 
--- A turn's notes may come late, when a newer turn has pinned other layers.
+-- A tool round without a reply has no guard on the head, and a newer turn may have pinned other layers.
 function steps.pin(ref, revision, frozen)
   if head_has(ref, 'revision', revision) then call('HSET', user .. 'c:' .. ref, 'frozen', frozen) end
 end

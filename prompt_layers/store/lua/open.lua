@@ -1,5 +1,5 @@
 -- Everything that a turn needs, in one trip: the account, the conversation, and its frozen layers or else
--- the material to build them from. opening.py calls it.
+-- the material to build them from. turn_state.py calls it.
 -- ARGV: user prefix, scope tag, conversation ref or '', now, the layers' variant, how many recent conversations,
 -- then probes, the most telling first. A probe is four values: the hash of an exchange, the hashes of the user's
 -- words before and after it (or ''), and '1' if it is strict.

@@ -1,4 +1,4 @@
--- The life of one task: claimed, begun, renewed, finished. due.py calls it.
+-- The life of one task: claimed, begun, renewed, finished. task_queue.py calls it.
 -- KEYS: the bucket's due set. ARGV: an action, the user's prefix, the task's name, its kind, its list or '',
 -- now, then the action's own arguments.
 local call = redis.call

@@ -1,4 +1,4 @@
--- Work on the indexes that tell who is due at night. calendar.py calls it.
+-- Work on the indexes that tell who is due at night. worker_state.py calls it.
 -- KEYS: an index, or the bucket's due set. ARGV: an action, then its arguments.
 local call = redis.call
 local actions = {}

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from prompt_layers.language.masking import are_harmless, mask, mask_all
+from prompt_layers.language.masking import mask, mask_all
 from prompt_layers.language.sensitive.spans import PLACEHOLDER
 
 LINES = Path(__file__).with_name("masking_cases.txt").read_text(encoding="utf-8").splitlines()
@@ -98,9 +98,3 @@ def test_the_quick_look_at_neighbours_misses_no_secret():
     for case in CASES:
         texts = ["It is a fine day. " * 10, plain(case), "Thank you. " * 20]
         assert mask_all(texts)[1] == mask(plain(case))
-
-
-@settings(max_examples=400, derandomize=True, deadline=None, database=None)
-@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=2).map(" ".join), min_size=2, max_size=4))
-def test_clearing_texts_ahead_changes_no_result(texts):
-    assert mask_all(texts, [text for text in texts if are_harmless([text])]) == mask_all(texts)

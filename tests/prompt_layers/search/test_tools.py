@@ -8,8 +8,8 @@ from prompt_layers.chat import Outcome
 from prompt_layers.operations.account import settings
 from prompt_layers.operations.facts import listing, saving
 from prompt_layers.operations.tools import inline, memory_tools
+from prompt_layers.operations.turn.storing import store_turn
 from prompt_layers.records import Switches
-from tests.support.chat import finish
 from tests.support.recall import Searcher
 
 ROSE = ("Which rose survives a Norwegian winter?", "The cultivar Hansa is hardy to minus forty.")
@@ -188,7 +188,7 @@ async def test_a_removal_needs_words_that_take_the_fact_back(writer, fact, said,
 async def test_the_tool_retires_and_never_deletes(writer, said):
     fact, turn = await writer.add("Tengo un loro Zephyrine"), await writer.open(said)
     assert "not deleted" in await call(writer, "memory_user_edits", turn, command="remove", id=fact.id, quote=said)
-    await finish(turn, Outcome("Vale."))
+    await store_turn(turn, Outcome("Vale."))
     assert await writer.facts() == [] and await writer.facts(everything=True) == [fact.text]
     assert await writer.transcripts() == [[said, "Vale."]]
 
@@ -204,7 +204,7 @@ async def test_a_sensitive_fact_that_the_tool_adds_waits_for_a_yes(writer):
     said, reply = "I have epilepsy, that matters here.", "Shall I save that you have epilepsy?"
     turn = await writer.open(said)
     await call(writer, "memory_user_edits", turn, command="add", text="I have epilepsy.", quote="I have epilepsy")
-    await finish(turn, Outcome(reply))
+    await store_turn(turn, Outcome(reply))
     assert "epilepsy" not in await writer.layer("user_memory")
     await writer.say(said, reply, "yes")
     assert "I have epilepsy." in await writer.layer("user_memory")

@@ -1,6 +1,5 @@
 import pytest
 
-from prompt_layers.chat import Outcome
 from prompt_layers.errors import NewerFormat, StoreUnavailable
 from prompt_layers.store import keys
 from proxy.server.embedded.lease import lease
@@ -41,7 +40,7 @@ async def test_a_usual_turn_is_stored_after_two_trips(alone, make_context, same_
     )
     async with alone.context.store.session() as redis:
         await redis.config_resetstat()
-        await (await person.open(*history)).record(Outcome("F"))
+        await person.say(*history, reply="F")
         counts = await redis.info("commandstats")
     assert counts["cmdstat_evalsha"]["calls"] == 2 and "cmdstat_eval" not in counts
 

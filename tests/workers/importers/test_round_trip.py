@@ -13,8 +13,9 @@ from prompt_layers.operations.account import settings
 from prompt_layers.operations.conversations.posting import Posted, PostedMessage, put_conversation
 from prompt_layers.operations.facts import editing, listing
 from prompt_layers.operations.forgetting import deleting, erasing
+from prompt_layers.operations.turn.storing import store_turn
 from prompt_layers.records import Citation, Fact, Insight, Message, Owner, Snippet, Summary, Turn
-from tests.support.chat import TOOL_CALL, TOOL_RESULT, finish
+from tests.support.chat import TOOL_CALL, TOOL_RESULT
 from tests.support.clock import DAY
 from tests.support.workers import Desk
 from workers.importers.run import import_history
@@ -65,7 +66,7 @@ async def live(person, clock, rng):
 
     async def run_agent(who):
         name = f"agent-{rng.random()}"
-        await finish(await who.open("Fix the build", conversation_id=name), Outcome("Looking.", False))
+        await store_turn(await who.open("Fix the build", conversation_id=name), Outcome("Looking.", False))
         await who.say(
             "Fix the build", TOOL_CALL, TOOL_RESULT, reply="Still on it.", finished=False, conversation_id=name
         )
@@ -197,7 +198,7 @@ async def test_thousands_of_facts_and_a_very_long_conversation_come_back(person,
 
 
 async def test_an_agent_goes_on_with_a_turn_that_was_open(person, bring):
-    await finish(await person.open("Fix the build"), Outcome("Looking.", False))
+    await store_turn(await person.open("Fix the build"), Outcome("Looking.", False))
     exported = await person.export()
     await erasing.erase(person.context, person.caller)
     await bring(person, exported)

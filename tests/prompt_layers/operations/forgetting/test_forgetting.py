@@ -7,8 +7,8 @@ from prompt_layers.chat import Outcome
 from prompt_layers.errors import Stale
 from prompt_layers.operations.facts import editing
 from prompt_layers.operations.forgetting import deleting, erasing
+from prompt_layers.operations.turn.storing import store_turn
 from prompt_layers.records import Citation, Insight, Origin, Summary
-from tests.support.chat import finish
 from tests.support.workers import SOURDOUGH, work
 
 TOLD = "Remember that my parrot is called Quillon."
@@ -75,7 +75,7 @@ async def test_a_reply_on_its_way_cannot_bring_the_thing_back(person, how):
         await deleting.delete_fact(person.context, person.caller, fact.id)
     else:
         await erasing.erase(person.context, person.caller)
-    await finish(turn, Outcome("Quillon is well."))
+    await store_turn(turn, Outcome("Quillon is well."))
     assert "Quillon" not in await person.raw()
 
 
@@ -247,7 +247,7 @@ async def test_a_conversation_deleted_in_mid_reply_stays_deleted(person):
         first = await person.say("Is Zebulon a good employer?", **fields)
         turn = await person.open("Is Zebulon a good employer?", "Noted.", "Sum up.", **fields)
         await deleting.delete_conversation(person.context, person.caller, first.conversation_id)
-        await finish(turn, Outcome("You asked about Zebulon."))
+        await store_turn(turn, Outcome("You asked about Zebulon."))
         assert await person.transcripts() == []
 
 
@@ -257,7 +257,7 @@ async def test_an_old_erasure_costs_no_turn_that_meets_another_deletion(person):
     old = await person.say("An old chat.")
     turn = await person.open("A new one.")
     await deleting.delete_conversation(person.context, person.caller, old.conversation_id)
-    await finish(turn, Outcome("Indeed."))
+    await store_turn(turn, Outcome("Indeed."))
     assert await person.transcripts() == [["A new one.", "Indeed."]]
 
 

@@ -12,8 +12,9 @@ from prompt_layers.operations.account.syncing import SyncRecord
 from prompt_layers.operations.conversations import transcripts
 from prompt_layers.operations.facts import editing
 from prompt_layers.operations.forgetting import deleting, erasing, sweeping
+from prompt_layers.operations.turn.storing import store_turn
 from prompt_layers.records import Citation, Insight
-from tests.support.chat import TOOL_CALL, TOOL_RESULT, finish
+from tests.support.chat import TOOL_CALL, TOOL_RESULT
 from tests.support.workers import work
 
 TOLD = "Remember that my parrot is called Quillon."
@@ -158,13 +159,13 @@ async def test_an_export_does_not_bring_back_an_insight_from_a_deleted_conversat
 async def test_deleted_words_that_are_said_anew_outlast_a_tool_round(person):
     asked = "How do I sue Zebulon Ltd over the lease?"
     await deleting.delete_conversation(person.context, person.caller, (await person.say(asked)).conversation_id)
-    await finish(await person.open(asked), Outcome("", False))
+    await store_turn(await person.open(asked), Outcome("", False))
     await person.say(asked, TOOL_CALL, TOOL_RESULT, reply="Ask a lawyer.")
     assert await person.transcripts() == [[asked, "Ask a lawyer."]]
 
 
 async def test_a_tool_round_does_not_bring_back_its_turn_after_an_erasure(person):
-    await finish(await person.open(TOLD), Outcome("", False))
+    await store_turn(await person.open(TOLD), Outcome("", False))
     await erasing.erase(person.context, person.caller)
     await person.say(TOLD, TOOL_CALL, TOOL_RESULT)
     assert "Quillon" not in await person.raw()
@@ -246,7 +247,9 @@ async def test_a_secret_that_a_later_reply_repeats_is_masked(person, way):
 
 async def test_a_secret_that_a_tool_call_repeats_is_masked_in_the_debug_record(person):
     turn = await person.open("My password is hunter2xyz")
-    await finish(turn, Outcome("Noted.", True, tool_uses=(ToolUse("conversation_search", '["hunter2xyz"]', "", 1),)))
+    await store_turn(
+        turn, Outcome("Noted.", True, tool_uses=(ToolUse("conversation_search", '["hunter2xyz"]', "", 1),))
+    )
     held = await person.raw()
     assert "conversation_search" in held and "hunter2xyz" not in held
 

@@ -7,8 +7,10 @@ from prompt_layers.chat import Client, Item, Outcome
 from prompt_layers.operations.account import settings as switches
 from prompt_layers.operations.forgetting import deleting
 from prompt_layers.operations.turn import inspecting
+from prompt_layers.operations.turn.open_turn import with_recall
+from prompt_layers.operations.turn.storing import store_turn
 from prompt_layers.records import Owner
-from tests.support.chat import TOOL_CALL, TOOL_RESULT, finish
+from tests.support.chat import TOOL_CALL, TOOL_RESULT
 
 
 async def test_a_resent_history_is_stored_once(person):
@@ -30,7 +32,7 @@ async def test_two_such_conversations_that_go_on_at_the_same_moment_both_survive
     await person.say("hi", reply="Hello!")
     turns = [await person.open("hi", "Hello!", topic) for topic in ("About bees", "About tides")]
     for turn in turns:
-        await finish(turn, Outcome("Noted."))
+        await store_turn(turn, Outcome("Noted."))
     assert [each[2] for each in await person.transcripts()] == ["About bees", "About tides"]
 
 
@@ -169,7 +171,7 @@ async def test_a_turn_in_flight_respects_a_switch_that_went_off(person):
     await person.say("Hello")
     turn = await person.open("About walruses")
     await switches.change_settings(person.context, person.caller, {"chat_history": False})
-    await finish(turn, Outcome("They have tusks."))
+    await store_turn(turn, Outcome("They have tusks."))
     assert "walrus" not in await person.raw()
 
 
@@ -180,11 +182,10 @@ async def test_parallel_remembers_are_all_kept(person):
 
 async def test_a_debug_record_is_of_the_prompt_that_was_sent_last(person):
     turn = await person.open("a", "A", "b", "B", "c", window=1_000)
-    turn.clear_ahead()
-    prompt = await turn.reassemble(turn.request, attachment="word " * 900)
-    await finish(turn, Outcome("C"))
+    turn = await with_recall(turn, turn.request, "word " * 900)
+    await store_turn(turn, Outcome("C"))
     [record] = (await inspecting.list_requests(person.context, person.caller)).items
-    assert record.dropped == prompt.dropped == 4 and record.attachment.startswith("word word")
+    assert record.dropped == turn.prompt.dropped == 4 and record.attachment.startswith("word word")
 
 
 async def test_a_debug_record_shows_the_layers_and_the_reused_prefix(person):

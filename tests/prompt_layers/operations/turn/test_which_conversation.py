@@ -4,8 +4,9 @@ import pytest
 
 from prompt_layers.chat import Item, Outcome
 from prompt_layers.operations.forgetting import deleting
+from prompt_layers.operations.turn.storing import store_turn
 from prompt_layers.store.change import Change
-from tests.support.chat import TOOL_RESULT, finish
+from tests.support.chat import TOOL_RESULT
 
 EXAMPLES = ["2 + 2", "four", "3 + 3", "six"]
 
@@ -107,7 +108,7 @@ async def test_two_requests_in_flight_from_one_history_are_both_kept(person, fie
     history = await talk(person, "a", "b", **fields)
     turns = [await person.open(*history, text, **fields) for text in ("left", "right")]
     for turn in turns:
-        await finish(turn, Outcome("Noted."))
+        await store_turn(turn, Outcome("Noted."))
     assert {"left", "right"} <= {text for each in await person.transcripts() for text in each}
 
 

@@ -1,0 +1,30 @@
+"""What a turn knows before it reads the store."""
+
+from dataclasses import dataclass
+
+from prompt_layers.caller import Caller
+from prompt_layers.chat import ChatRequest
+from prompt_layers.context import MemoryContext
+from prompt_layers.fingerprints import Fingerprinter
+from prompt_layers.prompt.assemble import Budget
+from prompt_layers.store.user import UserStore
+
+
+@dataclass(frozen=True, slots=True)
+class TurnInput:
+    context: MemoryContext
+    caller: Caller
+    user: UserStore
+    fingerprinter: Fingerprinter
+    request: ChatRequest
+    request_id: str
+    budget: Budget
+    new_conversation_id: str
+    """Used if the request starts a conversation."""
+    started: float
+    preview: bool
+
+    @property
+    def layers_variant(self) -> str:
+        """The settings that shape the layers. Frozen layers are reused only under the same ones."""
+        return f"{self.budget.memory}/{self.context.config.recent_items}"
