@@ -30,7 +30,8 @@ async def restore(store: Store, file: BinaryIO) -> None:
     if await store.uids() or await store.all_keys():
         raise Invalid("The store already holds users or keys. Restore into an empty one.")
     batch: list[list[bytes]] = []
-    size, last_key = 0, b""
+    size = 0
+    last_key = b""
     for command in _commands(file):
         # Not the header: whoever finds it missing makes a new one, with a new secret.
         if command[1] not in (last_key, keys.STORE.encode()):
@@ -40,7 +41,8 @@ async def restore(store: Store, file: BinaryIO) -> None:
         size += sum(map(len, command))
         if size > _BATCH_BYTES:
             await _send(store, batch)
-            batch, size = [], 0
+            batch = []
+            size = 0
     await _send(store, batch)
 
 
@@ -58,7 +60,8 @@ def _commands(file: BinaryIO) -> Iterator[list[bytes]]:
     if file.read() != END:
         raise damaged
     file.seek(0)
-    reader, command = hiredis.Reader(), None
+    reader = hiredis.Reader()
+    command = None
     try:
         while block := file.read(_BATCH_BYTES):
             reader.feed(block)

@@ -43,12 +43,16 @@ class Change:
     """
 
     def __init__(self, connection: Connection, user: keys.UserKeys, account: Account, now: float) -> None:
-        self._connection, self._keys, self._account, self._now = connection, user, account, now
+        self._connection = connection
+        self._keys = user
+        self._account = account
+        self._now = now
         self._guards: dict[tuple[str, ...], None] = {}
         self._steps: list[Argument] = []
-        self._revises = self._starts_generation = False
+        self._revises = False
+        self._starts_generation = False
         self._bulky = False
-        """Even a sound Redis may need longer for this write than chat waits."""
+        """Even a healthy Redis may need longer for this write than chat waits."""
         self.reviews_facts = False
         """A worker model is set, which looks for contradictions that the rules miss."""
         self.purges_milvus = False
@@ -80,7 +84,8 @@ class Change:
     # The account
 
     def register(self, since: float | None = None) -> None:
-        account, since = self._account, self._now if since is None else min(since, self._now)
+        account = self._account
+        since = self._now if since is None else min(since, self._now)
         if account.created_at is None or since < account.created_at:
             self.step("register", account.owner.app, account.owner.user, since)
         if account.switches.allow_sensitive and not account.was_lax:
@@ -123,7 +128,7 @@ class Change:
         self.step("HSET", self._keys.account, "erased", secrets.token_hex(8))
 
     def erase_conversations(self, refs: Iterable[str]) -> None:
-        """Takes their text only, so `erase` must follow."""
+        """Removes only their text, so `erase` must follow."""
         self.deletes()
         for ref in refs:
             self.step("erase_conversation", ref)
@@ -133,7 +138,8 @@ class Change:
         self._purge("")
         self.deletes()
         self.expect_unchanged()
-        self._revises, self._account = True, replace(self._account, created_at=None)
+        self._revises = True
+        self._account = replace(self._account, created_at=None)
 
     def expect_unchanged(self) -> None:
         """Fails if facts, insights, settings or tombstones have changed."""
@@ -150,7 +156,7 @@ class Change:
             self.register()
 
     def _purge(self, ref: str) -> None:
-        """Listed in the same write as the removal, so that Milvus hears of it even if it is down now."""
+        """Queues the removal from Milvus in this write, so that it happens even if Milvus is down now."""
         if self.purges_milvus:
             self.step("ZADD", self._keys.bucket.unpurged, 0, f"{self._keys.uid}:{ref}:{secrets.token_hex(4)}")
 
@@ -208,8 +214,11 @@ class Change:
 
     def splice(self, conversation: Conversation, position: int, turns: Sequence[Turn], marks: str) -> Conversation:
         """Keeps `position` turns, adds `turns`, and marks the user due."""
-        ref, tag = conversation.ref, keys.scope_tag(conversation.scope)
-        times = [message.created_at for turn in turns for message in turn.messages]
+        ref = conversation.ref
+        tag = keys.scope_tag(conversation.scope)
+        times = []
+        for turn in turns:
+            times += [message.created_at for message in turn.messages]
         self.register(conversation.created_at)
         updated_at = max([conversation.updated_at, *times])
         self.step("splice", ref, tag, position, marks, updated_at)
@@ -232,7 +241,8 @@ class Change:
 
     def add_round(self, conversation: Conversation, reply: Message) -> Conversation:
         """Adds a reply to the last turn, which is open, without writing that turn again."""
-        position, updated_at = conversation.turns - 1, max(conversation.updated_at, reply.created_at)
+        position = conversation.turns - 1
+        updated_at = max(conversation.updated_at, reply.created_at)
         self.step("add_round", conversation.ref, position, codec.encode_round(position, reply))
         self.step("ZADD", self._keys.scoped("listed", conversation.scope), updated_at, conversation.ref)
         return self._put_head(conversation, updated_at=updated_at)
@@ -264,7 +274,7 @@ class Change:
         self.step("drop", conversation.ref, keys.scope_tag(conversation.scope), self._now)
 
     def bury_turn(self, scope: str, hashes: Iterable[str]) -> None:
-        """For a turn that was never stored."""
+        """Notes a turn that was never stored as deleted, so that it is not stored when a client resends it."""
         self.bury(dict.fromkeys((keys.buried_field(each, scope) for each in hashes), self._now))
 
     def bury(self, buried: Mapping[str, float]) -> None:
@@ -284,7 +294,8 @@ class Change:
 
     def set_summary(self, conversation: Conversation, summary: Summary | None) -> None:
         self._expect_head(conversation, "edits", conversation.edits)
-        key, recent = self._keys.conversation(conversation.ref), self._keys.scoped("recent", conversation.scope)
+        key = self._keys.conversation(conversation.ref)
+        recent = self._keys.scoped("recent", conversation.scope)
         self.step("HSET", key, "summary", codec.encode(summary) if summary else "")
         if summary and (summary.title or summary.snippets):
             self.step("ZADD", recent, conversation.updated_at, conversation.ref)

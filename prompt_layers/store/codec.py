@@ -48,7 +48,9 @@ class _Row(msgspec.Struct, frozen=True, array_like=True):
 # Turns are most of the store, so they are arrays: [flags, time zone, rows].
 _turn = msgspec.json.Decoder(tuple[int, str | None, list[_Row]]).decode
 _round = msgspec.json.Decoder(tuple[int, _Row]).decode
-_TEACHES, _OBEYED, _INFERS = 1, 2, 4
+_TEACHES = 1
+_OBEYED = 2
+_INFERS = 4
 _HAS_ROUNDS = 8
 """Set by `add_round` in change.lua."""
 _GENERATED_ID = re.compile("conv_[0-9a-f]{16}")
@@ -114,8 +116,13 @@ def _decode_turn(data: bytes, later: Sequence[_Row]) -> Turn:
     removed: list[Message] = []
     for row in (*rows, *later):
         message = Message(row.id, "user" if row.by_user else "assistant", row.text, row.created_at, row.cuts)
-        (kept if row.text else removed).append(message)
-    teaches, obeyed, infers = bool(flags & _TEACHES), bool(flags & _OBEYED), bool(flags & _INFERS)
+        if row.text:
+            kept.append(message)
+        else:
+            removed.append(message)
+    teaches = bool(flags & _TEACHES)
+    obeyed = bool(flags & _OBEYED)
+    infers = bool(flags & _INFERS)
     return Turn(tuple(kept), teaches, obeyed, infers, timezone, tuple(removed))
 
 

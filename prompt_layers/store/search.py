@@ -1,7 +1,8 @@
-"""What the search indexes read, and the list of conversations of which Milvus may hold too much."""
+"""What the search indexes read, and the list of conversations whose deleted turns Milvus may still hold."""
 
 import secrets
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from prompt_layers.store import keys, tasks
@@ -15,7 +16,7 @@ async def awaiting_index(user: UserStore, limit: int) -> list[str]:
         pipeline = redis.pipeline(transaction=False)
         for name in (tasks.LISTS["digest"], tasks.LISTS["index"]):
             pipeline.zrange(user.keys.named(name), 0, limit)
-        return sorted({ref.decode() for refs in await pipeline.execute() for ref in refs})
+        return sorted({ref.decode() for ref in chain.from_iterable(await pipeline.execute())})
 
 
 class Purge(NamedTuple):
@@ -40,11 +41,11 @@ async def due_purges(store: Connection, now: float, uid: str | None = None) -> l
         pipeline = redis.pipeline(transaction=False)
         for bucket in [keys.bucket_of(uid)] if uid else range(keys.BUCKETS):
             pipeline.zrangebyscore(keys.BucketKeys(bucket).unpurged, "-inf", now)
-        found = [Purge(*each.decode().split(":")) for entries in await pipeline.execute() for each in entries]
+        found = [Purge(*each.decode().split(":")) for each in chain.from_iterable(await pipeline.execute())]
     return [each for each in found if uid in (None, each.uid)]
 
 
 async def strike_off(store: Connection, purges: Sequence[Purge]) -> None:
-    """All are one user's."""
+    """Removes finished purges, which must all be of one user."""
     async with store.session() as redis:
         await redis.zrem(keys.UserKeys(purges[0].uid).bucket.unpurged, *map(":".join, purges))

@@ -43,7 +43,7 @@ async def read_vitals(connection: Connection) -> list[StoreHealth]:
         else:
             names = ["Redis"]
             infos = [await read_info(redis, "default")]
-    return [_vitals(name, info) for name, info in zip(names, infos, strict=True) if info]
+    return [_health(name, info) for name, info in zip(names, infos, strict=True) if info]
 
 
 async def check_writes(connection: Connection) -> None:
@@ -75,7 +75,7 @@ async def _node_info(redis: Any, node: Any) -> dict[str, Any]:
         return {}
 
 
-def _vitals(name: str, info: dict[str, Any]) -> StoreHealth:
+def _health(name: str, info: dict[str, Any]) -> StoreHealth:
     valkey = info.get("valkey_version")
     return StoreHealth(
         name=name,

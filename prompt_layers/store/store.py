@@ -1,6 +1,7 @@
 """The store as a whole: its users and its access keys."""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -20,7 +21,8 @@ class Store(Connection):
         if config.redis_url is None:
             raise BadConfig("No store is set: MEMSTRATA_REDIS_URL is empty.")
         super().__init__(config.redis_url)
-        self._config, self._clock = config, clock
+        self._config = config
+        self._clock = clock
 
     def user(self, owner: Owner) -> UserStore:
         return UserStore(self, self._config, self._clock, owner)
@@ -35,7 +37,7 @@ class Store(Connection):
             pipeline = redis.pipeline(transaction=False)
             for bucket in range(keys.BUCKETS):
                 pipeline.smembers(keys.BucketKeys(bucket).users)
-            return sorted(uid.decode() for members in await pipeline.execute() for uid in members)
+            return sorted(uid.decode() for uid in chain.from_iterable(await pipeline.execute()))
 
     async def accounts(self, uids: list[str]) -> list[tuple[Account, int, int]]:
         """Each with its numbers of conversations and of facts."""
@@ -52,7 +54,7 @@ class Store(Connection):
         return found
 
     async def deletions(self) -> int:
-        """How many deletions there have been. Not counted on a cluster, where no one script could."""
+        """How many deletions there have been. Not counted on a cluster, where a user's script cannot reach the key."""
         async with self.session() as redis:
             return int(await redis.get(keys.DELETIONS) or 0)
 

@@ -10,6 +10,7 @@ import contextlib
 import secrets
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain, compress
 from typing import Any, Literal
 
 from redis.asyncio import Redis
@@ -42,7 +43,9 @@ class Lease:
 
 class TaskQueue:
     def __init__(self, connection: Connection, clock: Callable[[], float], lease: float = LEASE_SECONDS) -> None:
-        self._connection, self._clock, self.lease_seconds = connection, clock, lease
+        self._connection = connection
+        self._clock = clock
+        self.lease_seconds = lease
 
     # Finding tasks
 
@@ -52,21 +55,22 @@ class TaskQueue:
             pipeline = redis.pipeline(transaction=False)
             for bucket in map(keys.BucketKeys, range(keys.BUCKETS)):
                 pipeline.zrangebyscore(bucket.due, "-inf", until, start=0, num=_SWEPT_A_BUCKET, withscores=True)
-            found = await pipeline.execute()
-        return {task: at for rows in found for name, at in rows if (task := Task.named(name.decode()))}
+            rows = chain.from_iterable(await pipeline.execute())
+        return {task: at for name, at in rows if (task := Task.named(name.decode()))}
 
     async def backlog(self) -> tuple[int, float]:
         """How many tasks wait for a worker, and for how many seconds the first of them has."""
-        now, buckets = self._clock(), [keys.BucketKeys(number).due for number in range(keys.BUCKETS)]
+        now = self._clock()
+        buckets = [keys.BucketKeys(number).due for number in range(keys.BUCKETS)]
         async with self._connection.session() as redis:
             pipeline = redis.pipeline(transaction=False)
             for key in buckets:
                 pipeline.zcount(key, "-inf", now)
             counts = await pipeline.execute()
             pipeline = redis.pipeline(transaction=False)
-            for key in (key for key, count in zip(buckets, counts, strict=True) if count):
+            for key in compress(buckets, counts):
                 pipeline.zrange(key, 0, 0, withscores=True)
-            firsts = [at for rows in await pipeline.execute() for _, at in rows]
+            firsts = [at for _, at in chain.from_iterable(await pipeline.execute())]
         return sum(counts), max(now - min(firsts, default=now), 0)
 
     async def claim(self, task: Task, ready_by: float) -> bool:
@@ -78,7 +82,9 @@ class TaskQueue:
         """`unasked`: take it even though it is not in the due set."""
         token = secrets.token_hex(8)
         attempt = await self._act("begin", task, token, self.lease_seconds, int(unasked))
-        return Lease(task, token, attempt) if attempt > 0 else "taken" if attempt else "idle"
+        if attempt > 0:
+            return Lease(task, token, attempt)
+        return "taken" if attempt else "idle"
 
     async def renew(self, lease: Lease, rest: float = 0) -> bool:
         """If the worker dies, the task waits `rest` seconds beyond the lease. False if the lease was lost."""

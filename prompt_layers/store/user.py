@@ -1,6 +1,7 @@
-"""Reading one user's memory, in all scopes. Who may see what is the operations' concern."""
+"""Reading one user's memory, in all scopes. The operations check who may see what."""
 
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 import msgspec
@@ -28,7 +29,10 @@ class Window(NamedTuple):
 
 class UserStore:
     def __init__(self, connection: Connection, config: Config, clock: Callable[[], float], owner: Owner) -> None:
-        self.connection, self.config, self.owner, self._clock = connection, config, owner, clock
+        self.connection = connection
+        self.config = config
+        self.owner = owner
+        self._clock = clock
         self.keys = keys.keys_of(owner)
 
     def change(self, account: Account) -> Change:
@@ -71,21 +75,22 @@ class UserStore:
 
     async def buried(self, names: Sequence[str], scope: str, *, chat: bool = False) -> dict[str, float]:
         """When each of these turn hashes or conversation refs was deleted from the scope, if it was."""
+        fields = []
+        for name in names:
+            # Refs, and the turns of store format 1, are stored without a scope.
+            fields += (name, keys.buried_field(name, scope))
         async with self.connection.session(chat=chat) as redis:
             pipeline = redis.pipeline(transaction=False)
-            for start in range(0, len(names), _TURNS_A_TRIP):
-                batch = names[start : start + _TURNS_A_TRIP]
-                # Refs, and the turns of store format 1, stand without a scope.
-                fields = [field for name in batch for field in (name, keys.buried_field(name, scope))]
-                pipeline.hmget(self.keys.named("buried"), fields)
-            times = [at for batch in await pipeline.execute() for at in batch]
+            for start in range(0, len(fields), 2 * _TURNS_A_TRIP):
+                pipeline.hmget(self.keys.named("buried"), fields[start : start + 2 * _TURNS_A_TRIP])
+            times = list(chain.from_iterable(await pipeline.execute()))
         pairs = zip(names, times[::2], times[1::2], strict=True)
         return {name: max(float(bare or 0), float(scoped or 0)) for name, bare, scoped in pairs if bare or scoped}
 
     async def held(self, scope: str, exchanges: Sequence[str]) -> list[bool]:
-        """For each of these exchange hashes, whether a conversation of the scope has it. For a chat turn."""
+        """For each of these exchange hashes, whether a conversation of the scope has it."""
         tag = keys.scope_tag(scope)
-        async with self.connection.session(chat=True) as redis:
+        async with self.connection.session() as redis:
             found = await redis.hmget(self.keys.named("exchanges"), [each + tag for each in exchanges])
         return list(map(bool, found))
 
@@ -128,9 +133,8 @@ class UserStore:
             pipeline = redis.pipeline(transaction=False)
             for ref in refs:
                 pipeline.hget(self.keys.conversation(ref), "marks")
-            return {
-                ref: bytes(marks or b"").decode() for ref, marks in zip(refs, await pipeline.execute(), strict=True)
-            }
+            found = await pipeline.execute()
+        return {ref: bytes(marks or b"").decode() for ref, marks in zip(refs, found, strict=True)}
 
     async def turns(self, ref: str, start: int = 0, stop: int | None = None, *, chat: bool = False) -> list[Turn]:
         if stop is None:
@@ -153,9 +157,9 @@ class UserStore:
             answers = iter(await pipeline.execute())
             found = []
             for ref, start, stop in windows:
-                commands = range(start, stop, _TURNS_A_COMMAND)
-                turns = [value for _ in commands for value in next(answers)]
-                embedded = [value for _ in commands for value in next(answers)] if vectors else []
+                commands = len(range(start, stop, _TURNS_A_COMMAND))
+                turns = list(chain.from_iterable(islice(answers, commands)))
+                embedded = list(chain.from_iterable(islice(answers, commands))) if vectors else []
                 has_rounds = any(map(codec.has_rounds, turns))
                 rounds = await redis.lrange(self.keys.rounds(ref), 0, -1) if has_rounds else []
                 found.append((codec.turns(turns, start, rounds), embedded))
@@ -178,9 +182,11 @@ class UserStore:
         """Each conversation with its turns and, if asked for, its vectors, a bounded batch a trip."""
         start = 0
         while start < len(conversations):
-            stop, size = start, 0
+            stop = start
+            size = 0
             while stop < len(conversations) and size < _TURNS_A_TRIP and stop - start < _CONVERSATIONS_A_TRIP:
-                size, stop = size + conversations[stop].turns, stop + 1
+                size += conversations[stop].turns
+                stop += 1
             batch = conversations[start:stop]
             found = await self.windows([Window(each.ref, 0, each.turns) for each in batch], vectors=vectors)
             for each, (turns, embedded) in zip(batch, found, strict=True):
@@ -188,7 +194,7 @@ class UserStore:
             start = stop
 
     async def changed_since(self, sequence: int = 0) -> dict[str, int]:
-        """The refs of the conversations that changed after `sequence`, with their own. 0 gives all that exist."""
+        """The ref and sequence number of each conversation that changed after `sequence`. 0 gives all."""
         found: dict[str, int] = {}
         while True:
             async with self.connection.session() as redis:
@@ -222,15 +228,20 @@ class UserStore:
         oldest_first: bool = False,
     ) -> list[Conversation]:
         """By the time of their last message, newest first. `after` continues that order."""
-        low, high = "-inf" if since is None else since, "+inf" if until is None else until
+        low = "-inf" if since is None else since
+        high = "+inf" if until is None else until
         found: list[tuple[float, str]] = []
         async with self.connection.session() as redis:
             for scope in scopes:
-                key, ties = self.keys.scoped("listed", scope), 0
+                key = self.keys.scoped("listed", scope)
+                count = limit
                 if after:
-                    high, ties = after.updated_at, await redis.zcount(key, after.updated_at, after.updated_at)
-                query = (redis.zrangebyscore, low, high) if oldest_first else (redis.zrevrangebyscore, high, low)
-                rows = await query[0](key, *query[1:], start=0, num=limit + ties, withscores=True)
+                    high = after.updated_at
+                    count += await redis.zcount(key, high, high)
+                if oldest_first:
+                    rows = await redis.zrangebyscore(key, low, high, start=0, num=count, withscores=True)
+                else:
+                    rows = await redis.zrevrangebyscore(key, high, low, start=0, num=count, withscores=True)
                 found += [(at, ref.decode()) for ref, at in rows]
         if after:
             found = [each for each in found if each < (after.updated_at, after.ref)]

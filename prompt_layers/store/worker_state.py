@@ -1,6 +1,7 @@
 """What the workers share: who is alive, who is due at night, and what the worker model has spent."""
 
 from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Literal
 
 from prompt_layers.store import keys
@@ -21,7 +22,8 @@ _BATCH = 1_000
 
 class WorkerState:
     def __init__(self, connection: Connection, clock: Callable[[], float]) -> None:
-        self._connection, self._clock = connection, clock
+        self._connection = connection
+        self._clock = clock
 
     # Workers
 
@@ -59,7 +61,7 @@ class WorkerState:
             pipeline = redis.pipeline(transaction=False)
             for bucket in map(keys.BucketKeys, range(keys.BUCKETS)):
                 pipeline.zrangebyscore(getattr(bucket, index), "-inf", until)
-            return [uid.decode() for uids in await pipeline.execute() for uid in uids]
+            return [uid.decode() for uid in chain.from_iterable(await pipeline.execute())]
 
     async def entry(self, index: Index, uid: str) -> float | None:
         async with self._connection.session() as redis:
@@ -68,7 +70,8 @@ class WorkerState:
 
     async def mark(self, tasks: Iterable[Task]) -> None:
         """Makes them due now, unless they are under way. The workers find them at their next sweep."""
-        tasks, now = list(tasks), self._clock()
+        tasks = list(tasks)
+        now = self._clock()
         for start in range(0, len(tasks), _BATCH):
             async with self._connection.session() as redis:
                 pipeline = redis.pipeline(transaction=False)
@@ -85,15 +88,17 @@ class WorkerState:
 
     async def ended_between(self, uid: str, since: float, until: float, limit: int) -> list[tuple[float, str]]:
         """The first conversations of any scope to have ended in that span, with all that ended at the same time."""
-        user, found = keys.UserKeys(uid), set[tuple[float, str]]()
+        user = keys.UserKeys(uid)
+        found: set[tuple[float, str]] = set()
         async with self._connection.session() as redis:
             lists = [user.named(f"listed:{tag.decode()}") for tag in await redis.smembers(user.named("scopes"))]
-            times = [
-                at
-                for key in lists
-                for _, at in await redis.zrangebyscore(key, since, until, start=0, num=limit, withscores=True)
-            ]
-            for key in lists if times else ():
+            times = []
+            for key in lists:
+                rows = await redis.zrangebyscore(key, since, until, start=0, num=limit, withscores=True)
+                times += [at for _, at in rows]
+            if not times:
+                return []
+            for key in lists:
                 rows = await redis.zrangebyscore(key, since, sorted(times)[:limit][-1], withscores=True)
                 found.update((at, ref.decode()) for ref, at in rows)
         return sorted(found)

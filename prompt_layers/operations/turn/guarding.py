@@ -48,17 +48,20 @@ def guard_turns(
         return Guarded(turns, (), tombstones)
     *history, current = turns
     before = set(seen.tombstones)
-    lifted = tombstones.where(before.__contains__).found_in(removal.user_text(current)) if seen.says_anew else []
+    said = removal.user_text(current)
+    lifted = tombstones.where(lambda each: each in before).found_in(said) if seen.says_anew else []
     standing = tombstones.where(lambda each: each not in lifted)
 
     in_flight = standing.where(lambda each: each.pending or each not in before)
     # A message that holds a deleted thing without saying it anew is as old as the history.
-    is_old = not seen.says_anew and bool(standing.found_in(removal.user_text(current)))
+    is_old = not seen.says_anew and bool(standing.found_in(said))
     current = (standing if is_old else in_flight).clean_history(current)
 
-    written = "\n".join([outcome.text, *(use.arguments for use in outcome.tool_uses)])
-    written += "\n".join(["", *(each.text for each in current.messages if each.role == "assistant")])
-    suspects = standing.where(set(standing.echoed_in(written)).__contains__)
+    written = [outcome.text]
+    written += [use.arguments for use in outcome.tool_uses]
+    written += [each.text for each in current.messages if each.role == "assistant"]
+    echoed = set(standing.echoed_in("\n".join(written)))
+    suspects = standing.where(lambda each: each in echoed)
     held = _held_by_history(suspects, request, conversation, seen)
     # A turn that was under way had the thing in its prompt.
     echoes = suspects.where(lambda each: each in held or (each in in_flight.items and not each.with_conversation))

@@ -192,7 +192,7 @@ async def test_a_debug_record_shows_the_layers_and_the_reused_prefix(person):
     await person.add("My dog is called Biscuit.")
     await person.say("First question", instructions="A private preamble.")
     turn = await person.say("First question", "Noted.", "Second", instructions="A private preamble.")
-    past = await inspecting.get_request(person.context, person.caller, turn.request_id)
+    past = await inspecting.get_request(person.context, person.caller, turn.given.request_id)
     layers = {layer.name: layer for layer in past.explanation.layers}
     assert "Biscuit" in layers["user_memory"].text and layers["latest_message"].text == "Second"
     assert layers["developer"].tokens > 0 and "preamble" not in await person.raw()
