@@ -75,7 +75,7 @@ class UserStore:
 
     async def buried(self, names: Sequence[str], scope: str, *, chat: bool = False) -> dict[str, float]:
         """When each of these turn hashes or conversation refs was deleted from the scope, if it was."""
-        fields = []
+        fields: list[str] = []
         for name in names:
             # Refs, and the turns of store format 1, are stored without a scope.
             fields += (name, keys.buried_field(name, scope))

@@ -19,7 +19,7 @@ BATCH = 8
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    for module in (deletion, deleting, erasing, sweeping, storing):
+    for module in (deletion, erasing, sweeping, storing):
         monkeypatch.setattr(module, "MOST_TURNS", BATCH)
 
 
