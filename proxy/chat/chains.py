@@ -13,7 +13,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from prompt_layers import limits
-from prompt_layers.alarm import Alarm
 from prompt_layers.chat import Prompt
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import Invalid, NotFound, StoreUnavailable
@@ -67,7 +66,7 @@ class Chains:
         self._recent: OrderedDict[tuple[Owner, str], _Recent] = OrderedDict()
         """Oldest first."""
         self._bytes = 0
-        self._alarm = Alarm(lambda _: self._trim())
+        self._next_trim: asyncio.TimerHandle | None = None
         context.store.on_new_generation.append(self._forget)
 
     async def resume(self, identity: Identity, body: Json, *, bridged: bool) -> Chain:
@@ -157,7 +156,7 @@ class Chains:
         turns = []
         if link.conversation_id:
             ref = conversation_ref(scope, link.conversation_id)
-            turns = await self._context.store.user(owner).turns(ref, 0, link.position)
+            turns = await self._context.store.user(owner).turns(ref, 0, link.position, chat=True)
         if not turns:
             raise UnknownResponse(f"The history of response {response_id!r} is no longer held. Send it as `input`.")
         said = [{"role": message.role, "content": message.text} for turn in turns for message in turn.messages]
@@ -173,11 +172,14 @@ class Chains:
         self._trim()
 
     def _trim(self) -> None:
+        """Drops what is too old or too much, and runs again when the oldest that is left expires."""
+        if self._next_trim:
+            self._next_trim.cancel()
         while self._recent:
             key, oldest = next(iter(self._recent.items()))
             left = oldest.at + self._seconds - self._context.clock()
             if self._bytes <= _RECENT_BYTES and left > 0:
-                self._alarm.ring_by(asyncio.get_running_loop().time() + left)
+                self._next_trim = asyncio.get_running_loop().call_later(left, self._trim)
                 return
             self._drop(key)
 

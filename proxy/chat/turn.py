@@ -22,7 +22,7 @@ async def run_turn(incoming: Incoming, services: Services, receive: Receive, sen
     client = ClientConnection(receive, send, memory.headers())
     rounds = Rounds(services, incoming, memory, client)
     try:
-        with client:  # a client that leaves ends the upstream's work too
+        async with client.until_disconnect():  # a client that leaves ends the upstream's work too
             await rounds.run()
 
         if rounds.answered or client.left:

@@ -6,7 +6,6 @@ import ssl
 from collections.abc import Callable
 from typing import cast
 
-from prompt_layers.alarm import Alarm
 from proxy.upstream.http.response import Garbled, Response
 
 KEEP_SECONDS = 30.0
@@ -33,7 +32,8 @@ class Connection(asyncio.Protocol):
         self._failure: OSError | None = None
         self._unread = 0
         self._draining = False
-        self._deadline, self._alarm = math.inf, Alarm(self._look)
+        self._deadline = math.inf
+        self._timer: asyncio.TimerHandle | None = None
 
     @property
     def usable(self) -> bool:
@@ -115,7 +115,8 @@ class Connection(asyncio.Protocol):
 
     def _end(self, failure: OSError | None) -> None:
         self._failure = self._failure or failure or ConnectionResetError()
-        self._alarm.stop()
+        if self._timer:
+            self._timer.cancel()
         self._wake()
         self._on_end(self)
 
@@ -142,10 +143,10 @@ class Connection(asyncio.Protocol):
 
     def _expire_in(self, seconds: float) -> None:
         self._deadline = self._loop.time() + seconds
-        self._alarm.ring_by(self._deadline)
+        if self._timer:
+            self._timer.cancel()
+        self._timer = self._loop.call_at(self._deadline, self._look, self._deadline)
 
     def _look(self, planned: float) -> None:
-        if self._deadline > planned:
-            self._alarm.ring_by(self._deadline)
-        else:
+        if self._deadline <= planned:
             self.abort(TimeoutError())
