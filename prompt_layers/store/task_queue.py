@@ -10,6 +10,7 @@ import contextlib
 import secrets
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain, compress
 from typing import Any, Literal
 
 from redis.asyncio import Redis
@@ -19,10 +20,10 @@ from redis.exceptions import RedisError
 
 from prompt_layers.errors import StoreUnavailable
 from prompt_layers.store import keys
-from prompt_layers.store.connection import PATIENT_SECONDS, Connection
-from prompt_layers.store.line import Argument
-from prompt_layers.store.script import Script
+from prompt_layers.store.connection import Connection
+from prompt_layers.store.script import Argument, Script
 from prompt_layers.store.tasks import LISTS, Task
+from prompt_layers.store.timeouts import LONGEST_SECONDS
 
 LEASE_SECONDS = 25.0
 _SCRIPT = Script("task_queue")
@@ -42,7 +43,9 @@ class Lease:
 
 class TaskQueue:
     def __init__(self, connection: Connection, clock: Callable[[], float], lease: float = LEASE_SECONDS) -> None:
-        self._connection, self._clock, self.lease_seconds = connection, clock, lease
+        self._connection = connection
+        self._clock = clock
+        self.lease_seconds = lease
 
     # Finding tasks
 
@@ -52,21 +55,22 @@ class TaskQueue:
             pipeline = redis.pipeline(transaction=False)
             for bucket in map(keys.BucketKeys, range(keys.BUCKETS)):
                 pipeline.zrangebyscore(bucket.due, "-inf", until, start=0, num=_SWEPT_A_BUCKET, withscores=True)
-            found = await pipeline.execute()
-        return {task: at for rows in found for name, at in rows if (task := Task.named(name.decode()))}
+            rows = chain.from_iterable(await pipeline.execute())
+        return {task: at for name, at in rows if (task := Task.named(name.decode()))}
 
     async def backlog(self) -> tuple[int, float]:
         """How many tasks wait for a worker, and for how many seconds the first of them has."""
-        now, buckets = self._clock(), [keys.BucketKeys(number).due for number in range(keys.BUCKETS)]
+        now = self._clock()
+        buckets = [keys.BucketKeys(number).due for number in range(keys.BUCKETS)]
         async with self._connection.session() as redis:
             pipeline = redis.pipeline(transaction=False)
             for key in buckets:
                 pipeline.zcount(key, "-inf", now)
             counts = await pipeline.execute()
             pipeline = redis.pipeline(transaction=False)
-            for key in (key for key, count in zip(buckets, counts, strict=True) if count):
+            for key in compress(buckets, counts):
                 pipeline.zrange(key, 0, 0, withscores=True)
-            firsts = [at for rows in await pipeline.execute() for _, at in rows]
+            firsts = [at for _, at in chain.from_iterable(await pipeline.execute())]
         return sum(counts), max(now - min(firsts, default=now), 0)
 
     async def claim(self, task: Task, ready_by: float) -> bool:
@@ -78,7 +82,9 @@ class TaskQueue:
         """`unasked`: take it even though it is not in the due set."""
         token = secrets.token_hex(8)
         attempt = await self._act("begin", task, token, self.lease_seconds, int(unasked))
-        return Lease(task, token, attempt) if attempt > 0 else "taken" if attempt else "idle"
+        if attempt > 0:
+            return Lease(task, token, attempt)
+        return "taken" if attempt else "idle"
 
     async def renew(self, lease: Lease, rest: float = 0) -> bool:
         """If the worker dies, the task waits `rest` seconds beyond the lease. False if the lease was lost."""
@@ -149,13 +155,13 @@ async def wake_ups(url: str) -> AsyncIterator[tuple[Task, float] | None]:
     redis: Any = Redis.from_url(url, retry=Retry(NoBackoff(), 0), socket_timeout=None, protocol=2)
     channel = redis.pubsub()
     try:
-        async with asyncio.timeout(PATIENT_SECONDS):
+        async with asyncio.timeout(LONGEST_SECONDS):
             await channel.subscribe(keys.WAKE_UPS)
             await channel.get_message(timeout=None)
         yield None
         while True:
             if (message := await channel.get_message(timeout=_QUIET_SECONDS)) is None:
-                async with asyncio.timeout(PATIENT_SECONDS):
+                async with asyncio.timeout(LONGEST_SECONDS):
                     await channel.ping()
                     message = await channel.get_message(timeout=None)
             if message and message["type"] == "subscribe":
