@@ -14,7 +14,7 @@ from prompt_layers.caller import Caller
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import Invalid, StoreUnavailable, TooLarge
 from prompt_layers.operations.account import restoring
-from prompt_layers.operations.conversations.ingesting import DELETED, Stored
+from prompt_layers.operations.conversations.histories import DELETED, Stored
 from prompt_layers.operations.conversations.posting import Posted, PostedMessage, put_conversation
 from prompt_layers.operations.import_guard import ImportGuard
 from workers.importers.history import PastConversation, Skipped

@@ -17,7 +17,7 @@ from prompt_layers.facts.tombstones import Tombstones
 from prompt_layers.fingerprints import MARK, Fingerprinter
 from prompt_layers.matching.overlap import MarkedTurn
 from prompt_layers.operations.account.profile_writing import Profile, add_profile, plan_facts, plan_insights
-from prompt_layers.operations.conversations.ingesting import DELETED, History, add_history
+from prompt_layers.operations.conversations.histories import DELETED, History, add_history
 from prompt_layers.operations.forgetting import deleting
 from prompt_layers.operations.forgetting.deletion import deleted
 from prompt_layers.operations.import_guard import ImportGuard

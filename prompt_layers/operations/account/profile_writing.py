@@ -11,7 +11,7 @@ from prompt_layers.facts.joining import JoinedFacts, join_facts
 from prompt_layers.facts.tombstones import Tombstones
 from prompt_layers.fingerprints import Fingerprinter
 from prompt_layers.language import masking
-from prompt_layers.operations.conversations.ingesting import DELETED, holds_sensitive
+from prompt_layers.operations.conversations.histories import DELETED, holds_sensitive
 from prompt_layers.operations.import_guard import ImportGuard
 from prompt_layers.operations.retrying import retrying
 from prompt_layers.records import Account, Citation, Fact, Insight

@@ -30,7 +30,7 @@ from prompt_layers.operations.account.export_format import (
     to_seconds,
 )
 from prompt_layers.operations.account.profile_writing import AddedProfile, Profile, add_profile
-from prompt_layers.operations.conversations.ingesting import History, Stored, add_history
+from prompt_layers.operations.conversations.histories import History, Stored, add_history
 from prompt_layers.operations.conversations.stored_form import THREAD_CHARS, message_id
 from prompt_layers.operations.import_guard import ImportGuard
 from prompt_layers.operations.retrying import retrying

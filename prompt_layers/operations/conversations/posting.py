@@ -14,7 +14,7 @@ from prompt_layers.fingerprints import Exchange, Fingerprinter
 from prompt_layers.language import privacy
 from prompt_layers.language.words import shorten, storable
 from prompt_layers.matching.overlap import MarkedTurn
-from prompt_layers.operations.conversations.ingesting import History, Stored, add_history, require_chat_history
+from prompt_layers.operations.conversations.histories import History, Stored, add_history, require_chat_history
 from prompt_layers.operations.conversations.stored_form import (
     THREAD_CHARS,
     TOLD_TURNS,

@@ -6,15 +6,16 @@ from prompt_layers.chat import Outcome
 from prompt_layers.errors import Stale, StoreUnavailable
 from prompt_layers.fingerprints import HALF, MARK
 from prompt_layers.language.words import label
+from prompt_layers.operations.conversations.ingesting import Piece, ingest_turns
 from prompt_layers.operations.retrying import retrying
 from prompt_layers.operations.turn import offers
 from prompt_layers.operations.turn.conversation_matching import ConversationMatch, continues, match_conversation
 from prompt_layers.operations.turn.debug_records import debug_record_of
 from prompt_layers.operations.turn.open_turn import OpenTurn
 from prompt_layers.operations.turn.recording import Recording, make_recording
-from prompt_layers.records import Conversation
+from prompt_layers.records import Account, Conversation
 from prompt_layers.store import turn_state
-from prompt_layers.store.change import MOST_TURNS, Change
+from prompt_layers.store.change import Change
 from prompt_layers.store.timeouts import chat_timeouts
 
 
@@ -47,29 +48,43 @@ async def _write(turn: OpenTurn, match: ConversationMatch, outcome: Outcome) -> 
     nothing_deleted = account.generation == turn.match.state.account.generation
     if not match.exchanges or (not nothing_deleted and await _was_deleted(turn, match)):
         return
-    change = given.user.change(account)
-    if account.switches.chat_history:
-        recording = await make_recording(turn, match, outcome, now)
-        if recording.buries:
-            hashes = given.fingerprinter.burial_hashes(recording.marks[-MARK:], turn.said)
-            change.bury_turn(given.caller.scope, hashes)
-        if not match.conversation.revision and not any(each.messages for each in recording.turns):
-            await change.commit(chat=True)
+
+    async def commit(change: Change) -> None:
+        if turn.offers or not continues(turn.request):
+            # A deletion drops all offers, as they may hold its words.
+            waiting = turn.offers if nothing_deleted else ()
+            pending = offers.pending(waiting, given.caller.scope, match.marks[-1][:HALF], outcome.text, now)
+            change.set_offers(match.conversation.ref, pending)
+        if account.switches.chat_history or account.created_at is not None:
+            client = turn.request.client
+            change.introduce(client.name and label(client.name), client.email and label(client.email))
+        await change.commit(chat=True)
+
+    if not account.switches.chat_history:
+        await commit(given.user.change(account))
+        return
+    recording = await make_recording(turn, match, outcome, now)
+
+    async def commit_piece(piece: Piece) -> None:
+        if not piece.is_last:
+            await piece.change.commit()  # If a later piece fails, the next request brings the rest.
             return
-        conversation = await _add_turns(change, turn, match, recording)
-        if lifted := [each for each in recording.lifted if given.caller.may_change(each.scope)]:
-            change.set_tombstones([each for each in account.tombstones if each not in lifted])
+        _add_deletions(piece.change, turn, account, recording)
         if nothing_deleted:
-            _add_prompt(change, turn, conversation, recording, outcome, now)
-    if turn.offers or not continues(turn.request):
-        # A deletion drops all offers, as they may hold its words.
-        waiting = turn.offers if nothing_deleted else ()
-        pending = offers.pending(waiting, given.caller.scope, match.marks[-1][:HALF], outcome.text, now)
-        change.set_offers(match.conversation.ref, pending)
-    if account.switches.chat_history or account.created_at is not None:
-        client = turn.request.client
-        change.introduce(client.name and label(client.name), client.email and label(client.email))
-    await change.commit(chat=True)
+            _add_prompt(piece.change, turn, piece.after, recording, outcome, now)
+        await commit(piece.change)
+
+    if not match.conversation.revision and not any(each.messages for each in recording.turns):
+        change = given.user.change(account)
+        _add_deletions(change, turn, account, recording)
+        await change.commit(chat=True)
+    elif recording.adds_round:
+        await commit_piece(_round(given.user.change(account), match.conversation, recording))
+    else:
+        conversation = _header(turn, match, recording)
+        await ingest_turns(
+            given.user, account, conversation, match.position, recording.turns, recording.marks, commit_piece
+        )
 
 
 async def _was_deleted(turn: OpenTurn, match: ConversationMatch) -> bool:
@@ -83,28 +98,30 @@ async def _was_deleted(turn: OpenTurn, match: ConversationMatch) -> bool:
     return stored is None or stored.created_at != first.conversation.created_at
 
 
-async def _add_turns(change: Change, turn: OpenTurn, match: ConversationMatch, recording: Recording) -> Conversation:
+def _round(change: Change, conversation: Conversation, recording: Recording) -> Piece:
+    """A further reply in a turn that stays open."""
+    replies = [each for each in recording.turns[-1].messages if each.role == "assistant"]
+    written = change.add_round(conversation, replies[0]) if replies else conversation
+    return Piece(change, (), conversation, written, is_last=True)
+
+
+def _header(turn: OpenTurn, match: ConversationMatch, recording: Recording) -> Conversation:
     conversation = match.conversation
-    turns = recording.turns
-    if recording.adds_round:
-        replies = [each for each in turns[-1].messages if each.role == "assistant"]
-        return change.add_round(conversation, replies[0]) if replies else conversation
-    live_from = match.position + len(turns) - 1
-    brings_history = len(turns) > 1 + match.completes
+    live_from = match.position + len(recording.turns) - 1
+    brings_history = len(recording.turns) > 1 + match.completes
     if not brings_history and conversation.live_from is not None:
         live_from = min(conversation.live_from, live_from)
     named = conversation.named or turn.request.conversation_id is not None
-    conversation = replace(conversation, named=named, live_from=live_from)
-    # A long history is written ahead in pieces. If one fails, the next request brings the rest.
-    start = 0
-    while len(turns) - start > MOST_TURNS:
-        stop = start + MOST_TURNS
-        piece = turn.given.user.change(match.state.account)
-        marks = recording.marks[start * MARK : stop * MARK]
-        conversation = piece.splice(conversation, match.position + start, turns[start:stop], marks)
-        await piece.commit()
-        start = stop
-    return change.splice(conversation, match.position + start, turns[start:], recording.marks[start * MARK :])
+    return replace(conversation, named=named, live_from=live_from)
+
+
+def _add_deletions(change: Change, turn: OpenTurn, account: Account, recording: Recording) -> None:
+    """Keeps a "forget" from being stored when it is resent, and lifts the deletions of what was said anew."""
+    given = turn.given
+    if recording.buries:
+        change.bury_turn(given.caller.scope, given.fingerprinter.burial_hashes(recording.marks[-MARK:], turn.said))
+    if lifted := [each for each in recording.lifted if given.caller.may_change(each.scope)]:
+        change.set_tombstones([each for each in account.tombstones if each not in lifted])
 
 
 def _add_prompt(

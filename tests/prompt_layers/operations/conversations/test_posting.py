@@ -2,7 +2,7 @@
 
 import pytest
 
-from prompt_layers.operations.conversations.ingesting import DELETED, FORGOTTEN, OUTDATED
+from prompt_layers.operations.conversations.histories import DELETED, FORGOTTEN, OUTDATED
 from prompt_layers.operations.conversations.posting import TOO_LONG, Posted, PostedMessage, put_conversation
 from prompt_layers.operations.forgetting import deleting
 from prompt_layers.store.change import MOST_TURNS, Change

@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 
 from prompt_layers.errors import NotFound, StoreUnavailable
+from prompt_layers.operations.conversations import ingesting
 from prompt_layers.operations.forgetting import deleting, deletion, erasing, sweeping
-from prompt_layers.operations.turn import storing
 from prompt_layers.records import Citation, Insight, Owner
 from tests.support.chat import Person
 from tests.support.commits import at_commit, fail
@@ -19,7 +19,7 @@ BATCH = 8
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    for module in (deletion, erasing, sweeping, storing):
+    for module in (deletion, erasing, sweeping, ingesting):
         monkeypatch.setattr(module, "MOST_TURNS", BATCH)
 
 
