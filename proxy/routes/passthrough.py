@@ -13,7 +13,7 @@ from prompt_layers.routing import Route
 from prompt_layers.store.responses import Link
 from proxy.auth.identity import Identity, authenticate, identify_chat
 from proxy.services import Services
-from proxy.upstream.direct import read_whole, request_headers
+from proxy.upstream.headers import request_headers
 from proxy.upstream.reply import JSON_TYPE, Stream, UpstreamError, Whole
 from proxy.upstream.router import named_for
 from proxy.wire import codec, sse
@@ -99,7 +99,7 @@ async def _pour(stream: Stream, client: ClientConnection) -> Whole:
         async for piece in stream.pieces:
             await client.write(piece)
     except UpstreamError as error:
-        if not _is_events(stream):
+        if b"event-stream" not in stream.content_type:
             raise
         return Whole([], b"\n\n" + sse.frame({"error": error.error()}))
     finally:
@@ -146,9 +146,9 @@ async def _on_a_response(passage: _Passage) -> Whole | Stream:
     if link.upstream_id:
         path = f"/responses/{link.upstream_id}" + (f"/{rest}" if rest else "")
         stream = await passage.open(services.upstreams.route(link.model), path, passage.data)
-        if _is_events(stream):
+        if b"event-stream" in stream.content_type:
             return replace(stream, pieces=_own_events(stream, response_id, link))
-        reply = await read_whole(stream)
+        reply = await stream.read_whole()
         if value := object_in(reply.body):
             reply = replace(reply, body=dumps(_own(value, response_id, link)))
     elif deleting:
@@ -181,10 +181,6 @@ def _own(value: Json, response_id: str, link: Link) -> Json:
     span = link.own_instructions
     instructions = as_text(value.get("instructions"))[span[0] : span[1]] if span else None
     return restored(value, {"id": response_id, "instructions": instructions}, link.hidden_tools)
-
-
-def _is_events(stream: Stream) -> bool:
-    return any(name == b"content-type" and b"event-stream" in value for name, value in stream.headers)
 
 
 _ALL_METHODS = ["GET", "POST", "DELETE"]

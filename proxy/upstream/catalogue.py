@@ -13,7 +13,8 @@ from typing import Any
 import msgspec
 
 from prompt_layers.routing import Route, is_hosted
-from proxy.upstream.direct import Direct, read_whole, request_headers
+from proxy.upstream.direct import Direct
+from proxy.upstream.headers import request_headers
 from proxy.upstream.reply import UpstreamError, stalled
 from proxy.wire.codec import Json, as_count, as_object, as_objects, as_text, object_in
 
@@ -76,7 +77,8 @@ class Catalogue:
     async def get(self, route: Route, url: str, bearer: str | None = None) -> Json:
         try:
             async with asyncio.timeout(_ASK_SECONDS):
-                reply = await read_whole(await self._direct.open("GET", url, request_headers(route, bearer, {})))
+                stream = await self._direct.open("GET", url, request_headers(route, bearer, {}))
+                reply = await stream.read_whole()
         except TimeoutError:
             raise stalled(_ASK_SECONDS) from None
         return object_in(reply.body) or {}

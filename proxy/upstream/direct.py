@@ -1,35 +1,28 @@
-"""HTTP to OpenAI-compatible upstreams: what goes with a request, what comes back, and what a failure is called."""
+"""Calls OpenAI-compatible upstreams over HTTP, and turns each failure into an UpstreamError."""
 
-import re
-import socket
+import asyncio
 import ssl
+import time
+import urllib.request
 from collections.abc import AsyncIterator, Mapping
+from dataclasses import replace
+from functools import lru_cache, partial
+from types import SimpleNamespace
+from urllib.parse import urlsplit
+
+import aiohttp
 
 from prompt_layers.config import Config
-from prompt_layers.routing import Route
-from proxy.upstream.http.address import address_of
-from proxy.upstream.http.client import Client, NoConnection, NoTunnel
-from proxy.upstream.http.connection import Connection
-from proxy.upstream.http.response import Response
-from proxy.upstream.inflating import inflated
+from prompt_layers.errors import BadConfig
+from proxy.loopback import is_loopback
+from proxy.upstream.headers import reply_headers
 from proxy.upstream.reply import STREAM_TYPE, Stream, UpstreamError, Whole, broken, stalled
-from proxy.wire.headers import RawHeaders
 
-_ALWAYS = {
-    "Content-Type": "application/json",
-    "Accept": "*/*",
-    "Accept-Encoding": "identity",  # a compressor may hold a stream's events back
-    "User-Agent": "memstrata",
-}
-_PASSED_ON = ("openai-beta", "anthropic-beta", "http-referer", "x-title", "x-client-request-id", "traceparent")
-_WITH_CLIENTS_KEY = ("openai-organization", "openai-project")
-# These describe one hop, or the upstream's own site.
-_NOT_PASSED_BACK = (
-    *(b"connection", b"keep-alive", b"transfer-encoding", b"te", b"trailer", b"upgrade", b"proxy-"),
-    *(b"content-length", b"content-encoding", b"date", b"server", b"set-cookie", b"alt-svc"),
-    *(b"strict-transport-security", b"access-control-", b"x-memory-"),
-)
-_is_sound = re.compile(rb"[\w!#$%&'*+.^`|~-]+:[^\x00-\x08\x0a-\x1f\x7f]*").fullmatch
+_KEEP_ALIVE_SECONDS = 30
+_HEADER_BYTES = 2**16
+_STALE_SECONDS = 1
+"""A pooled connection that the server had closed fails at once. A request that fails later may have been billed."""
+_DRAIN_SECONDS = 1
 
 
 class Direct:
@@ -37,103 +30,129 @@ class Direct:
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._client = Client(config.connect_timeout, config.idle_timeout)
+        tracing = aiohttp.TraceConfig()
+        tracing.on_connection_reuseconn.append(_note_reuse)
+        self._session = aiohttp.ClientSession(
+            # aiohttp makes its own TLS context on import, which may be before .env has set SSL_CERT_FILE.
+            connector=aiohttp.TCPConnector(
+                limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS, ssl=ssl.create_default_context()
+            ),
+            timeout=aiohttp.ClientTimeout(connect=config.connect_timeout, sock_read=config.idle_timeout),
+            cookie_jar=aiohttp.DummyCookieJar(),  # all users share the session
+            max_field_size=_HEADER_BYTES,
+            trace_configs=[tracing],
+        )
 
-    def close(self) -> None:
-        self._client.close()
+    async def close(self) -> None:
+        await self._session.close()
 
     async def open(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None) -> Stream:
-        connection, response = await self._ask(method, url, headers, body or b"")
-        return self._stream(connection, response, _passed_back(response))
+        try:
+            # aiohttp's read timeout starts only when the body is sent, and a stuck server may never take it.
+            async with asyncio.timeout(self._config.connect_timeout + self._config.idle_timeout):
+                response = await self._request(method, url, headers, body)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise self._translate(error, url) from None
+        except ValueError:
+            raise BadConfig(f"The key or login for the upstream at {_origin(url)} cannot go in a header.") from None
+        stream = Stream(
+            reply_headers(response.raw_headers), self._read(response), partial(_close, response), response.status
+        )
+        if 200 <= response.status < 300:
+            return stream
+        reply = await stream.read_whole()
+        if 300 <= response.status < 400:
+            message = f"The upstream at {_origin(url)} redirects, which is not followed. Set the URL it leads to."
+            raise UpstreamError.of(502, "redirect", message)
+        if 400 <= response.status < 600:
+            raise UpstreamError.refusal(reply)
+        raise _unreachable(url, "it gave no HTTP reply")
 
     async def call(self, url: str, headers: Mapping[str, str], body: bytes, *, streamed: bool) -> Whole | Stream:
-        """A model's reply. Where its type says nothing, it is taken to be `streamed` as asked."""
-        connection, response = await self._ask("POST", url, headers, body)
-        kind, passed = response.header(b"content-type"), _passed_back(response)
-        if b"event-stream" in kind:
-            return self._stream(connection, response, passed)
-        if streamed and b"json" not in kind and b"html" not in kind:
-            untyped = [each for each in passed if each[0] != b"content-type"]
-            return self._stream(connection, response, [STREAM_TYPE, *untyped])
-        if response.complete and not response.header(b"content-encoding"):
-            return Whole(passed, b"".join(response.pieces), response.status)
-        return await read_whole(self._stream(connection, response, passed))
+        """A model's reply. If its content type is unclear, `streamed` decides whether it is a stream."""
+        stream = await self.open("POST", url, headers, body)
+        if b"event-stream" in stream.content_type:
+            return stream
+        if streamed and b"json" not in stream.content_type and b"html" not in stream.content_type:
+            others = [(name, value) for name, value in stream.headers if name != b"content-type"]
+            return replace(stream, headers=[STREAM_TYPE, *others])
+        return await stream.read_whole()
 
-    async def _ask(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> tuple[Connection, Response]:
-        address = address_of(url)
+    async def _request(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None
+    ) -> aiohttp.ClientResponse:
+        """Sends the request once more if its pooled connection was stale. aiohttp does not do so for a POST."""
+        parts = urlsplit(url)
+        proxy = _proxy_for(parts.scheme, parts.hostname or "")
+        send = partial(self._session.request, method, url, headers=headers, data=body, proxy=proxy)
+        connection = {"reused": False}
+        began = time.monotonic()
         try:
-            connection, response = await self._client.ask(method, address, headers, body)
-        except (NoConnection, OSError) as error:
-            raise self._translate(error, address.origin) from None
-        if response.status < 300:
-            return connection, response
-        reply = await read_whole(self._stream(connection, response, _passed_back(response)))
-        if response.status < 400:
-            message = f"The upstream at {address.origin} redirects, which is not followed. Set the URL it leads to."
-            raise UpstreamError.of(502, "redirect", message)
-        raise UpstreamError.refusal(reply)
+            return await send(allow_redirects=False, trace_request_ctx=connection)
+        except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError):
+            if not connection["reused"] or time.monotonic() - began > _STALE_SECONDS:
+                raise
+        return await send(allow_redirects=False, trace_request_ctx=connection)
 
-    def _stream(self, connection: Connection, response: Response, headers: RawHeaders) -> Stream:
-        async def close(ended: bool) -> None:
-            # The end of the HTTP body often trails the last event.
-            connection.leave(response, drain=ended)
-
-        pieces = inflated(self._pieces(connection, response), response.header(b"content-encoding"))
-        return Stream(headers, pieces, close, response.status)
-
-    async def _pieces(self, connection: Connection, response: Response) -> AsyncIterator[bytes]:
+    async def _read(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         try:
-            while piece := await connection.read(response):
+            while piece := await response.content.readany():
                 yield piece
         except TimeoutError:
             raise stalled(self._config.idle_timeout) from None
-        except OSError:
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError):
             raise broken() from None
 
-    def _translate(self, error: Exception, where: str) -> UpstreamError:
-        if isinstance(error, TimeoutError):
-            return stalled(self._config.idle_timeout)
-        match error.__cause__ if isinstance(error, NoConnection) else None:
-            case None:
-                cause = "it gave no HTTP reply"
-            case TimeoutError():
+    def _translate(self, error: Exception, url: str) -> UpstreamError:
+        """aiohttp's own messages are not passed on, since they may hold a login."""
+        match error:
+            case aiohttp.ConnectionTimeoutError():
                 seconds = self._config.connect_timeout
-                message = f"The upstream at {where} took no connection within {seconds:g} seconds."
+                message = f"The upstream at {_origin(url)} took no connection within {seconds:g} seconds."
                 return UpstreamError.of(504, "timeout", message)
-            case ssl.SSLError():
-                cause = "its TLS handshake or certificate failed"
-            case socket.gaierror():
-                cause = "its name is unknown"
-            case NoTunnel(status=status):
-                cause = f"the proxy on the way to it answered {status}"
-            case _:
-                cause = "it takes no connection"
-        return UpstreamError.of(502, "unreachable", f"Cannot reach the upstream at {where}: {cause}.")
+            case TimeoutError():
+                return stalled(self._config.idle_timeout)
+            case aiohttp.ClientSSLError():
+                return _unreachable(url, "its TLS handshake or certificate failed")
+            case aiohttp.ClientConnectorDNSError():
+                return _unreachable(url, "its name is unknown")
+            case aiohttp.ClientConnectorError():
+                return _unreachable(url, "it takes no connection")
+            case aiohttp.ClientHttpProxyError(status=status):
+                return _unreachable(url, f"the proxy on the way to it answered {status}")
+        return _unreachable(url, "it gave no HTTP reply")
 
 
-def request_headers(route: Route, bearer: str | None, theirs: Mapping[str, str]) -> dict[str, str]:
-    headers = _ALWAYS.copy()
-    names: tuple[str, ...] = _PASSED_ON
-    key = route.key
-    if not key and route.takes_bearer and bearer and bearer.isascii() and bearer.isprintable():
-        key, names = bearer, names + _WITH_CLIENTS_KEY
-    if key and route.url and "api-version=" in route.url:
-        headers["api-key"] = key
-    elif key and not (route.url and "@" in route.url and address_of(route.url).server.login):
-        headers["Authorization"] = f"Bearer {key}"
-    for name in names:
-        if value := theirs.get(name):
-            headers[name] = value
-    return headers
+@lru_cache(maxsize=256)
+def _proxy_for(scheme: str, host: str) -> str | None:
+    """The environment's proxy. aiohttp's `trust_env` would look it up in a thread each time, and send .netrc logins."""
+    proxy = urllib.request.getproxies().get(scheme)
+    if not proxy or is_loopback(host) or urllib.request.proxy_bypass(host):
+        return None
+    if "://" not in proxy:
+        return f"http://{proxy}"
+    if not proxy.lower().startswith(("http://", "https://")):
+        raise BadConfig(f"{scheme.upper()}_PROXY must be an http:// or https:// URL.")
+    return proxy
 
 
-async def read_whole(stream: Stream) -> Whole:
-    try:
-        return Whole(stream.headers, b"".join([piece async for piece in stream.pieces]), stream.status)
-    finally:
-        await stream.close(False)
+async def _note_reuse(session: aiohttp.ClientSession, trace: SimpleNamespace, params: object) -> None:
+    trace.trace_request_ctx["reused"] = True
 
 
-def _passed_back(response: Response) -> RawHeaders:
-    wanted = [each for each in response.headers if not each[0].startswith(_NOT_PASSED_BACK)]
-    return [each for each in wanted if _is_sound(b":".join(each))]
+async def _close(response: aiohttp.ClientResponse, ended: bool) -> None:
+    if ended and not response.content.is_eof():
+        # The end of the HTTP body often trails the last event. If it comes in time, the connection is reused.
+        asyncio.get_running_loop().call_later(_DRAIN_SECONDS, response.close)
+    else:
+        response.close()
+
+
+def _unreachable(url: str, cause: str) -> UpstreamError:
+    return UpstreamError.of(502, "unreachable", f"Cannot reach the upstream at {_origin(url)}: {cause}.")
+
+
+def _origin(url: str) -> str:
+    """Without a login, so that it can be shown."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"

@@ -1,10 +1,10 @@
 """What comes back from any upstream: a whole reply, a stream of bytes, or an error in OpenAI's shape."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
 
 from prompt_layers import limits
 from prompt_layers.errors import MemstrataError
-from prompt_layers.immutable import immutable
 from proxy.wire import sse
 from proxy.wire.codec import Json, as_object, as_objects, as_text, dumps, loads, object_in
 from proxy.wire.headers import RawHeaders
@@ -13,14 +13,14 @@ JSON_TYPE = (b"content-type", b"application/json")
 STREAM_TYPE = (b"content-type", b"text/event-stream; charset=utf-8")
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Whole:
     headers: RawHeaders
     body: bytes
     status: int = 200
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Stream:
     headers: RawHeaders
     pieces: AsyncIterator[bytes]
@@ -29,8 +29,19 @@ class Stream:
     """Must be called; with True if the reply was read to its logical end, so that its connection may be kept."""
     status: int = 200
 
+    @property
+    def content_type(self) -> bytes:
+        return dict(self.headers).get(b"content-type", b"")
+
+    async def read_whole(self) -> Whole:
+        try:
+            body = b"".join([piece async for piece in self.pieces])
+        finally:
+            await self.close(False)
+        return Whole(self.headers, body, self.status)
+
     async def events(self) -> AsyncGenerator[list[sse.Event], None]:
-        """As many at once as have arrived."""
+        """The events, in batches of those that arrived together."""
         splitter = sse.Splitter()
         async for piece in self.pieces:
             if events := splitter.feed(piece):

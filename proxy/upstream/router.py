@@ -13,8 +13,9 @@ from proxy.loopback import is_loopback
 from proxy.upstream import survey
 from proxy.upstream.bridged import as_response
 from proxy.upstream.catalogue import Catalogue
-from proxy.upstream.direct import Direct, request_headers
+from proxy.upstream.direct import Direct
 from proxy.upstream.echo import echo
+from proxy.upstream.headers import request_headers
 from proxy.upstream.litellm import Providers
 from proxy.upstream.reply import Stream, UpstreamError, Whole
 from proxy.wire.api import CHAT, RESPONSES, Call
@@ -68,7 +69,7 @@ class Upstreams:
 
     async def close(self) -> None:
         await self._catalogue.close()
-        self.direct.close()
+        await self.direct.close()
         await self.providers.close()
 
     def route(self, model: str) -> Route:

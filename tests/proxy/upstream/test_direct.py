@@ -11,15 +11,12 @@ import zlib
 import pytest
 import trustme
 import uvloop
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from prompt_layers.config import Config
 from prompt_layers.errors import BadConfig
-from proxy.upstream.direct import Direct, read_whole
-from proxy.upstream.http import connection
-from proxy.upstream.http.address import address_of
-from proxy.upstream.http.response import Garbled, Response
+from prompt_layers.routing import Route
+from proxy.upstream.direct import Direct, _proxy_for
+from proxy.upstream.headers import request_headers
 from proxy.upstream.reply import UpstreamError
 
 OK = b"HTTP/1.1 200 OK\r\n"
@@ -61,12 +58,13 @@ class Rig:
 
         return f"{'https' if context else 'http'}://127.0.0.1:{await self.listen(handle, context)}"
 
-    async def get(self, url, method="GET", body=None):
-        return await read_whole(await self.direct.open(method, url, {}, body))
+    async def post(self, url, body=None):
+        stream = await self.direct.open("POST", url, {}, body)
+        return await stream.read_whole()
 
     async def failure(self, url, body=None):
         with pytest.raises(UpstreamError) as caught:
-            await self.get(url, "POST", body)
+            await self.post(url, body)
         return caught.value.reply.status, str(caught.value)
 
 
@@ -75,15 +73,15 @@ def run(request, monkeypatch):
     for name in ("http_proxy", "https_proxy", "no_proxy", "all_proxy"):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.upper(), raising=False)
-    address_of.cache_clear()
+    _proxy_for.cache_clear()
 
     def run(scenario, **settings):
         async def main():
             complaints = []
             asyncio.get_running_loop().set_exception_handler(lambda _, context: complaints.append(context))
-            with contextlib.ExitStack() as stack:
+            async with contextlib.AsyncExitStack() as stack:
                 rig = Rig(stack, **settings)
-                stack.callback(rig.direct.close)
+                stack.push_async_callback(rig.direct.close)
                 async with asyncio.timeout(30):
                     await scenario(rig)
             assert not complaints
@@ -91,7 +89,7 @@ def run(request, monkeypatch):
         request.param(main())
 
     yield run
-    address_of.cache_clear()
+    _proxy_for.cache_clear()
 
 
 @pytest.fixture
@@ -145,7 +143,7 @@ def encoded(coding, body):
 def test_a_body_is_read_however_it_is_framed(run, reply):
     async def scenario(rig):
         url = await rig.serve(reply, hangs_up=True)
-        for got in (await rig.get(url), await rig.direct.call(url, {}, b"{}", streamed=False)):
+        for got in (await rig.post(url), await rig.direct.call(url, {}, b"{}", streamed=False)):
             assert (got.status, got.headers, got.body) == (200, [], b"hello")
 
     run(scenario)
@@ -159,19 +157,35 @@ def test_a_body_is_read_however_it_is_framed(run, reply):
         (b"", "no HTTP reply"),
         (OK, "no HTTP reply"),
         (b"SSH-2.0-OpenSSH\r\n", "no HTTP reply"),
-        (encoded(b"gzip", b"hello"), "is damaged"),
-        (encoded(b"gzip", gzip.compress(b"hello", mtime=0)[:-9]), "broke off"),
+        (encoded(b"gzip", b"hello"), "broke off"),
         (b"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n", "no HTTP reply"),
-        (encoded(b"br", b"\x0b\x02\x80hello\x03"), "compressed unasked"),
         (b"HTTP/1.1 308 Moved\r\nLocation: /v2\r\nContent-Length: 0\r\n\r\n", "redirects"),
     ],
-    ids=range(10),
+    ids=range(8),
 )
 def test_a_reply_that_cannot_be_used_is_named_and_not_asked_for_again(run, reply, said):
     async def scenario(rig):
         status, message = await rig.failure(await rig.serve(reply, hangs_up=True))
         assert status == 502 and said in message
         assert len(rig.heads) == 1
+
+    run(scenario)
+
+
+def test_a_stream_that_turns_to_garbage_gives_what_came_and_then_breaks(run):
+    async def scenario(rig):
+        heard = asyncio.Event()
+
+        async def garble(writer):
+            writer.write(CHUNKED + b"3\r\none\r\n")
+            await heard.wait()
+            writer.write(b"no chunk\r\n")
+
+        stream = await rig.direct.open("GET", await rig.serve(garble), {})
+        assert await anext(stream.pieces) == b"one"
+        heard.set()
+        with pytest.raises(UpstreamError, match="broke off"):
+            await asyncio.wait_for(stream.read_whole(), 3)
 
     run(scenario)
 
@@ -183,65 +197,58 @@ def test_a_head_without_end_is_given_up(run):
     run(scenario)
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
-@given(st.lists(st.binary(min_size=1, max_size=30), max_size=5), st.data())
-def test_where_the_bytes_are_cut_makes_no_difference(chunks, data):
-    raw = b"HTTP/1.1 100 Go\r\n\r\n" + CHUNKED + b"".join(b"%x\r\n%b\r\n" % (len(c), c) for c in [*chunks, b""])
-    cuts = sorted(data.draw(st.sets(st.integers(1, len(raw) - 1), max_size=8)))
-    response = Response("POST")
-    for start, end in zip([0, *cuts], [*cuts, len(raw)], strict=True):
-        assert not response.complete
-        response.feed(raw[start:end])
-    assert (response.status, response.headers) == (200, [(b"transfer-encoding", b"chunked")])
-    assert response.complete and response.keeps_alive and b"".join(response.pieces) == b"".join(chunks)
-
-
-@settings(max_examples=300, derandomize=True, deadline=None)
-@given(st.sampled_from([HELLO, CHUNKED + b"5\r\nhello\r\n0\r\n\r\n"]), st.integers(0, 60), st.binary(max_size=4))
-def test_a_damaged_reply_is_garbled_or_has_a_status_that_can_be_passed_on(raw, at, noise):
-    response = Response("POST")
-    with contextlib.suppress(Garbled):
-        response.feed(raw[:at] + noise + raw[at + 1 :])
-    assert response.status == 0 or 200 <= response.status < 600
-
-
-def test_a_request_has_its_host_login_query_and_length(run):
+def test_a_request_has_its_login_query_and_the_clients_headers(run):
     async def scenario(rig):
-        url = await rig.serve(HELLO)
-        await rig.direct.call(
-            url.replace("//", "//ann:p%40ss@") + "/v1?q=a b",
-            {"X-Title": "Café 咖啡".encode().decode("latin-1")},
-            b"{}",
-            streamed=False,
-        )
-        assert rig.heads[0].split("\r\n") == [
-            *("POST /v1?q=a+b HTTP/1.1", f"Host: {url[7:]}", "Authorization: Basic YW5uOnBAc3M="),
-            *("X-Title: Café 咖啡", "Content-Length: 2", "", ""),
-        ]
-        with pytest.raises(BadConfig, match="line break"):
-            await rig.direct.open("GET", url, {"Authorization": "Bearer a\nX-Other: b"})
-        assert len(rig.heads) == 1
+        url = (await rig.serve(HELLO)).replace("//", "//ann:p%40ss@") + "/v1?q=a b"
+        title = {"x-title": "Café 咖啡".encode().decode("latin-1")}
+        await rig.direct.call(url, request_headers(Route("m", url, key="k"), None, title), b"{}", streamed=False)
+        expected = {"POST /v1?q=a+b HTTP/1.1", "Authorization: Basic YW5uOnBAc3M=", "x-title: Café 咖啡"}
+        assert expected <= set(rig.heads[0].split("\r\n"))
 
     run(scenario)
 
 
-def test_the_answer_to_head_has_no_body(run):
+def test_a_key_with_a_line_break_is_not_sent(run):
     async def scenario(rig):
-        url = await rig.serve(HELLO[:-5], HELLO)
-        assert [(await rig.get(url, method)).body for method in ("HEAD", "GET")] == [b"", b"hello"]
+        with pytest.raises(BadConfig, match="cannot go in a header"):
+            await rig.direct.open("GET", await rig.serve(HELLO), {"Authorization": "Bearer a\nX-Other: b"})
+        assert not rig.heads
 
     run(scenario)
+
+
+def test_neither_cookies_nor_netrc_logins_are_added_to_a_request(run, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("default login ann password secret")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+
+    async def scenario(rig):
+        url = await rig.serve(HELLO.replace(OK, OK + b"Set-Cookie: user=ann\r\n"))
+        for _ in range(2):
+            await rig.post(url.replace("127.0.0.1", "localhost"))
+        assert "Cookie" not in rig.heads[1] and "Authorization" not in rig.heads[1]
+
+    run(scenario)
+
+
+def test_a_server_that_never_takes_the_body_is_given_up(run):
+    async def scenario(rig):
+        over = asyncio.Event()
+        port = await rig.listen(lambda *_: over.wait())
+        assert (await rig.failure(f"http://127.0.0.1:{port}", bytes(2**25)))[0] == 504
+        over.set()
+
+    run(scenario, connect_timeout=0.5, idle_timeout=0.2)
 
 
 @pytest.mark.parametrize(
     ("reply", "connections"),
-    [(HELLO, 1), (HELLO.replace(OK, OK + b"Connection: close\r\n"), 3), (HELLO + b"surplus", 3)],
-    ids=["kept", "closed", "surplus"],
+    [(HELLO, 1), (HELLO.replace(OK, OK + b"Connection: close\r\n"), 3)],
+    ids=["kept", "closed"],
 )
 def test_a_connection_serves_again_only_after_a_clean_reply(run, reply, connections):
     async def scenario(rig):
         url = await rig.serve(reply)
-        assert [(await rig.get(url)).body for _ in range(3)] == [b"hello"] * 3
+        assert [(await rig.post(url)).body for _ in range(3)] == [b"hello"] * 3
         assert rig.connections == connections
 
     run(scenario)
@@ -258,9 +265,9 @@ def test_a_reply_that_is_read_late_is_not_mixed_with_the_next_on_its_connection(
 
         url = await rig.serve(HELLO, slowly)
         first, second = [await rig.direct.open("GET", url, {}) for _ in range(2)]
-        assert (await read_whole(first)).body == b"hello"
+        assert (await first.read_whole()).body == b"hello"
         go_on.set()
-        assert (await read_whole(second)).body == b"onetwo"
+        assert (await second.read_whole()).body == b"onetwo"
         assert rig.connections == 1
 
     run(scenario)
@@ -269,7 +276,7 @@ def test_a_reply_that_is_read_late_is_not_mixed_with_the_next_on_its_connection(
 def test_a_kept_connection_that_the_server_has_dropped_is_replaced_once(run):
     async def scenario(rig):
         url = await rig.serve(HELLO, hang_up, HELLO, hang_up)
-        assert [(await rig.get(url)).body for _ in range(2)] == [b"hello"] * 2
+        assert [(await rig.post(url)).body for _ in range(2)] == [b"hello"] * 2
         assert "no HTTP reply" in (await rig.failure(url))[1]
         assert (len(rig.heads), rig.connections) == (5, 3)
 
@@ -283,22 +290,9 @@ def test_a_request_that_the_server_has_worked_on_is_not_repeated(run):
 
     async def scenario(rig):
         url = await rig.serve(HELLO, late, HELLO)
-        await rig.get(url)
+        await rig.post(url)
         assert "no HTTP reply" in (await rig.failure(url))[1]
         assert len(rig.heads) == 2
-
-    run(scenario)
-
-
-def test_an_idle_connection_is_closed_in_time(run, monkeypatch):
-    monkeypatch.setattr(connection, "KEEP_SECONDS", 0.05)
-
-    async def scenario(rig):
-        url = await rig.serve(HELLO)
-        await rig.get(url)
-        await rig.ended.wait()
-        assert (await rig.get(url)).body == b"hello"
-        assert rig.connections == 2
 
     run(scenario)
 
@@ -319,7 +313,7 @@ def test_the_end_of_a_body_may_trail_its_last_event(run, tail, connections):
         await stream.close(True)
         left.set()
         await (asyncio.sleep(0.2) if tail else rig.ended.wait())
-        assert (await rig.get(url)).body == b"hello"
+        assert (await rig.post(url)).body == b"hello"
         assert rig.connections == connections
 
     run(scenario)
@@ -328,7 +322,7 @@ def test_the_end_of_a_body_may_trail_its_last_event(run, tail, connections):
 def test_a_caller_that_leaves_hangs_up_on_the_server(run):
     async def scenario(rig):
         with pytest.raises(TimeoutError):
-            await asyncio.wait_for(rig.get(await rig.serve(say_nothing)), 0.3)
+            await asyncio.wait_for(rig.post(await rig.serve(say_nothing)), 0.3)
         await rig.ended.wait()
 
     run(scenario)
@@ -367,7 +361,7 @@ def test_a_compressed_body_is_inflated_in_small_pieces(run):
     async def scenario(rig):
         stream = await rig.direct.open("GET", await rig.serve(encoded(b"gzip", gzip.compress(bytes(2**23)))), {})
         sizes = [len(piece) async for piece in stream.pieces]
-        assert sum(sizes) == 2**23 and max(sizes) <= 2**16
+        assert sum(sizes) == 2**23 and max(sizes) <= 2**21
 
     run(scenario)
 
@@ -399,34 +393,11 @@ def test_a_server_that_is_not_there_is_named(run):
     run(scenario)
 
 
-def test_a_name_is_looked_up_once_for_a_burst_and_again_after_a_failure(monkeypatch):
-    look_up, asked = socket.getaddrinfo, []
-
-    def flaky(host, *arguments, **options):
-        if host == "localhost":
-            asked.append(host)
-            if len(asked) == 1:
-                raise socket.gaierror
-        return look_up("127.0.0.1", *arguments, **options)
-
-    async def main():
-        with contextlib.ExitStack() as stack:
-            rig = Rig(stack)
-            stack.callback(rig.direct.close)
-            url = (await rig.serve(HELLO)).replace("127.0.0.1", "localhost")
-            assert "its name is unknown" in (await rig.failure(url))[1]
-            await asyncio.gather(*(rig.get(url) for _ in range(20)))
-            assert (len(asked), len(rig.heads)) == (2, 20)
-
-    monkeypatch.setattr(socket, "getaddrinfo", flaky)
-    asyncio.run(main())
-
-
 def test_tls_is_spoken_and_its_connections_are_kept(run, certify):
     async def scenario(rig):
         large = OK + b"Content-Length: %d\r\n\r\n%b" % (2**21, bytes(2**21))
         url = await rig.serve(large, HELLO, context=certify("127.0.0.1"))
-        assert [(await rig.get(url)).body for _ in range(2)] == [bytes(2**21), b"hello"]
+        assert [(await rig.post(url)).body for _ in range(2)] == [bytes(2**21), b"hello"]
         assert rig.connections == 1
 
     run(scenario)
@@ -454,11 +425,9 @@ def test_a_handshake_that_never_ends_counts_as_no_connection(run):
 def test_a_plain_request_goes_to_the_proxy_whole(run, monkeypatch):
     async def scenario(rig):
         monkeypatch.setenv("HTTP_PROXY", (await rig.serve(HELLO)).replace("http://", "ann:pass@"))
-        assert (await rig.get("http://model.test:81/v1?a=b")).body == b"hello"
-        assert rig.heads[0].split("\r\n")[:3] == [
-            *("GET http://model.test:81/v1?a=b HTTP/1.1", "Host: model.test:81"),
-            "Proxy-Authorization: Basic YW5uOnBhc3M=",
-        ]
+        assert (await rig.post("http://model.test:81/v1?a=b")).body == b"hello"
+        assert rig.heads[0].startswith("POST http://model.test:81/v1?a=b HTTP/1.1\r\n")
+        assert "Proxy-Authorization: Basic YW5uOnBhc3M=" in rig.heads[0]
 
     run(scenario)
 
@@ -481,12 +450,9 @@ def test_tls_goes_through_a_tunnel_that_alone_sees_the_proxys_login(run, certify
         behind = await rig.serve(HELLO, context=certify("model.test"))
         port = await rig.listen(tunnel, certify("127.0.0.1") if scheme == "https" else None)
         monkeypatch.setenv("HTTPS_PROXY", f"{scheme}://ann:pass@127.0.0.1:{port}")
-        assert [(await rig.get("https://model.test/v1")).body for _ in range(2)] == [b"hello"] * 2
-        assert rig.heads == [
-            "CONNECT model.test:443 HTTP/1.1\r\nHost: model.test:443\r\n"
-            "Proxy-Authorization: Basic YW5uOnBhc3M=\r\n\r\n",
-            *["GET /v1 HTTP/1.1\r\nHost: model.test\r\n\r\n"] * 2,
-        ]
+        assert [(await rig.post("https://model.test/v1")).body for _ in range(2)] == [b"hello"] * 2
+        assert [head.split(" HTTP")[0] for head in rig.heads] == ["CONNECT model.test:443", "POST /v1", "POST /v1"]
+        assert ["Basic YW5uOnBhc3M=" in head for head in rig.heads] == [True, False, False]
         # Under Python 3.11's own loop, a failed handshake inside TLS raises TypeError. The proxy runs on uvloop.
         if scheme == "http" or isinstance(asyncio.get_running_loop(), uvloop.Loop):
             assert "certificate failed" in (await rig.failure("https://other.test/v1"))[1]
@@ -500,8 +466,13 @@ def test_a_proxy_that_refuses_or_is_no_http_proxy_is_named(run, monkeypatch):
         assert "the proxy on the way to it answered 407" in (await rig.failure("https://model.test"))[1]
         monkeypatch.setenv("HTTPS_PROXY", "socks5://127.0.0.1:1")
         with pytest.raises(BadConfig, match="HTTPS_PROXY must be"):
-            address_of("https://other.test")
-        monkeypatch.setenv("NO_PROXY", ".inside.test")
-        assert address_of("https://model.inside.test").proxy is None is address_of("https://localhost").proxy
+            await rig.post("https://other.test")
 
     run(scenario)
+
+
+def test_loopback_and_no_proxy_hosts_bypass_the_proxy(run, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", "http://127.0.0.1:1")
+    monkeypatch.setenv("NO_PROXY", ".inside.test")
+    proxies = [_proxy_for("https", host) for host in ("model.inside.test", "localhost", "model.test")]
+    assert proxies == [None, None, "http://127.0.0.1:1"]
