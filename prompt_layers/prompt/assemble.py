@@ -9,7 +9,6 @@ from prompt_layers.chat import ChatRequest, Item, LayerName, LeftOut, Prompt
 from prompt_layers.config import Config
 from prompt_layers.immutable import immutable
 from prompt_layers.prompt.tokens import Tokens, size
-from prompt_layers.skimmed import Skimmed
 
 MESSAGE_TOKENS = 4
 """What a chat template adds around each message."""
@@ -53,8 +52,6 @@ def room_in_doubt(request: ChatRequest, budget: Budget, extra: Sequence[str]) ->
         return None
     items, others = request.items, (request.instructions, request.tools_text, *extra)
     left = room - MESSAGE_TOKENS * (len(items) + 1)
-    if type(items) is Skimmed and _fit(items.known, others, left - items.unread_size):
-        return None
     return None if _fit(items, others, left) else room
 
 

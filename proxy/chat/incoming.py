@@ -21,7 +21,6 @@ from proxy.wire import api, codec
 from proxy.wire.completions.request import Completions
 from proxy.wire.headers import RawHeaders, by_name, read_controls
 from proxy.wire.responses.request import Responses
-from proxy.wire.skim import skim
 
 
 @immutable
@@ -46,7 +45,7 @@ async def read_incoming(services: Services, raw: RawHeaders, receive: Receive, p
     data = await codec.read_bytes(receive)
     began = time.perf_counter()
     try:
-        body = (path == api.CHAT and skim(data)) or await codec.parse_object(data)
+        body = await codec.parse_object(data)
     except Invalid:
         await services.gate.admit(headers)
         raise

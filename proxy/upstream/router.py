@@ -19,9 +19,8 @@ from proxy.upstream.headers import request_headers
 from proxy.upstream.litellm import Providers
 from proxy.upstream.reply import Stream, UpstreamError, Whole
 from proxy.wire.api import CHAT, RESPONSES, Call
-from proxy.wire.codec import Json
+from proxy.wire.codec import Json, dumps
 from proxy.wire.responses.bridge_request import to_chat
-from proxy.wire.skim import dumps_request, unskimmed
 
 _DAY = 86_400
 _MOST_LESSONS = 10_000
@@ -132,10 +131,10 @@ class Upstreams:
 
     async def _call(self, route: Route, path: str, body: Json, headers: Mapping[str, str]) -> Whole | Stream:
         if route.provider:
-            return await self.providers.send(route, unskimmed(body))
+            return await self.providers.send(route, body)
         if not route.url:
-            return echo(unskimmed(body))
-        data = dumps_request(named_for(route, body))
+            return echo(body)
+        data = dumps(named_for(route, body))
         return await self.direct.call(route.endpoint(path), headers, data, streamed=bool(body.get("stream")))
 
 

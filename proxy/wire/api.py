@@ -157,13 +157,8 @@ class Call(ABC):
     def _is_abridged(self, markers: Markers) -> bool:
         summaries = markers.summaries
         return any(map(self.instructions.__contains__, summaries)) or any(
-            item.text.startswith(summaries)
-            for item in self._items_that_may_hold(summaries)
-            if item.words is None and item.role != "tool"
+            item.text.startswith(summaries) for item in self.items if item.words is None and item.role != "tool"
         )
-
-    def _items_that_may_hold(self, phrases: Sequence[str]) -> Sequence[Item]:
-        return self.items
 
     def _is_role_play(self, markers: Markers) -> bool:
         items, notes, openings = self.items, [], []

@@ -11,7 +11,6 @@ from prompt_layers.language.words import label, storable
 from prompt_layers.operations.turn.recording import Recording
 from prompt_layers.prompt.assemble import latest_start
 from prompt_layers.records import Conversation
-from prompt_layers.skimmed import chars_of
 
 _CHARS = 4_000
 
@@ -46,7 +45,7 @@ def debug_record_of(
 
     request, prompt, first = asked.request, asked.prompt, made.turns[-1].messages[0]
     items = request.items
-    latest_chars = chars_of(items[latest_start(items) :])
+    latest_chars = sum(len(item.text) for item in items[latest_start(items) :])
     return DebugRecord(
         id=asked.request_id,
         created_at=asked.at,
@@ -58,7 +57,7 @@ def debug_record_of(
         layers_sent=tuple(dict(prompt.layers)),
         head=fingerprinter.hash(_checksum(prompt.system, request.instructions, prompt.memory)),
         instruction_chars=len(request.instructions),
-        session_chars=chars_of(items[prompt.dropped :] if prompt.dropped else items) - latest_chars,
+        session_chars=sum(len(item.text) for item in items[prompt.dropped :]) - latest_chars,
         latest_chars=latest_chars,
         dropped=prompt.dropped,
         message=first.text[:_CHARS] if first.role == "user" else "",
