@@ -1,7 +1,7 @@
 """The HTTP application: its routes, and errors in OpenAI's shape."""
 
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from importlib.metadata import version
 
 import msgspec
@@ -9,7 +9,6 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.types import Message, Receive, Scope, Send
 
 from prompt_layers.config import Config
 from prompt_layers.errors import MemstrataError
@@ -21,31 +20,6 @@ from proxy.routes.web import pages
 from proxy.routes.web.rendering import Renderer
 
 
-class _App(FastAPI):
-    """Lets chat turns past the middleware and the router, for speed."""
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        turn = chat.TURNS.get(scope["path"]) if scope.get("method") == "POST" else None
-        if turn is None:
-            await super().__call__(scope, receive, send)
-            return
-        scope["app"], started = self, False
-
-        def noting_start(message: Message) -> Awaitable[None]:
-            nonlocal started
-            started = True
-            return send(message)
-
-        try:
-            await turn(scope, receive, noting_start)
-        except Exception as error:
-            if not started:
-                response = await _answer(Request(scope), error)
-                await response(scope, receive, send)
-            if started or not isinstance(error, MemstrataError):
-                raise
-
-
 def create_app(config: Config) -> FastAPI:
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -53,7 +27,7 @@ def create_app(config: Config) -> FastAPI:
             yield
 
     # FastAPI's own pages of docs load scripts from elsewhere, and would need no key.
-    app = _App(
+    app = FastAPI(
         title="Memstrata",
         version=version("memstrata"),
         lifespan=lifespan,

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import urlsplit
 
@@ -10,7 +11,6 @@ from starlette.requests import HTTPConnection
 from prompt_layers.caller import DEFAULT_APP, DEFAULT_USER, Authority, Caller
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import Forbidden, Invalid, StoreUnavailable, Unauthorized
-from prompt_layers.immutable import immutable
 from prompt_layers.operations.account import keys
 from prompt_layers.records import KEY_PREFIX, AccessKey, Owner
 from prompt_layers.store.keys import digest
@@ -20,7 +20,7 @@ from proxy.wire.headers import by_name
 _FORWARDED = {"forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip"}
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Access:
     """What a request's key allows."""
 
@@ -39,7 +39,7 @@ OPEN = Access("admin", "open")
 ADMIN = Access("admin", "admin")
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Identity:
     caller: Caller | None
     """None if an app's key names no user: chat then runs without memory."""

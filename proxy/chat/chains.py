@@ -4,16 +4,12 @@ The store keeps ids alone. Where the upstream keeps no responses, a chain's item
 without them the history is made again from the stored conversation, which has the text but no tool output.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from prompt_layers import limits
-from prompt_layers.alarm import Alarm
 from prompt_layers.chat import Prompt
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import Invalid, NotFound, StoreUnavailable
@@ -21,13 +17,11 @@ from prompt_layers.operations.turn.open_turn import OpenTurn
 from prompt_layers.records import Owner
 from prompt_layers.store.keys import conversation_ref
 from prompt_layers.store.responses import Link, get_link, put_link, remove_link
+from proxy.auth.identity import Identity
 from proxy.wire.api import Call, Relay
 from proxy.wire.codec import Json, as_object, as_text, dumps, loads
 from proxy.wire.responses.relay import ResponsesRelay
 from proxy.wire.responses.request import Responses, input_items
-
-if TYPE_CHECKING:
-    from proxy.auth.identity import Identity
 
 _RECENT_BYTES = 64 * 2**20
 _LINK_BYTES = 4_000
@@ -67,7 +61,7 @@ class Chains:
         self._recent: OrderedDict[tuple[Owner, str], _Recent] = OrderedDict()
         """Oldest first."""
         self._bytes = 0
-        self._alarm = Alarm(lambda _: self._trim())
+        self._next_trim: asyncio.TimerHandle | None = None
         context.store.on_new_generation.append(self._forget)
 
     async def resume(self, identity: Identity, body: Json, *, bridged: bool) -> Chain:
@@ -173,11 +167,14 @@ class Chains:
         self._trim()
 
     def _trim(self) -> None:
+        """Drops what is too old or too much, and runs again when the oldest that is left expires."""
+        if self._next_trim:
+            self._next_trim.cancel()
         while self._recent:
             key, oldest = next(iter(self._recent.items()))
             left = oldest.at + self._seconds - self._context.clock()
             if self._bytes <= _RECENT_BYTES and left > 0:
-                self._alarm.ring_by(asyncio.get_running_loop().time() + left)
+                self._next_trim = asyncio.get_running_loop().call_later(left, self._trim)
                 return
             self._drop(key)
 

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from starlette.types import Receive
@@ -12,7 +12,6 @@ from prompt_layers.caller import Caller
 from prompt_layers.chat import ChatRequest
 from prompt_layers.config import RecallMode
 from prompt_layers.errors import Invalid
-from prompt_layers.immutable import immutable
 from prompt_layers.routing import Route
 from proxy.auth.identity import Identity, identity_of
 from proxy.chat.chains import Chain
@@ -23,7 +22,7 @@ from proxy.wire.headers import RawHeaders, by_name, read_controls
 from proxy.wire.responses.request import Responses
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Incoming:
     call: api.Call
     request: ChatRequest

@@ -23,7 +23,7 @@ async def run_turn(incoming: Incoming, services: Services, receive: Receive, sen
     rounds = Rounds(services, incoming, memory, client)
     memory.going_upstream()
     try:
-        with client:  # a client that leaves ends the upstream's work too
+        async with client.until_disconnect():  # a client that leaves ends the upstream's work too
             await rounds.run()
 
         if rounds.answered or client.left:

@@ -43,7 +43,6 @@ async def _models(request: Request) -> Response:
 TURNS = {f"/v1{path}": _Turn(path) for path in (CHAT, RESPONSES)}
 
 router = APIRouter()
-# The app calls these directly, unless a base URL with choices has to be taken apart first.
 for _path, _turn in TURNS.items():
     router.add_route(_path, _turn, ["POST"], include_in_schema=False)  # type: ignore[arg-type]
 for _path in ("/v1/models", "/v1/models/{name:path}"):

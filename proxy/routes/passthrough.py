@@ -75,7 +75,7 @@ class _Passing:
         client = ClientConnection(receive, send, [])
         last = Whole([], b"")
         try:
-            with client:
+            async with client.until_disconnect():
                 reply = await self._ask(passage)
                 last = reply if isinstance(reply, Whole) else await _pour(reply, client)
         except UpstreamError as error:

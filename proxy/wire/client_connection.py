@@ -1,22 +1,19 @@
 """The client's end of a request, in plain ASGI. Writing waits for a slow client, so nothing piles up here."""
 
 import asyncio
-from types import TracebackType
+import contextlib
+from collections.abc import AsyncIterator
 
 from starlette.types import Receive, Send
 
-from prompt_layers.cutoff import Cutoff
 from proxy.wire.headers import RawHeaders
-
-_WATCH_AFTER_SECONDS = 0.02
-"""Starting the watcher's task any sooner would only delay the upstream call."""
 
 
 class ClientConnection:
-    """Inside `with`, a client that leaves cuts the block short; `left` then tells so."""
-
     def __init__(self, receive: Receive, send: Send, headers: RawHeaders) -> None:
-        self._receive, self._send, self._own_headers = receive, send, headers
+        self._receive = receive
+        self._send = send
+        self._own_headers = headers
         self.started = False
         self.left = False
 
@@ -34,21 +31,22 @@ class ClientConnection:
             await self.start(status, [*headers, (b"content-length", b"%d" % len(data))])
         await self._send({"type": "http.response.body", "body": data})
 
-    def __enter__(self) -> None:
-        self._block = Cutoff()
-        self._watcher: asyncio.Handle | asyncio.Task[None]
-        self._watcher = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECONDS, self._start_watching)
+    @contextlib.asynccontextmanager
+    async def until_disconnect(self) -> AsyncIterator[None]:
+        """Cancels the block if the client leaves, and then sets `left`."""
+        timeout = asyncio.timeout(None)
+        watcher = asyncio.create_task(self._expire_on_disconnect(timeout))
+        try:
+            async with timeout:
+                yield
+        except TimeoutError:
+            if not timeout.expired():
+                raise
+            self.left = True
+        finally:
+            watcher.cancel()
 
-    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> bool:
-        self._watcher.cancel()
-        del self._watcher  # a cancelled task refers back to us, so the request would wait for the garbage collector
-        self.left = self._block.caused(error)
-        return self.left
-
-    def _start_watching(self) -> None:
-        self._watcher = asyncio.create_task(self._watch())
-
-    async def _watch(self) -> None:
+    async def _expire_on_disconnect(self, timeout: asyncio.Timeout) -> None:
         while (await self._receive())["type"] != "http.disconnect":
             pass
-        self._block.cut()
+        timeout.reschedule(0)

@@ -1,6 +1,7 @@
 """What a request's headers ask of memory, and the headers that tell what was done."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeVar
 from urllib.parse import quote, unquote
@@ -11,7 +12,6 @@ from prompt_layers.caller import Mode, check_id
 from prompt_layers.chat import Client
 from prompt_layers.config import RecallMode
 from prompt_layers.errors import Invalid
-from prompt_layers.immutable import immutable
 
 RawHeaders = list[tuple[bytes, bytes]]
 _Choice = TypeVar("_Choice", bound=str)
@@ -28,7 +28,7 @@ _READ = {
 }
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Controls:
     mode: Mode | None = None
     recall: RecallMode | None = None

@@ -30,10 +30,11 @@ async def test_a_watched_request_is_freed_at_its_end(no_collector):
         watched.set()
         await asyncio.Event().wait()
 
-    with (outlet := ClientConnection(receive, None, [])):
+    client = ClientConnection(receive, None, [])
+    async with client.until_disconnect():
         await watched.wait()
-    alive = weakref.ref(outlet)
-    del outlet
+    alive = weakref.ref(client)
+    del client
     for _ in range(3):  # the watcher ends
         await asyncio.sleep(0)
     assert alive() is None
