@@ -1,4 +1,4 @@
-"""The HTTP application: its routes, and errors in OpenAI's shape."""
+"""The HTTP application: its routes, and its answers to errors."""
 
 import contextlib
 from collections.abc import AsyncIterator, Mapping
@@ -18,6 +18,7 @@ from proxy.auth.base_url import BaseUrlChoices
 from proxy.routes import chat, debug, health, mcp, memory, schema
 from proxy.routes.web import pages
 from proxy.routes.web.rendering import Renderer
+from proxy.wire.formats import format_of_path
 
 
 def create_app(config: Config) -> FastAPI:
@@ -42,31 +43,40 @@ def create_app(config: Config) -> FastAPI:
         app.include_router(routes.router)
     app.add_middleware(BaseUrlChoices)
     for kind in (MemstrataError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
-        app.add_exception_handler(kind, _answer)
+        app.add_exception_handler(kind, _answer_error)
     return app
 
 
-async def _answer(request: Request, error: Exception) -> Response:
+async def _answer_error(request: Request, error: Exception) -> Response:
     if isinstance(error, MemstrataError):
         extra = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}.get(error.status)
-        return error_response(error.status, error.code, str(error), extra)
+        return _error_response(request, error.status, error.code, str(error), extra)
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         where = ".".join(str(part) for part in first["loc"])
-        return error_response(400, "invalid_request", f"{where[:200]}: {first['msg'].removeprefix('Value error, ')}")
+        return _error_response(
+            request, 400, "invalid_request", f"{where[:200]}: {first['msg'].removeprefix('Value error, ')}"
+        )
     if isinstance(error, HTTPException):
         code = "not_found" if error.status_code == 404 else "invalid_request"
-        return error_response(
-            error.status_code, code, f"{error.detail}: {request.method} {request.scope['path'][:200]}", error.headers
+        return _error_response(
+            request,
+            error.status_code,
+            code,
+            f"{error.detail}: {request.method} {request.scope['path'][:200]}",
+            error.headers,
         )
     if isinstance(error, ClientDisconnect):
-        return error_response(400, "invalid_request", "The request's body broke off.")
-    return error_response(500, "internal_error", "Memstrata failed on this request. Its log has the cause.")
+        return _error_response(request, 400, "invalid_request", "The request's body broke off.")
+    return _error_response(request, 500, "internal_error", "Memstrata failed on this request. Its log has the cause.")
 
 
-def error_response(status: int, code: str, message: str, headers: Mapping[str, str] | None = None) -> Response:
+def _error_response(
+    request: Request, status: int, code: str, message: str, headers: Mapping[str, str] | None = None
+) -> Response:
     kind = "server_error" if status >= 500 else "invalid_request_error"
-    body = {"error": {"message": storable(message), "type": kind, "param": None, "code": code}}
+    error = {"message": storable(message), "type": kind, "param": None, "code": code}
+    body = format_of_path(request.scope["path"]).error_body(status, error)
     return Response(
         msgspec.json.encode(body),
         status,

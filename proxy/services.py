@@ -1,4 +1,4 @@
-"""What the routes work with, made once for each proxy process."""
+"""The store, upstreams, search and metrics that the routes need, made once for each proxy process."""
 
 import asyncio
 import contextlib
@@ -11,8 +11,8 @@ from prompt_layers.errors import NewerFormat, StoreUnavailable
 from prompt_layers.language.warmup import warm
 from prompt_layers.search.service import SearchService
 from proxy.auth.identity import Gate
-from proxy.chat.chains import Chains
 from proxy.metrics import Metrics
+from proxy.response_chains import Chains
 from proxy.upstream.router import Upstreams
 from proxy.wire.markers import Markers, load_markers
 

@@ -149,7 +149,7 @@ class SearchService:
         if self._local:
             return
         for name in ("local", "ranking", "indexing", "milvus"):
-            await asyncio.to_thread(importlib.import_module, f"prompt_layers.recall.{name}")
+            await asyncio.to_thread(importlib.import_module, f"prompt_layers.search.{name}")
         from prompt_layers.search.local import LocalIndex
         from prompt_layers.search.milvus import MilvusIndex
 

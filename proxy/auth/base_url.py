@@ -18,7 +18,8 @@ class BaseUrlChoices:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and scope["path"].startswith("/m/"):
-            parts, headers = scope["raw_path"].split(b"/")[2:], list(scope["headers"])
+            parts = scope["raw_path"].split(b"/")[2:]
+            headers = list(scope["headers"])
             sent = by_name(headers)
             while len(parts) > 2 and parts[0] in _CHOICES:
                 name = b"x-memory-" + parts[0]

@@ -15,7 +15,7 @@ from prompt_layers.operations.account import keys
 from prompt_layers.records import KEY_PREFIX, AccessKey, Owner
 from prompt_layers.store.keys import digest
 from proxy.loopback import is_loopback
-from proxy.wire.headers import by_name
+from proxy.wire.headers import bearer_of, by_name
 
 _FORWARDED = {"forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip"}
 
@@ -53,11 +53,12 @@ class Gate:
 
     def __init__(self, context: MemoryContext) -> None:
         config = context.config
-        self._store, self.keys = context.store, keys.KeyChecker(context)
+        self._store = context.store
+        self.keys = keys.KeyChecker(context)
         # If Redis is down when a proxy starts, only this file can tell it that the store is not an open one.
-        self._note = config.data_dir / f"has-keys-{digest(12, config.redis_url or '')}"
+        self._marker = config.data_dir / f"has-keys-{digest(12, config.redis_url or '')}"
         self._closed = config.api_key is not None or not is_loopback(config.host)
-        self._noted = self._note.exists()
+        self._had_marker = self._marker.exists()
 
     async def is_open(self) -> bool:
         if self._closed:
@@ -65,13 +66,13 @@ class Gate:
         if not self._store.is_ready():
             with contextlib.suppress(StoreUnavailable):
                 await self._store.ready(chat=True)
-        if self._store.had_keys is None and self._noted:
+        if self._store.had_keys is None and self._had_marker:
             raise StoreUnavailable("Redis is down, so no key can be checked.")
         if self._store.had_keys:
             self._closed = True
             with contextlib.suppress(OSError):
-                self._note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                self._note.touch()
+                self._marker.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._marker.touch()
         return not self._closed
 
     async def check(self, secret: str) -> Access:
@@ -81,18 +82,12 @@ class Gate:
             return Access.of(key)
         raise Unauthorized("This key is not known." if secret else "A key is needed: send it as a bearer token.")
 
-    async def admit(self, headers: Mapping[str, str]) -> Access:
-        secret = bearer_of(headers)
+    async def admit(self, headers: Mapping[str, str], secret: str) -> Access:
         # A key of ours is always checked: it may have been made a moment ago, and it must never go upstream.
         if secret.startswith(KEY_PREFIX) or not await self.is_open():
             return await self.check(secret)
         require_local(headers)
         return OPEN
-
-
-def bearer_of(headers: Mapping[str, str]) -> str:
-    scheme, _, token = headers.get("authorization", "").partition(" ")
-    return token.strip() if scheme.lower() == "bearer" else ""
 
 
 def require_local(headers: Mapping[str, str]) -> None:
@@ -134,7 +129,7 @@ def caller_for(access: Access, user: str | None, app: str | None, scope: str | N
     return Caller(owner, access.scope or scope or "", access.authority, bool(access.scope), access.key_id)
 
 
-def _named(headers: Mapping[str, str], access: Access, body: Mapping[str, object]) -> Caller | None:
+def _named_caller(headers: Mapping[str, str], access: Access, body: Mapping[str, object]) -> Caller | None:
     user = header(headers, "x-memory-user")
     if user is None and access.user is None:
         user = header(headers, "x-openwebui-user-id") or _field(body, "safety_identifier") or _field(body, "user")
@@ -152,16 +147,18 @@ def _field(body: Mapping[str, object], name: str) -> str | None:
 
 async def authenticate(request: HTTPConnection) -> Access:
     gate: Gate = request.app.state.services.gate
-    return await gate.admit(by_name(request.scope["headers"]))
+    headers = by_name(request.scope["headers"])
+    return await gate.admit(headers, bearer_of(headers))
 
 
 async def identify_chat(request: HTTPConnection, body: Mapping[str, object]) -> Identity:
-    return identity_of(await authenticate(request), by_name(request.scope["headers"]), body)
+    headers = by_name(request.scope["headers"])
+    return identity_of(await authenticate(request), bearer_of(headers), headers, body)
 
 
-def identity_of(access: Access, headers: Mapping[str, str], body: Mapping[str, object]) -> Identity:
-    caller = _named(headers, access, body)
-    bearer = (bearer_of(headers) or None) if access is OPEN else None
+def identity_of(access: Access, secret: str, headers: Mapping[str, str], body: Mapping[str, object]) -> Identity:
+    caller = _named_caller(headers, access, body)
+    bearer = (secret or None) if access is OPEN else None
     return Identity(caller, caller.owner.app if caller else access.app or DEFAULT_APP, bearer)
 
 
@@ -174,7 +171,8 @@ async def identify(request: HTTPConnection, body: Mapping[str, object] | None = 
 
 async def identify_app(request: HTTPConnection) -> Caller:
     """For a route that acts on many users of an app, and so needs to name none."""
-    access, headers = await authenticate(request), by_name(request.scope["headers"])
+    access = await authenticate(request)
+    headers = by_name(request.scope["headers"])
     caller = caller_for(
         access, access.user or DEFAULT_USER, header(headers, "x-memory-app"), header(headers, "x-memory-scope")
     )

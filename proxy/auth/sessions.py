@@ -7,8 +7,7 @@ from starlette.requests import Request
 from prompt_layers.context import MemoryContext
 from prompt_layers.operations.account import keys, web_sessions
 from prompt_layers.records import KEY_PREFIX
-from proxy.auth.identity import ADMIN, Access
-from proxy.services import Services
+from proxy.auth.identity import ADMIN, Access, Gate
 
 LINK_KEY_ID = "link"
 
@@ -27,13 +26,13 @@ async def issuer_of(context: MemoryContext, secret: str) -> str:
     return keys.hashed(secret) if is_stored else web_sessions.admin_issuer(context)
 
 
-async def admit(services: Services, token: str) -> Admitted | None:
-    found = await web_sessions.find_session(services.context, token)
+async def admit(context: MemoryContext, gate: Gate, token: str) -> Admitted | None:
+    found = await web_sessions.find_session(context, token)
     if found is None:
         return None
     access = ADMIN
-    if found.issuer not in (None, web_sessions.admin_issuer(services.context)):
-        if not (key := await services.gate.keys.check(found.issuer or "")):
+    if found.issuer not in (None, web_sessions.admin_issuer(context)):
+        if not (key := await gate.keys.check(found.issuer or "")):
             return None
         access = Access.of(key)
     if found.owner:

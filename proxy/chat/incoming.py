@@ -1,30 +1,34 @@
-"""A chat request, read and checked: who asks, in which form, and where it goes."""
+"""A chat request, read and checked: who asks, in which format, and where it goes."""
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from starlette.types import Receive
 
 from prompt_layers.caller import Caller
 from prompt_layers.chat import ChatRequest
 from prompt_layers.config import RecallMode
-from prompt_layers.errors import Invalid
 from prompt_layers.routing import Route
 from proxy.auth.identity import Identity, identity_of
-from proxy.chat.chains import Chain
+from proxy.response_chains import Chain
 from proxy.services import Services
-from proxy.wire import api, codec
-from proxy.wire.completions.request import Completions
-from proxy.wire.headers import RawHeaders, by_name, read_controls
-from proxy.wire.responses.request import Responses
+from proxy.wire import codec
+from proxy.wire.api import Call, model_of
+from proxy.wire.classify import chat_request
+from proxy.wire.codec import Json
+from proxy.wire.formats import WireFormat, format_of_body
+from proxy.wire.headers import Controls, RawHeaders, by_name, read_controls
+from proxy.wire.markers import Markers
 
 
 @dataclass(frozen=True, slots=True)
 class Incoming:
-    call: api.Call
+    wire_format: WireFormat
+    body: Json
+    """As the client sent it."""
+    call: Call
     request: ChatRequest
     caller: Caller | None
     route: Route
@@ -33,61 +37,60 @@ class Incoming:
     headers: Mapping[str, str] = field(repr=False)
     bearer: str | None = field(repr=False)
     began: float
-    """By `time.perf_counter`, once its body had arrived."""
+    """When its body had arrived, by `time.perf_counter`."""
 
 
-async def read_incoming(services: Services, raw: RawHeaders, receive: Receive, path: str) -> Incoming:
+async def read_incoming(services: Services, wire_format: WireFormat, raw: RawHeaders, receive: Receive) -> Incoming:
     headers = by_name(raw)
-    # The key is checked with the user, whom the body may name. Only a large or bad body is worth a check of its own.
-    if not codec.is_announced_small(headers):
-        await services.gate.admit(headers)
+    key = wire_format.read_key(headers)
+    await services.gate.admit(headers, key)  # so that no body is read for a stranger
     data = await codec.read_bytes(receive)
     began = time.perf_counter()
-    try:
-        body = await codec.parse_object(data)
-    except Invalid:
-        await services.gate.admit(headers)
-        raise
-    identity = identity_of(await services.gate.admit(headers), headers, body)
-    return await _incoming(services, identity, headers, body, path, began, large=len(data) > codec.LARGE)
+    body = await codec.parse_object(data)
+    access = await services.gate.admit(headers, key)  # the key may have been revoked while the body came
+    identity = identity_of(access, key, headers, body)
+    return await _incoming(services, wire_format, identity, headers, body, began, large=len(data) > codec.LARGE)
 
 
-async def incoming_for_preview(
-    services: Services, caller: Caller, headers: Mapping[str, str], body: codec.Json
-) -> Incoming:
-    path = api.RESPONSES if "input" in body and "messages" not in body else api.CHAT
+async def incoming_for_preview(services: Services, caller: Caller, headers: Mapping[str, str], body: Json) -> Incoming:
     identity = Identity(caller=caller, bearer=None, app=caller.owner.app)
-    return await _incoming(services, identity, headers, body, path, time.perf_counter(), large=True)
+    return await _incoming(services, format_of_body(body), identity, headers, body, time.perf_counter(), large=True)
 
 
 async def _incoming(
     services: Services,
+    wire_format: WireFormat,
     identity: Identity,
     headers: Mapping[str, str],
-    body: codec.Json,
-    path: str,
+    body: Json,
     began: float,
     *,
     large: bool,
 ) -> Incoming:
-    controls, markers = read_controls(headers), services.markers
-    route = services.upstreams.route(api.model_of(body))
+    controls = read_controls(headers)
+    route = services.upstreams.route(model_of(body))
     chain = None
-    if path == api.CHAT:
-        parse: Callable[[], api.Call] = partial(Completions, body, markers)
+    if wire_format.has_response_chains:
+        bridged = await services.upstreams.bridges(route, wire_format)
+        chain = await services.chains.resume(identity, body, bridged=bridged)
+    if large:
+        call, request = await asyncio.to_thread(_parse, wire_format, body, chain, controls, services.markers)
     else:
-        chain = await services.chains.resume(identity, body, bridged=await services.upstreams.bridges(route))
-        parse = partial(Responses, chain.body, markers, chain.previous_id)
-        if chain.conversation_id:
-            controls = replace(controls, conversation_id=chain.conversation_id, resends_all=False)
-
-    def read() -> tuple[api.Call, ChatRequest]:
-        call = parse()
-        request = call.inner(controls, markers, chain.resumes_at if chain else None)
-        if chain and chain.previous_id and chain.conversation_id:
-            request = replace(request, follows=chain.position)
-        return call, request
-
-    call, request = await asyncio.to_thread(read) if large else read()
+        call, request = _parse(wire_format, body, chain, controls, services.markers)
     recall = controls.recall or services.context.config.recall
-    return Incoming(call, request, identity.caller, route, recall, chain, headers, identity.bearer, began)
+    return Incoming(
+        wire_format, body, call, request, identity.caller, route, recall, chain, headers, identity.bearer, began
+    )
+
+
+def _parse(
+    wire_format: WireFormat, body: Json, chain: Chain | None, controls: Controls, markers: Markers
+) -> tuple[Call, ChatRequest]:
+    if chain is None:
+        call = wire_format.parse(body, markers)
+        return call, chat_request(call, controls, markers)
+    call = wire_format.parse(chain.body, markers)
+    if chain.conversation_id:
+        controls = replace(controls, conversation_id=chain.conversation_id, resends_all=False)
+    follows = chain.position if chain.previous_id and chain.conversation_id else None
+    return call, replace(chat_request(call, controls, markers), resumes_at=chain.resumes_at, follows=follows)

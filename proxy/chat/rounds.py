@@ -10,41 +10,45 @@ from proxy.services import Services
 from proxy.upstream.reply import Stream, UpstreamError, Whole, broken, malformed
 from proxy.upstream.router import blames_tools
 from proxy.wire.client_connection import ClientConnection
-from proxy.wire.codec import object_in
+from proxy.wire.codec import dumps, object_in
 from proxy.wire.headers import RawHeaders
 
-_FOLLOW_UPS = 4
-_CALLS_A_ROUND = 10
+_MOST_FOLLOW_UPS = 4
+_MOST_CALLS_PER_ROUND = 10
 _STOPPING = {"message": "The proxy is stopping.", "type": "server_error", "param": None, "code": "shutting_down"}
 _UNBUFFERED = (b"x-accel-buffering", b"no")  # or nginx holds a stream back
 
 
 class Rounds:
     def __init__(self, services: Services, incoming: Incoming, memory: TurnMemory, client: ClientConnection) -> None:
-        self._services, self._incoming, self._memory, self._client = services, incoming, memory, client
-        self.relay = incoming.call.relay(memory.tools.names)
+        self._services = services
+        self._incoming = incoming
+        self._memory = memory
+        self._client = client
+        self.relay = incoming.wire_format.relay(incoming.body, memory.tools.names)
         self._head: tuple[int, RawHeaders] = (200, [])
         self._error: UpstreamError | None = None
-        self._sent_at = self._heard_at = time.perf_counter()
+        self._sent_at = self._replied_at = time.perf_counter()
 
     @property
     def answered(self) -> bool:
-        """False if the client gets an error alone. It will ask again, so nothing is stored yet."""
+        """False if the client gets only an error. It will ask again, so nothing is stored yet."""
         return self._client.started or not (self._error or self.relay.failed)
 
     async def run(self) -> None:
         relay = self.relay
         try:
-            await self._take(await self._ask_first())
-            for remaining in reversed(range(_FOLLOW_UPS)):
+            await self._relay_reply(await self._ask_first())
+            for remaining in reversed(range(_MOST_FOLLOW_UPS)):
                 if not relay.complete or not (calls := relay.memory_calls()):
                     break
-                results = [await self._memory.run_tool(call) for call in calls[:_CALLS_A_ROUND]]
-                results += [f"Error: at most {_CALLS_A_ROUND} calls at once."] * (len(calls) - len(results))
+                results = [await self._memory.run_tool(call) for call in calls[:_MOST_CALLS_PER_ROUND]]
+                results += [f"Error: at most {_MOST_CALLS_PER_ROUND} calls at once."] * (len(calls) - len(results))
                 await self._client.write(relay.next_round(results))
-                await self._take(await self._ask(with_tools=remaining > 0))
+                await self._relay_reply(await self._ask(with_tools=remaining > 0))
         except UpstreamError as error:
-            self._error = UpstreamError(error.reply, error.cause)  # its traceback would keep the request in a cycle
+            # A copy, since the traceback would keep the request in a reference cycle.
+            self._error = UpstreamError(error.reply, error.cause, verbatim=error.verbatim)
             self._services.metrics.upstream_error(error.cause)
         except Invalid as error:
             if not self._client.started:
@@ -61,12 +65,16 @@ class Rounds:
             return *self._head, self.relay.ending()
         if self._client.started:
             return *self._head, self.relay.failure(self._error.error())
-        return self._error.reply.status, self._error.reply.headers, self._error.reply.body
+        reply = self._error.reply
+        if self._error.verbatim:
+            return reply.status, reply.headers, reply.body
+        body = self._incoming.wire_format.error_body(reply.status, self._error.error())
+        return reply.status, reply.headers, dumps(body)
 
     def timings(self) -> tuple[tuple[str, float], ...]:
         return (
             ("added", (self._sent_at - self._incoming.began) * 1000),
-            ("upstream_status", (self._heard_at - self._sent_at) * 1000),
+            ("upstream_status", (self._replied_at - self._sent_at) * 1000),
             ("total", (time.perf_counter() - self._incoming.began) * 1000),
         )
 
@@ -80,20 +88,21 @@ class Rounds:
             reply = await self._ask(with_tools=False)
             # Only now is it certain that our tools were the cause, and not the client's own.
             self._services.upstreams.note_refusal(self._incoming.route, self._incoming.call, error)
-        self._heard_at = time.perf_counter()
+        self._replied_at = time.perf_counter()
         return reply
 
     async def _ask(self, *, with_tools: bool) -> Whole | Stream:
-        incoming, memory = self._incoming, self._memory
+        incoming = self._incoming
+        memory = self._memory
         tools = memory.tools.definitions if with_tools else ()
         body = incoming.call.outgoing(memory.prompt, tools, self.relay.follow_ups)
         send = self._services.upstreams.send
-        return await send(incoming.route, incoming.call.path, body, incoming.bearer, incoming.headers)
+        return await send(incoming.route, incoming.wire_format, body, incoming.bearer, incoming.headers)
 
-    async def _take(self, reply: Whole | Stream) -> None:
+    async def _relay_reply(self, reply: Whole | Stream) -> None:
         self._head = reply.status, reply.headers
         if isinstance(reply, Stream):
-            await self._pass_on(reply)
+            await self._relay_stream(reply)
         elif self._client.started:
             raise malformed("is no stream")
         elif (whole := object_in(reply.body)) is None:
@@ -101,8 +110,10 @@ class Rounds:
         else:
             self.relay.take_whole(whole, reply.body)
 
-    async def _pass_on(self, stream: Stream) -> None:
-        relay, client, batches = self.relay, self._client, stream.events()
+    async def _relay_stream(self, stream: Stream) -> None:
+        relay = self.relay
+        client = self._client
+        batches = stream.events()
         self._services.metrics.stream_opened()
         try:
             if not client.started:
@@ -112,7 +123,7 @@ class Rounds:
                 if relay.over:
                     break
         except UpstreamError:
-            # With the finish known, a break costs only the count of tokens.
+            # After the finish reason, a break loses only the token counts.
             if not relay.complete:
                 raise
         finally:

@@ -1,4 +1,4 @@
-"""The OpenAI API. The two chat routes are plain ASGI, for speed."""
+"""The routes of the model API: chat in each wire format, the list of models, and those that are passed through."""
 
 from fastapi import APIRouter
 from starlette.requests import Request
@@ -12,17 +12,19 @@ from proxy.chat.turn import run_turn
 from proxy.routes import passthrough
 from proxy.services import Services
 from proxy.upstream.reply import UpstreamError
-from proxy.wire.api import CHAT, RESPONSES
 from proxy.wire.codec import dumps
+from proxy.wire.formats import FORMATS, WireFormat
 
 
-class _Turn:
-    def __init__(self, path: str) -> None:
-        self._path = path
+class _ChatEndpoint:
+    """Plain ASGI, since a turn writes its own reply and watches for the client to leave."""
+
+    def __init__(self, wire_format: WireFormat) -> None:
+        self._wire_format = wire_format
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         services: Services = scope["app"].state.services
-        incoming = await read_incoming(services, scope["headers"], receive, self._path)
+        incoming = await read_incoming(services, self._wire_format, scope["headers"], receive)
         await run_turn(incoming, services, receive, send)
 
 
@@ -40,11 +42,10 @@ async def _models(request: Request) -> Response:
     return Response(dumps(found), media_type="application/json")
 
 
-TURNS = {f"/v1{path}": _Turn(path) for path in (CHAT, RESPONSES)}
-
 router = APIRouter()
-for _path, _turn in TURNS.items():
-    router.add_route(_path, _turn, ["POST"], include_in_schema=False)  # type: ignore[arg-type]
+for _format in FORMATS:
+    _chat = _ChatEndpoint(_format)
+    router.add_route(f"/v1{_format.path}", _chat, ["POST"], include_in_schema=False)  # type: ignore[arg-type]
 for _path in ("/v1/models", "/v1/models/{name:path}"):
     router.add_route(_path, _models, ["GET"], include_in_schema=False)
 for _path, _endpoint, _methods in passthrough.ROUTES:

@@ -19,11 +19,11 @@ from prompt_layers.operations.facts import editing, listing, saving
 from prompt_layers.operations.forgetting import deleting, erasing
 from prompt_layers.records import Message
 from proxy import views
-from proxy.auth.identity import bearer_of, identify_app
+from proxy.auth.identity import identify_app
 from proxy.auth.sessions import base_url_of, issuer_of
 from proxy.routes import bodies
 from proxy.routes.dependencies import After, Asker, DryRun, Limit, WithContext, WithServices, errors, guarded_router
-from proxy.wire.headers import read_controls
+from proxy.wire.headers import bearer_of, read_controls
 from workers import control
 
 router = guarded_router("/v1/memory", "Memory")

@@ -40,7 +40,7 @@ _FORM_MODEL = re.compile(rb'; name="model"\r\n(?:[^\r\n]{1,200}\r\n){0,3}\r\n([^
 
 
 @dataclass(frozen=True, slots=True)
-class _Passage:
+class _Forwarded:
     services: Services
     request: Request
     identity: Identity
@@ -56,28 +56,30 @@ class _Passage:
         headers = request_headers(route, self.identity.bearer, self.request.headers)
         if not self.body:
             headers["Content-Type"] = self.request.headers.get("content-type", "application/json")
-        url, query = route.endpoint(path), self.request.scope["query_string"].decode("latin-1")
+        url = route.endpoint(path)
+        query = self.request.scope["query_string"].decode("latin-1")
         url += f"{'&' if '?' in url else '?'}{query}" if query else ""
         return await self.services.upstreams.direct.open(self.request.method, url, headers, data or None)
 
 
-class _Passing:
-    def __init__(self, ask: Callable[[_Passage], Awaitable[Whole | Stream]]) -> None:
+class _Endpoint:
+    def __init__(self, ask: Callable[[_Forwarded], Awaitable[Whole | Stream]]) -> None:
         self._ask = ask
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, services = Request(scope, receive), scope["app"].state.services
+        request = Request(scope, receive)
+        services = scope["app"].state.services
         await authenticate(request)
         data = await codec.read_bytes(receive)
         is_json = "json" in request.headers.get("content-type", "") or data.startswith(b"{")
         body = await codec.parse_object(data) if data and is_json else {}
-        passage = _Passage(services, request, await identify_chat(request, body), data, body)
+        forwarded = _Forwarded(services, request, await identify_chat(request, body), data, body)
         client = ClientConnection(receive, send, [])
         last = Whole([], b"")
         try:
             async with client.until_disconnect():
-                reply = await self._ask(passage)
-                last = reply if isinstance(reply, Whole) else await _pour(reply, client)
+                reply = await self._ask(forwarded)
+                last = reply if isinstance(reply, Whole) else await _copy_stream(reply, client)
         except UpstreamError as error:
             services.metrics.upstream_error(error.cause)
             if client.started:
@@ -93,7 +95,7 @@ def as_it_came(reply: Whole) -> Response:
     return response
 
 
-async def _pour(stream: Stream, client: ClientConnection) -> Whole:
+async def _copy_stream(stream: Stream, client: ClientConnection) -> Whole:
     try:
         await client.start(stream.status, stream.headers)
         async for piece in stream.pieces:
@@ -107,45 +109,48 @@ async def _pour(stream: Stream, client: ClientConnection) -> Whole:
     return Whole([], b"")
 
 
-async def _by_model(passage: _Passage) -> Whole | Stream:
-    upstreams, data = passage.services.upstreams, passage.data
-    path = passage.request.scope["path"].removeprefix("/v1")
-    if passage.body:
-        route = upstreams.route(model_of(passage.body))
+async def _by_model(forwarded: _Forwarded) -> Whole | Stream:
+    upstreams = forwarded.services.upstreams
+    data = forwarded.data
+    path = forwarded.request.scope["path"].removeprefix("/v1")
+    if forwarded.body:
+        route = upstreams.route(model_of(forwarded.body))
         if route.provider and path == "/embeddings":
-            return await upstreams.providers.embed(route, passage.body)
-        body = named_for(route, passage.body)
-        return await passage.open(route, path, data if body is passage.body else dumps(body))
+            return await upstreams.providers.embed(route, forwarded.body)
+        body = named_for(route, forwarded.body)
+        return await forwarded.open(route, path, data if body is forwarded.body else dumps(body))
     field = _FORM_MODEL.search(data)
     route = upstreams.route(model_of({"model": field[1].decode(errors="replace")} if field else {}))
     if field:
         data = data[: field.start(1)] + route.model.encode() + data[field.end(1) :]
-    return await passage.open(route, path, data)
+    return await forwarded.open(route, path, data)
 
 
-async def _of_the_account(passage: _Passage) -> Whole | Stream:
-    if not (caller := passage.identity.caller) or caller.authority != "admin":
+async def _of_the_account(forwarded: _Forwarded) -> Whole | Stream:
+    if not (caller := forwarded.identity.caller) or caller.authority != "admin":
         raise Forbidden("Only the admin key may use this route, since all users share the upstream's account.")
-    return await _by_model(passage)
+    return await _by_model(forwarded)
 
 
-async def _on_a_chain(passage: _Passage) -> Whole | Stream:
+async def _on_a_chain(forwarded: _Forwarded) -> Whole | Stream:
     """Counting tokens and compacting may name a previous response."""
-    route = passage.services.upstreams.route(model_of(passage.body))
-    chain = await passage.services.chains.resume(passage.identity, passage.body, bridged=False)
-    return await passage.open(
-        route, passage.request.scope["path"].removeprefix("/v1"), dumps(named_for(route, chain.body))
+    route = forwarded.services.upstreams.route(model_of(forwarded.body))
+    chain = await forwarded.services.chains.resume(forwarded.identity, forwarded.body, bridged=False)
+    return await forwarded.open(
+        route, forwarded.request.scope["path"].removeprefix("/v1"), dumps(named_for(route, chain.body))
     )
 
 
-async def _on_a_response(passage: _Passage) -> Whole | Stream:
-    services, request = passage.services, passage.request
-    response_id, rest = request.path_params["id"], request.path_params.get("rest")
-    link = await services.chains.find(passage.identity, response_id)
+async def _on_a_response(forwarded: _Forwarded) -> Whole | Stream:
+    services = forwarded.services
+    request = forwarded.request
+    response_id = request.path_params["id"]
+    rest = request.path_params.get("rest")
+    link = await services.chains.find(forwarded.identity, response_id)
     deleting = request.method == "DELETE" and not rest
     if link.upstream_id:
         path = f"/responses/{link.upstream_id}" + (f"/{rest}" if rest else "")
-        stream = await passage.open(services.upstreams.route(link.model), path, passage.data)
+        stream = await forwarded.open(services.upstreams.route(link.model), path, forwarded.data)
         if b"event-stream" in stream.content_type:
             return replace(stream, pieces=_own_events(stream, response_id, link))
         reply = await stream.read_whole()
@@ -156,7 +161,7 @@ async def _on_a_response(passage: _Passage) -> Whole | Stream:
     else:
         raise NotFound(f"The upstream did not keep response {response_id!r}.")
     if deleting:
-        await services.chains.remove(passage.identity, response_id)
+        await services.chains.remove(forwarded.identity, response_id)
     return reply
 
 
@@ -185,15 +190,15 @@ def _own(value: Json, response_id: str, link: Link) -> Json:
 
 _ALL_METHODS = ["GET", "POST", "DELETE"]
 ROUTES = [
-    *((f"/v1/responses/{name}", _Passing(_on_a_chain), ["POST"]) for name in ("input_tokens", "compact")),
-    *((f"/v1/responses/{tail}", _Passing(_on_a_response), _ALL_METHODS) for tail in ("{id}", "{id}/{rest}")),
+    *((f"/v1/responses/{name}", _Endpoint(_on_a_chain), ["POST"]) for name in ("input_tokens", "compact")),
+    *((f"/v1/responses/{tail}", _Endpoint(_on_a_response), _ALL_METHODS) for tail in ("{id}", "{id}/{rest}")),
     *(
-        (f"/v1/{name}{tail}", _Passing(_by_model), ["GET", "POST"])
+        (f"/v1/{name}{tail}", _Endpoint(_by_model), ["GET", "POST"])
         for name in _FOR_ANY_KEY
         for tail in ("", "/{rest:path}")
     ),
     *(
-        (f"/v1/{name}{tail}", _Passing(_of_the_account), _ALL_METHODS)
+        (f"/v1/{name}{tail}", _Endpoint(_of_the_account), _ALL_METHODS)
         for name in _FOR_THE_ADMIN
         for tail in ("", "/{rest:path}")
     ),

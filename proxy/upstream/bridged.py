@@ -1,30 +1,27 @@
-"""Presents an upstream's Chat Completions reply as a reply of the Responses API."""
+"""Presents an upstream's Chat Completions reply in the client's format."""
 
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from proxy.upstream.reply import Stream, UpstreamError, Whole, broken, malformed
-from proxy.wire.codec import Json, dumps, object_in
-from proxy.wire.responses.bridge_reply import Bridge
+from proxy.wire.api import ReplyBridge
+from proxy.wire.codec import dumps, object_in
 
 
-def as_response(reply: Whole | Stream, request: Json, now: float) -> Whole | Stream:
-    bridge = Bridge(request, now)
+def translate_reply(reply: Whole | Stream, bridge: ReplyBridge) -> Whole | Stream:
     if isinstance(reply, Stream):
         return replace(reply, pieces=_frames(reply, bridge))
     completion = object_in(reply.body) or {}
     if not completion.get("choices"):
-        raise (
-            UpstreamError.refusal(replace(reply, status=502))
-            if completion.get("error")
-            else malformed("has no choices")
-        )
+        if completion.get("error"):
+            raise UpstreamError.refusal(replace(reply, status=502))
+        raise malformed("has no choices")
     bridge.take(completion)
     bridge.end()
     return replace(reply, body=dumps(bridge.response))
 
 
-async def _frames(stream: Stream, bridge: Bridge) -> AsyncIterator[bytes]:
+async def _frames(stream: Stream, bridge: ReplyBridge) -> AsyncIterator[bytes]:
     yield bridge.begin()
     async for events in stream.events():
         for event in events:

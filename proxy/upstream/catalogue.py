@@ -25,7 +25,7 @@ _WINDOW_FIELDS = ("max_model_len", "loaded_context_length", "context_length", "c
 
 
 @dataclass(frozen=True, slots=True)
-class Told:
+class ServerInfo:
     """What a server says of its windows."""
 
     by_model: dict[str, int] = field(default_factory=dict)
@@ -43,9 +43,10 @@ class _Price(msgspec.Struct):
 
 class Catalogue:
     def __init__(self, direct: Direct, clock: Callable[[], float] = time.monotonic) -> None:
-        self._direct, self._clock = direct, clock
+        self._direct = direct
+        self._clock = clock
         self._table = asyncio.create_task(asyncio.to_thread(_read_price_table))
-        self._told: dict[str, Told] = {}
+        self._infos: dict[str, ServerInfo] = {}
         self._asking: dict[str, tuple[float, asyncio.Task[None]]] = {}
 
     async def close(self) -> None:
@@ -58,11 +59,11 @@ class Catalogue:
         if route.provider == "ollama_chat":
             base = os.environ.get("OLLAMA_API_BASE", "").rstrip("/")
             route = Route(route.model.partition("/")[2], url=f"{base}/v1")
-            return (await self._told_by(f"{base}/v1", route)).window(route.model) if base else None
+            return (await self._info_of(f"{base}/v1", route)).window(route.model) if base else None
         if route.url and not is_hosted(route.url):
-            told = await self._told_by(route.url, route)
+            info = await self._info_of(route.url, route)
             # Ollama's window is its own setting, whatever the model could take.
-            if (window := told.window(route.model)) or told.is_ollama:
+            if (window := info.window(route.model)) or info.is_ollama:
                 return window
         table = self._table.result() if self._table.done() else await asyncio.shield(self._table)
         return table.get(route.model) or (table.get(route.model.partition("/")[2]) if route.provider else None)
@@ -71,8 +72,8 @@ class Catalogue:
         """llama.cpp and Ollama answer to /v1/responses, but keep none, and llama.cpp's events trip OpenAI's SDK."""
         if not route.url or is_hosted(route.url):
             return False
-        told = await self._told_by(route.url, route)
-        return told.is_ollama or told.for_all is not None
+        info = await self._info_of(route.url, route)
+        return info.is_ollama or info.for_all is not None
 
     async def get(self, route: Route, url: str, bearer: str | None = None) -> Json:
         try:
@@ -83,7 +84,7 @@ class Catalogue:
             raise stalled(_ASK_SECONDS) from None
         return object_in(reply.body) or {}
 
-    async def ask(self, route: Route) -> Told | None:
+    async def ask(self, route: Route) -> ServerInfo | None:
         """llama.cpp tells in /props, vLLM in /v1/models, and Ollama in /api/ps. None if the server is not there."""
         root = route.endpoint("").partition("?")[0].removesuffix("/v1")
         urls = (route.endpoint("/models"), f"{root}/props", f"{root}/api/ps")
@@ -96,7 +97,7 @@ class Catalogue:
             if (window := next(filter(None, (as_count(model.get(name)) for name in _WINDOW_FIELDS)), None))
         }
         for_all = as_count(as_object(props.get("default_generation_settings")).get("n_ctx"))
-        return Told(by_model, for_all or None, is_ollama="models" in running)
+        return ServerInfo(by_model, for_all or None, is_ollama="models" in running)
 
     async def _get_if_there(self, route: Route, url: str) -> Json:
         try:
@@ -104,22 +105,22 @@ class Catalogue:
         except UpstreamError:
             return {}
 
-    async def _told_by(self, url: str, route: Route) -> Told:
+    async def _info_of(self, url: str, route: Route) -> ServerInfo:
         """Only a server's first requests wait, and briefly. Later ones use what is known while it is asked anew."""
         asked_at, task = self._asking.get(url, (-math.inf, None))
         if task is None or self._clock() - asked_at > _FRESH_SECONDS:
             task = asyncio.create_task(self._learn(url, route))
             self._asking[url] = self._clock(), task
-        if url not in self._told:
+        if url not in self._infos:
             await asyncio.wait([task], timeout=_FIRST_WAIT)
-            self._told.setdefault(url, Told())
-        return self._told[url]
+            self._infos.setdefault(url, ServerInfo())
+        return self._infos[url]
 
     async def _learn(self, url: str, route: Route) -> None:
-        if told := await self.ask(route):
+        if info := await self.ask(route):
             # Ollama lists only the models that are loaded now.
-            known = self._told[url].by_model if told.is_ollama and url in self._told else {}
-            self._told[url] = Told(known | told.by_model, told.for_all, told.is_ollama)
+            known = self._infos[url].by_model if info.is_ollama and url in self._infos else {}
+            self._infos[url] = ServerInfo(known | info.by_model, info.for_all, info.is_ollama)
 
 
 def _read_price_table() -> dict[str, int]:

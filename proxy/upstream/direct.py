@@ -37,7 +37,7 @@ class Direct:
             connector=aiohttp.TCPConnector(
                 limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS, ssl=ssl.create_default_context()
             ),
-            timeout=aiohttp.ClientTimeout(connect=config.connect_timeout, sock_read=config.idle_timeout),
+            timeout=aiohttp.ClientTimeout(connect=config.connect_timeout),
             cookie_jar=aiohttp.DummyCookieJar(),  # all users share the session
             max_field_size=_HEADER_BYTES,
             trace_configs=[tracing],
@@ -48,8 +48,7 @@ class Direct:
 
     async def open(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None) -> Stream:
         try:
-            # aiohttp's read timeout starts only when the body is sent, and a stuck server may never take it.
-            async with asyncio.timeout(self._config.connect_timeout + self._config.idle_timeout):
+            async with asyncio.timeout(self._config.idle_timeout):
                 response = await self._request(method, url, headers, body)
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self._translate(error, url) from None
@@ -96,8 +95,12 @@ class Direct:
 
     async def _read(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         try:
-            while piece := await response.content.readany():
-                yield piece
+            while not response.content.at_eof():
+                # Not aiohttp's `sock_read`, which never fires once a chunk was malformed.
+                async with asyncio.timeout(self._config.idle_timeout):
+                    piece = await response.content.readany()
+                if piece:
+                    yield piece
         except TimeoutError:
             raise stalled(self._config.idle_timeout) from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError):

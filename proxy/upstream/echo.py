@@ -7,8 +7,9 @@ from collections.abc import AsyncIterator
 from prompt_layers.routing import ECHO
 from proxy.upstream.reply import JSON_TYPE, STREAM_TYPE, Stream, Whole
 from proxy.wire import sse
-from proxy.wire.api import read_content, tool_name
+from proxy.wire.api import tool_name
 from proxy.wire.codec import Json, as_object, as_objects, dumps
+from proxy.wire.messages import read_content
 
 _NO_USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
 

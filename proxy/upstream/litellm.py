@@ -42,7 +42,8 @@ class Providers:
             await self._litellm.close_litellm_async_clients()
 
     async def send(self, route: Route, body: Json) -> Whole | Stream:
-        litellm, arguments = await self._load(), _arguments(body, _ALLOWED)
+        litellm = await self._load()
+        arguments = _arguments(body, _ALLOWED)
         _refuse_remote_tools(arguments)
         if "claude" in route.model or route.provider == "anthropic":
             mark_for_cache(arguments)
@@ -65,7 +66,8 @@ class Providers:
         return Stream([STREAM_TYPE, *headers], self._frames(first, reply, route), close)
 
     async def embed(self, route: Route, body: Json) -> Whole:
-        litellm, arguments = await self._load(), _arguments(body, _ALLOWED_FOR_EMBEDDINGS)
+        litellm = await self._load()
+        arguments = _arguments(body, _ALLOWED_FOR_EMBEDDINGS)
         try:
             reply = await litellm.aembedding(
                 **arguments, **route.litellm_arguments(), timeout=self._config.idle_timeout
@@ -108,7 +110,8 @@ class Providers:
         if isinstance(error, UpstreamError):
             return error
         error = getattr(error, "original_exception", None) or error
-        kind, status = type(error).__name__, getattr(error, "status_code", None)
+        kind = type(error).__name__
+        status = getattr(error, "status_code", None)
         if isinstance(error, TimeoutError) or kind == "Timeout":
             return stalled(self._config.idle_timeout)
         message = str(getattr(error, "message", error)).partition("\nTraceback")[0].removeprefix("litellm.")

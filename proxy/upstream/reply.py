@@ -55,10 +55,14 @@ class Stream:
 class UpstreamError(MemstrataError):
     """The upstream's refusal as it came, or our account of why it gave no answer."""
 
-    status, code = 502, "upstream_error"
+    status = 502
+    code = "upstream_error"
 
-    def __init__(self, reply: Whole, cause: str) -> None:
-        self.reply, self.cause = reply, cause
+    def __init__(self, reply: Whole, cause: str, *, verbatim: bool = False) -> None:
+        self.reply = reply
+        self.cause = cause
+        self.verbatim = verbatim
+        """The reply's body is the upstream's own."""
         super().__init__(self.error()["message"])
 
     @classmethod
@@ -76,7 +80,7 @@ class UpstreamError(MemstrataError):
             page = " ".join(reply.body[:2000].decode(errors="replace").split())
             message = f"The upstream answered {reply.status}: {page or 'no reason given'}"
             return cls.of(reply.status, str(reply.status), message, reply.headers)
-        return cls(reply, str(reply.status))
+        return cls(reply, str(reply.status), verbatim=True)
 
     def error(self) -> Json:
         """The object that belongs under "error". Servers differ in where they put it."""

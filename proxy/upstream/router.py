@@ -1,4 +1,4 @@
-"""All upstreams behind one door: direct HTTP, LiteLLM and the echo model, and what has been learned of each."""
+"""Sends a request to its upstream (direct HTTP, LiteLLM or the echo model), and remembers what each one supports."""
 
 import re
 import time
@@ -11,19 +11,19 @@ from prompt_layers.errors import BadConfig, MemstrataError
 from prompt_layers.routing import ECHO, Route, route_for
 from proxy.loopback import is_loopback
 from proxy.upstream import survey
-from proxy.upstream.bridged import as_response
+from proxy.upstream.bridged import translate_reply
 from proxy.upstream.catalogue import Catalogue
 from proxy.upstream.direct import Direct
 from proxy.upstream.echo import echo
 from proxy.upstream.headers import request_headers
 from proxy.upstream.litellm import Providers
 from proxy.upstream.reply import Stream, UpstreamError, Whole
-from proxy.wire.api import CHAT, RESPONSES, Call
+from proxy.wire.api import Call
 from proxy.wire.codec import Json, dumps
-from proxy.wire.responses.bridge_request import to_chat
+from proxy.wire.formats import COMPLETIONS, ChatBridge, WireFormat
 
 _DAY = 86_400
-_MOST_LESSONS = 10_000
+_MOST_OBSERVATIONS = 10_000
 _NO_SUCH_ROUTE = (404, 405, 501)
 # Ollama and vLLM answer 400, OpenRouter 404, llama.cpp 500.
 _REFUSAL_STATUSES = (400, 404, 422, 500, 501)
@@ -32,29 +32,32 @@ _ABOUT_SIZE = re.compile(rb"context.(?:length|size|window)|too (?:long|large)", 
 _ABOUT_ONE_CALL = re.compile(rb"tool_use_failed|failed to (?:parse|call)|error parsing", re.IGNORECASE)
 
 
-class _Lessons:
-    """Models of which something was learned in the last day."""
+class _Observations:
+    """A set of models, each with a kind of request. An entry expires after a day."""
 
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
         self._at: dict[tuple[str | None, str, str], float] = {}
 
-    def note(self, route: Route, occasion: str) -> None:
-        self._at.pop((route.url, route.model, occasion), None)
-        self._at[route.url, route.model, occasion] = self._clock()
-        if len(self._at) > _MOST_LESSONS:
+    def add(self, route: Route, kind: str) -> None:
+        self._at.pop((route.url, route.model, kind), None)
+        self._at[route.url, route.model, kind] = self._clock()
+        if len(self._at) > _MOST_OBSERVATIONS:
             del self._at[next(iter(self._at))]
 
-    def hold(self, route: Route, occasion: str) -> bool:
-        at = self._at.get((route.url, route.model, occasion))
+    def has(self, route: Route, kind: str) -> bool:
+        at = self._at.get((route.url, route.model, kind))
         return at is not None and self._clock() - at < _DAY
 
 
 class Upstreams:
     def __init__(self, config: Config, clock: Callable[[], float] = time.time) -> None:
-        self._config, self._clock = config, clock
+        self._config = config
+        self._clock = clock
         self.providers = Providers(config)
-        self._refusing, self._lacking, self._serving = _Lessons(clock), _Lessons(clock), _Lessons(clock)
+        self._refuses_tools = _Observations(clock)
+        self._lacks_path = _Observations(clock)
+        self._serves_path = _Observations(clock)
 
     async def start(self) -> None:
         for url in filter(None, (self._config.upstream_url, *(row.upstream for row in self._config.models))):
@@ -92,42 +95,49 @@ class Upstreams:
         return await survey.probe(self._config, self._catalogue)
 
     def refuses_tools(self, route: Route, call: Call) -> bool:
-        return self._refusing.hold(route, call.path) or self._refusing.hold(route, _occasion(call))
+        return self._refuses_tools.has(route, call.path) or self._refuses_tools.has(route, _request_kind(call))
 
     def note_refusal(self, route: Route, call: Call, error: UpstreamError) -> None:
-        """A call that the model botched says nothing of its next."""
+        """One malformed tool call by the model does not count as a refusal of tools."""
         if not _ABOUT_ONE_CALL.search(error.reply.body[:2000]):
-            self._refusing.note(route, _occasion(call))
+            self._refuses_tools.add(route, _request_kind(call))
 
-    async def bridges(self, route: Route) -> bool:
-        """Its Responses API is made of Chat Completions here."""
-        known = not route.url or route.bridge_responses or self._lacking.hold(route, RESPONSES)
-        return known or await self._catalogue.has_partial_responses(route)
+    async def bridges(self, route: Route, wire_format: WireFormat) -> bool:
+        """Whether this format's requests go to the upstream as Chat Completions."""
+        if not wire_format.bridge:
+            return False
+        if not route.url or route.bridge_responses or self._lacks_path.has(route, wire_format.path):
+            return True
+        return await self._catalogue.has_partial_responses(route)
 
     async def send(
-        self, route: Route, path: str, body: Json, bearer: str | None, theirs: Mapping[str, str]
+        self, route: Route, wire_format: WireFormat, body: Json, bearer: str | None, client_headers: Mapping[str, str]
     ) -> Whole | Stream:
-        """Raises UpstreamError unless the status is 2xx. `theirs` are the client's headers."""
-        headers = request_headers(route, bearer, theirs)
-        if path == CHAT:
-            return await self._call(route, CHAT, body, headers)
-        if await self.bridges(route):
-            return await self._bridge(route, body, headers)
+        """Raises UpstreamError unless the status is 2xx."""
+        headers = request_headers(route, bearer, client_headers)
+        path = wire_format.path
+        if not wire_format.bridge:
+            return await self._call(route, path, body, headers)
+        if await self.bridges(route, wire_format):
+            return await self._call_bridged(route, wire_format.bridge, body, headers)
         try:
-            reply = await self._call(route, RESPONSES, body, headers)
+            reply = await self._call(route, path, body, headers)
         except UpstreamError as error:
             # A 404 also answers an unknown model or id. Only the older API's success proves the newer one missing.
-            doubtful = self._serving.hold(route, RESPONSES) or body.get("previous_response_id") or blames_tools(error)
+            doubtful = self._serves_path.has(route, path) or body.get("previous_response_id") or blames_tools(error)
             if error.reply.status not in _NO_SUCH_ROUTE or doubtful:
                 raise
-            reply = await self._bridge(route, body, headers)
-            self._lacking.note(route, RESPONSES)
+            reply = await self._call_bridged(route, wire_format.bridge, body, headers)
+            self._lacks_path.add(route, path)
         else:
-            self._serving.note(route, RESPONSES)
+            self._serves_path.add(route, path)
         return reply
 
-    async def _bridge(self, route: Route, body: Json, headers: Mapping[str, str]) -> Whole | Stream:
-        return as_response(await self._call(route, CHAT, to_chat(body), headers), body, self._clock())
+    async def _call_bridged(
+        self, route: Route, bridge: ChatBridge, body: Json, headers: Mapping[str, str]
+    ) -> Whole | Stream:
+        reply = await self._call(route, COMPLETIONS.path, bridge.request(body), headers)
+        return translate_reply(reply, bridge.reply(body, self._clock()))
 
     async def _call(self, route: Route, path: str, body: Json, headers: Mapping[str, str]) -> Whole | Stream:
         if route.provider:
@@ -138,16 +148,17 @@ class Upstreams:
         return await self.direct.call(route.endpoint(path), headers, data, streamed=bool(body.get("stream")))
 
 
-def _occasion(call: Call) -> str:
+def _request_kind(call: Call) -> str:
     """Some models take tools, but not ours beside a built-in one of the client's."""
     return f"{call.path} with tools" if call.tools else call.path
 
 
 def named_for(route: Route, body: Json) -> Json:
+    """The body with the model's name as the upstream knows it."""
     return body if body.get("model", "") == route.model or not route.model else body | {"model": route.model}
 
 
 def blames_tools(error: UpstreamError) -> bool:
-    """Servers word it in many ways, and a request without tools soon shows whether it was so."""
+    """Whether the error may be a refusal of tools. The test is loose, since a retry without tools settles it."""
     said = error.reply.body[:2000]
     return error.reply.status in _REFUSAL_STATUSES and bool(_ABOUT_TOOLS.search(said)) and not _ABOUT_SIZE.search(said)

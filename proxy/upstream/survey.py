@@ -53,25 +53,25 @@ async def _probe(config: Config, catalogue: Catalogue, row: ModelRow | None) -> 
         without_secrets = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
         name += f" ({route.provider or without_secrets})"
         asked = _can_ask(route, None)
-        told = None
+        info = None
         if asked and route.url:
             try:
                 await catalogue.get(route, route.endpoint("/models"))
             except UpstreamError as error:
                 if not _absent(error):
                     raise
-            told = None if is_hosted(route.url) else await catalogue.ask(route)
+            info = None if is_hosted(route.url) else await catalogue.ask(route)
         windows = []
         for model in await _models(config, catalogue, row, None):
             own = route_for(config, model["id"])
-            window = config.context_tokens or own.window or (told and told.window(own.model))
+            window = config.context_tokens or own.window or (info and info.window(own.model))
             windows.append((model["id"], window or await catalogue.window(own)))
     except UpstreamError as error:
         refused = error.cause.isdigit()
         return Probe(name, f"It answers {error.cause}." if refused else str(error), True, bool(route.key))
     except MemstrataError as error:
         return Probe(name, str(error))
-    return Probe(name, None, asked, bool(route.key), tuple(windows), bool(told and told.is_ollama))
+    return Probe(name, None, asked, bool(route.key), tuple(windows), bool(info and info.is_ollama))
 
 
 async def _models(config: Config, catalogue: Catalogue, row: ModelRow | None, bearer: str | None) -> list[Json]:

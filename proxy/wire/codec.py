@@ -3,7 +3,6 @@
 import asyncio
 import json
 import math
-from collections.abc import Mapping
 from typing import Any, NoReturn
 
 import msgspec
@@ -71,11 +70,6 @@ def as_count(value: object) -> int | None:
     return value if type(value) is int and 0 <= value < 2**53 else None
 
 
-def is_announced_small(headers: Mapping[str, str]) -> bool:
-    length = headers.get("content-length", "")
-    return length.isdecimal() and len(length) < 10 and int(length) <= LARGE
-
-
 async def read_bytes(receive: Receive) -> bytes:
     pieces: list[bytes] = []
     size = 0
@@ -105,7 +99,9 @@ async def parse_object(data: bytes) -> Json:
 
 def _values(data: bytes) -> int:
     """The commas and opening brackets outside strings, counted in slices between which other threads run."""
-    count, inside, carried = 0, False, b""
+    count = 0
+    inside = False
+    carried = b""
     for start in range(0, len(data), _SLICE):
         piece = (carried + data[start : start + _SLICE]).replace(b"\\\\", b"").replace(b'\\"', b"")
         carried = b"\\" if piece.endswith(b"\\") else b""

@@ -9,7 +9,7 @@ _GROWING = ("thinking", "text", "summary")
 
 
 @dataclass(slots=True)
-class Slot:
+class StreamedCall:
     """One tool call."""
 
     id: str = ""
@@ -25,15 +25,15 @@ class Slot:
         return {"id": self.id, "type": "function", "function": function} | self.extras
 
 
-class Draft:
+class StreamedMessage:
     def __init__(self) -> None:
-        self.slots: list[Slot] = []
-        self._by_index: dict[int | None, Slot] = {}
+        self.calls: list[StreamedCall] = []
+        self._by_index: dict[int | None, StreamedCall] = {}
         self._texts: dict[str, list[str]] = {}
         self._others: Json = {}
 
     def add(self, delta: Json) -> None:
-        """All but its tool calls."""
+        """Adds all of a delta but its tool calls."""
         for name, value in delta.items():
             if not value or name in ("role", "tool_calls"):
                 continue
@@ -45,28 +45,30 @@ class Draft:
             elif name != "provider_specific_fields":  # LiteLLM's second copy of the same
                 self._others[name] = value
 
-    def add_call(self, piece: Json) -> Slot:
-        index, id_ = as_count(piece.get("index")), as_text(piece.get("id"))
+    def add_call(self, piece: Json) -> StreamedCall:
+        index = as_count(piece.get("index"))
+        id_ = as_text(piece.get("id"))
         function = as_object(piece.get("function"))
-        name, arguments = as_text(function.get("name")), function.get("arguments")
-        slot = self._by_index.get(index)
+        name = as_text(function.get("name"))
+        arguments = function.get("arguments")
+        streamed = self._by_index.get(index)
         # Some servers give every call the index 0, or none.
-        if slot is None or (name and id_ and slot.id and id_ != slot.id):
-            slot = self._by_index[index] = Slot()
-            self.slots.append(slot)
-        slot.id = slot.id or id_
-        if name != slot.name:  # some repeat it in every piece
-            slot.name += name
+        if streamed is None or (name and id_ and streamed.id and id_ != streamed.id):
+            streamed = self._by_index[index] = StreamedCall()
+            self.calls.append(streamed)
+        streamed.id = streamed.id or id_
+        if name != streamed.name:  # some repeat it in every piece
+            streamed.name += name
         if arguments:
-            slot.arguments.append(arguments_text(arguments))
+            streamed.arguments.append(arguments_text(arguments))
         for key, value in piece.items():
             if value and key not in ("index", "id", "function"):
-                slot.extras[key] = value
-        return slot
+                streamed.extras[key] = value
+        return streamed
 
     def message(self) -> Json:
         texts = {name: "".join(pieces) for name, pieces in self._texts.items()}
-        calls = {"tool_calls": [slot.whole() for slot in self.slots]} if self.slots else {}
+        calls = {"tool_calls": [streamed.whole() for streamed in self.calls]} if self.calls else {}
         return {"role": "assistant", "content": None} | self._others | texts | calls
 
 

@@ -1,7 +1,7 @@
 """What a request's headers ask of memory, and the headers that tell what was done."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TypeVar
 from urllib.parse import quote, unquote
@@ -34,28 +34,35 @@ class Controls:
     recall: RecallMode | None = None
     conversation_id: str | None = None
     resends_all: bool = False
-    client: Client = Client()
+    client: Client = field(default_factory=Client)
 
 
 def by_name(raw: RawHeaders) -> dict[str, str]:
-    """Starlette's own mapping searches the whole list at each look-up. As there, the first of a name counts."""
+    """If a header is repeated, the first counts, as in Starlette."""
     return {name.decode("latin-1"): value.decode("latin-1") for name, value in reversed(raw)}
+
+
+def bearer_of(headers: Mapping[str, str]) -> str:
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
 
 
 def read_controls(headers: Mapping[str, str]) -> Controls:
     given = {name: _value(headers[name]) for name in _READ.intersection(headers)}
-    mode = _one_of("X-Memory-Mode", chosen, _MODES) if (chosen := given.get("x-memory-mode")) else None
-    recall = _one_of("X-Memory-Recall", chosen, _RECALLS) if (chosen := given.get("x-memory-recall")) else None
+    mode = _one_of("X-Memory-Mode", given.get("x-memory-mode"), _MODES)
+    recall = _one_of("X-Memory-Recall", given.get("x-memory-recall"), _RECALLS)
     if given.get("x-openwebui-task") or (given.get("x-openwebui-chat-id") or "").startswith(_WITHOUT_MEMORY):
         mode = "off"
     own = given.get("x-memory-conversation")
     conversation = own or next(filter(None, map(given.get, _CLIENTS_CONVERSATION)), None)
-    timezone, plan = given.get("x-memory-timezone"), given.get("x-memory-plan")
+    timezone = given.get("x-memory-timezone")
+    plan = given.get("x-memory-plan")
     if timezone and not (len(timezone) <= limits.ID_CHARS and _is_timezone(timezone)):
         raise Invalid(f"X-Memory-Timezone must name a time zone, such as Europe/Oslo; it is {timezone[:50]!r}.")
     if plan and len(plan) > limits.ID_CHARS:
         raise Invalid(f"X-Memory-Plan may have {limits.ID_CHARS} characters; it has {len(plan)}.")
-    name, email = given.get("x-openwebui-user-name"), given.get("x-openwebui-user-email")
+    name = given.get("x-openwebui-user-name")
+    email = given.get("x-openwebui-user-email")
     return Controls(
         mode=mode,
         recall=recall,
@@ -92,7 +99,9 @@ def _value(value: str) -> str | None:
         return value.strip() or None
 
 
-def _one_of(name: str, value: str, choices: tuple[_Choice, ...]) -> _Choice:
+def _one_of(name: str, value: str | None, choices: tuple[_Choice, ...]) -> _Choice | None:
+    if value is None:
+        return None
     for choice in choices:
         if choice == value.lower():
             return choice

@@ -79,7 +79,8 @@ class _Rules:
             return False
         text = _ends(text).lstrip().replace("’", "'")
         lower = text.lower()
-        found, opens = self._phrases.found_in(lower), lower.startswith(self._starts)
+        found = self._phrases.found_in(lower)
+        opens = lower.startswith(self._starts)
         if self._all_have_phrases and not (found or opens):
             return False
         holds = found.__contains__

@@ -28,7 +28,8 @@ class Splitter:
     def feed(self, piece: bytes) -> list[Event]:
         if not piece:
             return []
-        after_return, self._after_return = self._after_return, piece.endswith(b"\r")
+        after_return = self._after_return
+        self._after_return = piece.endswith(b"\r")
         if after_return:
             piece = piece.removeprefix(b"\n")
         if b"\r" in piece:

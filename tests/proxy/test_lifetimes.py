@@ -10,10 +10,11 @@ from unittest.mock import Mock
 import pytest
 
 from prompt_layers.store.responses import Link
-from proxy.chat.chains import Chains, _Recent
 from proxy.chat.rounds import Rounds
+from proxy.response_chains import Chains, _Recent
 from proxy.upstream.reply import UpstreamError
 from proxy.wire.client_connection import ClientConnection
+from proxy.wire.formats import COMPLETIONS
 
 
 @pytest.fixture
@@ -46,7 +47,7 @@ async def test_a_request_that_the_upstream_refused_is_freed_at_its_end(no_collec
 
     services, memory = Mock(), Mock()
     services.upstreams.send, memory.tools.names = refuse, ()
-    rounds = Rounds(services, Mock(), memory, ClientConnection(None, None, []))
+    rounds = Rounds(services, Mock(wire_format=COMPLETIONS, body={}), memory, ClientConnection(None, None, []))
     await rounds.run()
     assert rounds.last_bytes()[0] == 429
     alive = weakref.ref(rounds)

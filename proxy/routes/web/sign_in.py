@@ -21,7 +21,7 @@ async def sign_in(visit: Visit) -> Response:
     context, given = visit.context, visit.form.get("key", "").strip()
     if link := web_sessions.LINK.search(given):
         token = link.group()
-        if not (admitted := await sessions.admit(visit.services, token)):
+        if not (admitted := await sessions.admit(visit.context, visit.services.gate, token)):
             raise Unauthorized("This link has expired or was revoked. Ask for a new one.")
         assert admitted.expires_at
         seconds = round(admitted.expires_at - context.clock())
@@ -40,7 +40,7 @@ async def sign_in(visit: Visit) -> Response:
 
 async def sign_out(visit: Visit) -> Response:
     if token := visit.request.cookies.get(visit.cookie_name):
-        if admitted := await sessions.admit(visit.services, token):
+        if admitted := await sessions.admit(visit.context, visit.services.gate, token):
             whose.require_match(visit.named, admitted.access)
         await web_sessions.close_session(visit.context, token)
     response = RedirectResponse("/" if await visit.services.gate.is_open() else "/sign-in", 303)

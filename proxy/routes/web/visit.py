@@ -15,10 +15,11 @@ from prompt_layers.errors import Forbidden, Invalid, MemstrataError, TooLarge, U
 from prompt_layers.store.keys import digest
 from prompt_layers.zones import zone_of
 from proxy.auth import sessions
-from proxy.auth.identity import Access, authenticate, bearer_of, caller_for, header
+from proxy.auth.identity import Access, authenticate, caller_for, header
 from proxy.routes.web import whose
 from proxy.routes.web.rendering import Renderer
 from proxy.services import Services
+from proxy.wire.headers import bearer_of
 
 _FORM_BYTES = 2**20
 _HEADERS = {
@@ -175,7 +176,7 @@ def _require_own_page(headers: Mapping[str, str]) -> None:
 async def _identify(visit: Visit) -> None:
     request = visit.request
     if token := request.cookies.get(visit.cookie_name):
-        visit.admitted = await sessions.admit(visit.services, token)
+        visit.admitted = await sessions.admit(visit.context, visit.services.gate, token)
     if visit.admitted is None:
         access = await authenticate(request)
         visit.admitted = sessions.Admitted(access, await sessions.issuer_of(visit.context, bearer_of(request.headers)))

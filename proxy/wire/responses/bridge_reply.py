@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from proxy.wire import sse
 from proxy.wire.codec import Json, as_count, as_object, as_objects, as_text, object_in
-from proxy.wire.deltas import Draft, Slot
+from proxy.wire.deltas import StreamedCall, StreamedMessage
 from proxy.wire.responses.bridge_request import CALL_EXTRAS, THOUGHTS, seal
 
 _ECHOED = ("model", "instructions", "temperature", "top_p", "max_output_tokens", "reasoning", "user")
@@ -34,7 +34,7 @@ class Bridge:
             "output": self._output,
         }
         self.reason = ""
-        self._draft = Draft()
+        self._deltas = StreamedMessage()
         self._open: Json | None = None
         self._pieces: list[str] = []
         self._usage: Json = {}
@@ -48,9 +48,9 @@ class Bridge:
         choice = next(iter(as_objects(chunk.get("choices"))), {})
         self.reason = as_text(choice.get("finish_reason")) or self.reason
         delta = as_object(choice.get("delta") or choice.get("message"))
-        self._draft.add({name: delta[name] for name in THOUGHTS if name in delta})
+        self._deltas.add({name: delta[name] for name in THOUGHTS if name in delta})
         for number, piece in enumerate(as_objects(delta.get("tool_calls"))):
-            self._draft.add_call(piece if "delta" in choice else piece | {"index": number})
+            self._deltas.add_call(piece if "delta" in choice else piece | {"index": number})
         frames: list[bytes] = []
         thought = as_text(delta.get("reasoning_content") or delta.get("reasoning"))
         if thought or (not self._output and any(delta.get(name) for name in THOUGHTS)):
@@ -61,8 +61,8 @@ class Bridge:
 
     def end(self) -> bytes:
         frames = list(self._close())
-        for slot in self._draft.slots:
-            frames += self._call(slot)
+        for streamed in self._deltas.calls:
+            frames += self._call(streamed)
         cut = _CUT_SHORT.get(self.reason)
         status = "incomplete" if cut else "completed"
         self.response |= {"status": status, "incomplete_details": cut and {"reason": cut}, "usage": _usage(self._usage)}
@@ -89,23 +89,32 @@ class Bridge:
         if item["type"] == "message":
             item["content"] = [part]
         else:
-            thoughts = {name: value for name, value in self._draft.message().items() if name in THOUGHTS}
+            thoughts = {name: value for name, value in self._deltas.message().items() if name in THOUGHTS}
             item |= {"summary": [part], "encrypted_content": seal(thoughts)}
         yield self._done(item)
-        self._open, self._pieces = None, []
+        self._open = None
+        self._pieces = []
 
-    def _call(self, slot: Slot) -> Iterator[bytes]:
-        value = "".join(slot.arguments) or "{}"
-        kind, field = "function_call", "arguments"
-        if slot.name in self._custom:
-            kind, field = "custom_tool_call", "input"
+    def _call(self, streamed: StreamedCall) -> Iterator[bytes]:
+        value = "".join(streamed.arguments) or "{}"
+        kind = "function_call"
+        field = "arguments"
+        if streamed.name in self._custom:
+            kind = "custom_tool_call"
+            field = "input"
             value = as_text(as_object(object_in(value.encode(errors="replace"))).get("input")) or value
-        item = {"type": kind, "id": _new_id("fc"), "call_id": slot.id or _new_id("call"), "name": slot.name, field: ""}
-        item |= {name: slot.extras[name] for name in CALL_EXTRAS if name in slot.extras}
+        item = {
+            "type": kind,
+            "id": _new_id("fc"),
+            "call_id": streamed.id or _new_id("call"),
+            "name": streamed.name,
+            field: "",
+        }
+        item |= {name: streamed.extras[name] for name in CALL_EXTRAS if name in streamed.extras}
         yield self._add(item)
         item[field] = value
         yield self._event(f"{kind}_{field}.delta", **self._place(), delta=value)
-        yield self._event(f"{kind}_{field}.done", **self._place(), name=slot.name, **{field: value})
+        yield self._event(f"{kind}_{field}.done", **self._place(), name=streamed.name, **{field: value})
         yield self._done(item)
 
     def _add(self, item: Json) -> bytes:

@@ -4,8 +4,8 @@ import base64
 import binascii
 
 from prompt_layers.errors import Invalid
-from proxy.wire.api import INSTRUCTION_ROLES, paragraphs, read_content
 from proxy.wire.codec import Json, as_object, as_objects, as_text, dumps, object_in
+from proxy.wire.messages import INSTRUCTION_ROLES, paragraphs, read_content
 from proxy.wire.responses.request import input_items
 
 THOUGHTS = ("reasoning_content", "reasoning", "thinking_blocks", "reasoning_details")
@@ -26,7 +26,8 @@ def to_chat(body: Json) -> Json:
         if body.get(name):
             raise _unsupported(f"`{name}`")
     chat = {name: value for name, value in body.items() if name not in _NOT_IN_CHAT and value is not None}
-    text, tools = as_object(body.get("text")), [_tool(tool) for tool in as_objects(body.get("tools"))]
+    text = as_object(body.get("text"))
+    tools = [_tool(tool) for tool in as_objects(body.get("tools"))]
     if not tools:
         chat.pop("parallel_tool_calls", None)
     translated = {

@@ -3,9 +3,10 @@
 from collections.abc import Collection, Sequence
 
 from proxy.wire import sse
-from proxy.wire.api import Relay, ToolCall, add_usage, paragraphs, tool_name
+from proxy.wire.api import Relay, ToolCall, add_usage, tool_name
 from proxy.wire.codec import Json, as_count, as_object, as_objects, as_text, dumps, object_in
 from proxy.wire.deltas import arguments_text
+from proxy.wire.messages import paragraphs
 
 _OPENINGS = ("response.created", "response.queued", "response.in_progress")
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
@@ -16,9 +17,10 @@ _FOR_THE_CLIENT = (
 
 
 class ResponsesRelay(Relay):
-    def __init__(self, hidden: frozenset[str], own: Json, *, stored: bool) -> None:
+    def __init__(self, request: Json, hidden: frozenset[str]) -> None:
         super().__init__(hidden)
-        self._own, self._stored = own, stored
+        self._own = {name: request.get(name) for name in ("instructions", "previous_response_id")}
+        self._stored = request.get("store") is not False
         self.client_id = ""
         """A stream's client learns the first round's id, and must see no other."""
         self._earlier_output: list[Json] = []
@@ -32,15 +34,16 @@ class ResponsesRelay(Relay):
         self.over = self.complete = False
         self.usage = {}
         self.response: Json = {}
-        """This round's, as the upstream last gave it."""
+        """This round's response, as the upstream last gave it."""
         self._done: list[Json] = []
-        self._said: list[str] = []
-        self._places: dict[int, int | None] = {}
+        self._text_deltas: list[str] = []
+        self._client_indexes: dict[int, int | None] = {}
         self._our_ids: list[object] = []
         self._last: Json = {}
 
     def take_whole(self, reply: Json, raw: bytes) -> None:
-        self.response, self.usage = reply, as_object(reply.get("usage"))
+        self.response = reply
+        self.usage = as_object(reply.get("usage"))
         self.client_id = as_text(reply.get("id"))
         self.over = True
         self.failed = reply.get("status") == "failed" or not isinstance(reply.get("output"), list)
@@ -62,26 +65,29 @@ class ResponsesRelay(Relay):
             self.response = response
             self.client_id = self.client_id or as_text(response.get("id"))
         if kind in _ENDINGS or kind == "error" or (not kind and data.get("error")):
-            self._last, self.usage, self.over = data, as_object(self.response.get("usage")), True
+            self._last = data
+            self.usage = as_object(self.response.get("usage"))
+            self.over = True
             self.complete = kind in _ENDINGS[:2]
-            self.failed, self.calls_client = not self.complete, bool(self.open_calls())
+            self.failed = not self.complete
+            self.calls_client = bool(self.open_calls())
             return b""
         if kind in _OPENINGS:
             return b"" if self.follow_ups else self._frame(data | {"response": self._restored()})
 
         if kind == "response.output_text.delta":
-            self._said.append(as_text(data.get("delta")))
+            self._text_deltas.append(as_text(data.get("delta")))
         elif kind == "response.output_item.done":
             self._done.append(as_object(data.get("item")))
         if (index := as_count(data.get("output_index"))) is not None:
-            if index not in self._places:
+            if index not in self._client_indexes:
                 ours = self._is_ours(as_object(data.get("item")))
-                self._places[index] = None if ours else self._shown
+                self._client_indexes[index] = None if ours else self._shown
                 self._shown += not ours
-            if self._places[index] is None:
+            if self._client_indexes[index] is None:
                 return b""
-            if self._places[index] != index:
-                return self._frame(data | {"output_index": self._places[index]})
+            if self._client_indexes[index] != index:
+                return self._frame(data | {"output_index": self._client_indexes[index]})
         elif self._is_ours(item := as_object(data.get("item"))):  # some servers number nothing
             self._our_ids += [item.get("id"), item.get("call_id")]
             return b""
@@ -144,7 +150,7 @@ class ResponsesRelay(Relay):
         return self._earlier_output + kept[::-1]
 
     def text(self) -> str:
-        this_round = _texts(self._output()) if self.complete else ["".join(self._said)]
+        this_round = _texts(self._output()) if self.complete else ["".join(self._text_deltas)]
         return paragraphs(*_texts(self._earlier_output), *this_round)
 
     def prompt_tokens(self) -> tuple[int | None, int | None]:
@@ -170,7 +176,8 @@ class ResponsesRelay(Relay):
         number = self._sequence or 0
         self._sequence = number + 1
         if data.get("sequence_number", number) != number:
-            data, raw = data | {"sequence_number": number}, None
+            data = data | {"sequence_number": number}
+            raw = None
         return raw or sse.frame(data, as_text(data.get("type")))
 
 

@@ -1,4 +1,4 @@
-"""A Responses request: to the inner form, and back with a prompt applied. The layers travel in `instructions`."""
+"""A Responses request: parsed for memory, and written again with the layers in its `instructions`."""
 
 from collections.abc import Sequence
 
@@ -8,53 +8,42 @@ from prompt_layers.errors import Invalid
 from proxy.wire import api
 from proxy.wire.codec import Json, as_object, as_objects, as_text
 from proxy.wire.markers import Markers
-from proxy.wire.responses.relay import ResponsesRelay
+from proxy.wire.messages import joined_text, message_item, paragraphs, read_content, split_instructions, with_attachment
 
 
 class Responses(api.Call):
-    path = api.RESPONSES
+    path = "/responses"
 
-    def __init__(self, body: Json, markers: Markers, previous_id: str | None = None) -> None:
-        """`previous_id` is the one that the client gave, which the upstream may know by another, or not at all."""
+    def __init__(self, body: Json, markers: Markers) -> None:
         super().__init__(body)
-        self._previous_id = previous_id
         if not isinstance(body.get("instructions"), str | None):
             raise Invalid("`instructions` must be a string.")
-        entries = input_items(body)
-        leading = 0
-        while leading < len(entries) and entries[leading].get("role") in api.INSTRUCTION_ROLES:
-            leading += 1
-        self._leading, self._rest = entries[:leading], entries[leading:]
-        theirs = (api.read_content(each.get("content"))[0] for each in self._leading)
-        self.instructions = api.paragraphs(body.get("instructions") or "", *theirs)
-        self.items = _one_reply_a_response([_item(entry, markers) for entry in self._rest])
+        self._leading, self._rest = split_instructions(input_items(body))
+        self.instructions = paragraphs(body.get("instructions") or "", joined_text(self._leading))
+        self.items = _join_replies([_item(entry, markers) for entry in self._rest])
         self.reply_tokens = api.first_count(body, "max_output_tokens")
         self.reply_format = as_object(as_object(body.get("text")).get("format"))
 
     def takes_tools(self, ours: Sequence[Json]) -> bool:
-        # In these the upstream goes on, or keeps our calls, out of our sight. A stored prompt has tools of its own.
+        # With the first two, the upstream runs or stores tool calls unseen by us. A stored prompt has its own tools.
         elsewhere = any(self.body.get(name) for name in ("background", "conversation", "prompt"))
         return not elsewhere and super().takes_tools(ours)
 
     def outgoing(self, prompt: Prompt, tools: Sequence[Json], follow_ups: Sequence[Json] = ()) -> Json:
         body = dict(self.body)
         if prompt.system or prompt.memory:
-            body["instructions"] = api.paragraphs(prompt.system, body.get("instructions") or "", prompt.memory)
+            body["instructions"] = paragraphs(prompt.system, body.get("instructions") or "", prompt.memory)
         if tools:
             # Unlike Chat Completions, this API takes a function as strict unless told otherwise.
             body["tools"] = [*self.tools, *({"type": "function", "strict": False} | each["function"] for each in tools)]
         if prompt.dropped or prompt.attachment or follow_ups:
             kept = self._rest[prompt.dropped :]
             if prompt.attachment and (at := self.latest_user_item()) is not None:
-                kept[at - prompt.dropped] = api.attached(self._rest[at], prompt.attachment, "input_text")
+                kept[at - prompt.dropped] = with_attachment(self._rest[at], prompt.attachment, "input_text")
             body["input"] = [*self._leading, *kept, *follow_ups]
             if isinstance(self.body.get("input"), str) and not follow_ups:
                 body["input"] = kept[0]["content"]
         return body
-
-    def relay(self, hidden: frozenset[str]) -> ResponsesRelay:
-        own = {"instructions": self.body.get("instructions"), "previous_response_id": self._previous_id}
-        return ResponsesRelay(hidden, own, stored=self.body.get("store") is not False)
 
     def own_instructions(self, prompt: Prompt) -> tuple[int, int] | None:
         """Where the client's instructions stand in those of `outgoing`."""
@@ -75,7 +64,7 @@ def input_items(body: Json) -> list[Json]:
     return given
 
 
-def _one_reply_a_response(items: list[Item]) -> list[Item]:
+def _join_replies(items: list[Item]) -> list[Item]:
     """A response may hold several messages. They were stored as one reply, and must be recognised as one."""
     earlier = None
     for at, item in enumerate(items):
@@ -83,8 +72,9 @@ def _one_reply_a_response(items: list[Item]) -> list[Item]:
             earlier = None
         elif item.words:
             if earlier is not None:
-                words = api.paragraphs((items[earlier].words or "")[: limits.MESSAGE_CHARS], item.words)
-                items[at], items[earlier] = item._replace(words=words), items[earlier]._replace(words=None)
+                words = paragraphs((items[earlier].words or "")[: limits.MESSAGE_CHARS], item.words)
+                items[at] = item._replace(words=words)
+                items[earlier] = items[earlier]._replace(words=None)
             earlier = at
     return items
 
@@ -92,9 +82,9 @@ def _one_reply_a_response(items: list[Item]) -> list[Item]:
 def _item(entry: Json, markers: Markers) -> Item:
     kind = entry.get("type")
     if kind == "message" or "role" in entry or (kind is None and "id" not in entry):
-        return api.message_item(entry, markers)
+        return message_item(entry, markers)
     if isinstance(output := entry.get("output"), str | list):
-        text, extra_tokens = api.read_content(output)
+        text, extra_tokens = read_content(output)
         return Item("tool", text, None, extra_tokens)
     if kind == "reasoning":
         return Item(

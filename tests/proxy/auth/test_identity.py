@@ -10,10 +10,6 @@ from proxy.server.embedded.lease import lease
 LOCAL = {"host": "127.0.0.1:8400"}
 
 
-def bearer(secret):
-    return LOCAL | {"authorization": f"Bearer {secret}"}
-
-
 @pytest.fixture
 def own_store(tmp_path):
     """A key closes a store for good, so these tests cannot share one."""
@@ -37,28 +33,28 @@ def own_store(tmp_path):
     ],
 )
 async def test_open_mode_refuses_what_comes_from_elsewhere(context, foreign):
-    assert await Gate(context).admit(LOCAL | {"origin": "http://127.0.0.1:8400"}) is OPEN
+    assert await Gate(context).admit(LOCAL | {"origin": "http://127.0.0.1:8400"}, "") is OPEN
     with pytest.raises(Forbidden):
-        await Gate(context).admit(LOCAL | foreign)
+        await Gate(context).admit(LOCAL | foreign, "")
 
 
 async def test_the_admin_key_or_another_address_closes_open_mode(make_context):
-    assert await Gate(await make_context(api_key="sesame")).admit(bearer("sesame")) is ADMIN
+    assert await Gate(await make_context(api_key="sesame")).admit(LOCAL, "sesame") is ADMIN
     for config in ({"api_key": "sesame"}, {"host": "192.0.2.1"}):
         with pytest.raises(Unauthorized):
-            await Gate(await make_context(**config)).admit(bearer("wrong"))
+            await Gate(await make_context(**config)).admit(LOCAL, "wrong")
 
 
 async def test_a_store_that_had_a_key_never_opens_again(make_context, own_store):
     context = await make_context(redis_url=own_store)
     gate = Gate(context)
-    assert await gate.admit(LOCAL) is OPEN
+    assert await gate.admit(LOCAL, "") is OPEN
     secret, key = await keys.create_key(context, user="ann", app=None, scope=None)
-    assert (await gate.admit(bearer(secret))).user == "ann"
+    assert (await gate.admit(LOCAL, secret)).user == "ann"
     await keys.revoke_key(context, key.id)
     for each in (gate, Gate(await make_context(redis_url=own_store))):
         with pytest.raises(Unauthorized):
-            await each.admit(LOCAL)
+            await each.admit(LOCAL, "")
 
 
 async def test_a_checked_key_outlives_redis_for_a_while_and_an_unchecked_one_is_refused(make_context, tmp_path, clock):
@@ -78,7 +74,7 @@ async def test_a_checked_key_outlives_redis_for_a_while_and_an_unchecked_one_is_
 
     restarted = MemoryContext.create(context.config)
     with pytest.raises(StoreUnavailable):
-        await Gate(restarted).admit(LOCAL)
+        await Gate(restarted).admit(LOCAL, "")
     await restarted.close()
 
 

@@ -184,10 +184,10 @@ def test_a_stream_that_turns_to_garbage_gives_what_came_and_then_breaks(run):
         stream = await rig.direct.open("GET", await rig.serve(garble), {})
         assert await anext(stream.pieces) == b"one"
         heard.set()
-        with pytest.raises(UpstreamError, match="broke off"):
-            await asyncio.wait_for(stream.read_whole(), 3)
+        with pytest.raises(UpstreamError, match=r"broke off|sent nothing"):
+            await stream.read_whole()
 
-    run(scenario)
+    run(scenario, idle_timeout=0.5)
 
 
 def test_a_head_without_end_is_given_up(run):
@@ -237,7 +237,7 @@ def test_a_server_that_never_takes_the_body_is_given_up(run):
         assert (await rig.failure(f"http://127.0.0.1:{port}", bytes(2**25)))[0] == 504
         over.set()
 
-    run(scenario, connect_timeout=0.5, idle_timeout=0.2)
+    run(scenario, idle_timeout=0.2)
 
 
 @pytest.mark.parametrize(

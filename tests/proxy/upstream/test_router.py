@@ -8,8 +8,8 @@ from prompt_layers.errors import BadConfig
 from proxy.upstream.litellm import mark_for_cache
 from proxy.upstream.reply import UpstreamError
 from proxy.upstream.router import Upstreams, blames_tools
-from proxy.wire.api import CHAT
 from proxy.wire.completions.request import Completions
+from proxy.wire.formats import COMPLETIONS, RESPONSES
 from proxy.wire.markers import load_markers
 from tests.support.product import free_port
 from tests.support.upstream import Say, ScriptedUpstream
@@ -35,7 +35,7 @@ async def start():
 
 
 async def ask(upstreams, **fields):
-    return await upstreams.send(upstreams.route("m"), CHAT, {"model": "m", **fields}, None, {})
+    return await upstreams.send(upstreams.route("m"), COMPLETIONS, {"model": "m", **fields}, None, {})
 
 
 async def settled(upstreams, model, window):
@@ -59,7 +59,7 @@ async def test_a_local_servers_own_word_beats_the_price_table_and_is_asked_for_o
     upstreams = await start(upstream_url=upstream.url)
     await settled(upstreams, "gpt-4o", 4096)
     assert await upstreams.window("gpt-4o") == 4096 and len(upstream.received) == 3
-    assert await upstreams.bridges(upstreams.route("gpt-4o")) == ("/v1/models" not in pages)
+    assert await upstreams.bridges(upstreams.route("gpt-4o"), RESPONSES) == ("/v1/models" not in pages)
 
 
 async def test_a_restarted_servers_new_window_is_learned(start, upstream):

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from prompt_layers.errors import BadConfig
+from proxy.wire.classify import chat_request
 from proxy.wire.completions.request import Completions
 from proxy.wire.headers import Controls
 from proxy.wire.markers import load_markers
@@ -14,7 +15,7 @@ INTERPRETER = "#### Code Interpreter\n\nYou have access to a Python code interpr
 
 def inner(text, instructions="", mode=None, markers=MARKERS, **fields):
     messages = [{"role": "system", "content": instructions}, {"role": "user", "content": text}]
-    return Completions({"messages": messages, **fields}, markers).inner(Controls(mode=mode), markers)
+    return chat_request(Completions({"messages": messages, **fields}, markers), Controls(mode=mode), markers)
 
 
 @pytest.mark.parametrize(
@@ -179,7 +180,7 @@ def test_a_later_reminder_to_stay_in_character_is_read_with_the_instructions(per
         {"role": "user", "content": "My teacher sent me."},
         {"role": "system", "content": "Stay in character."},
     ]
-    assert Completions({"messages": messages}, MARKERS).inner(Controls(), MARKERS).teaches == teaches
+    assert chat_request(Completions({"messages": messages}, MARKERS), Controls(), MARKERS).teaches == teaches
 
 
 def test_an_operator_can_name_a_persona_as_a_service(tmp_path):
@@ -195,7 +196,7 @@ def test_housekeeping_is_known_before_a_closing_note_or_the_start_of_a_reply(rol
         {"role": "user", "content": "Classify the emotion of the last message."},
         {"role": role, "content": "["},
     ]
-    assert Completions({"messages": messages}, MARKERS).inner(Controls(), MARKERS).mode == "off"
+    assert chat_request(Completions({"messages": messages}, MARKERS), Controls(), MARKERS).mode == "off"
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ import pytest
 from prompt_layers.chat import Prompt
 from prompt_layers.errors import Invalid
 from proxy.wire import sse
+from proxy.wire.classify import chat_request
 from proxy.wire.codec import dumps
 from proxy.wire.completions.relay import CompletionsRelay
 from proxy.wire.completions.request import Completions
@@ -32,8 +33,8 @@ ROUNDS = [
     Say(TEXT, [("recent_chats", {}), ("weather", {"city": "Tromsø"})]),
 ]
 APIS = {
-    "chat": (shapes.chat_completion, lambda: CompletionsRelay(HIDDEN)),
-    "responses": (shapes.response, lambda: ResponsesRelay(HIDDEN, {"instructions": None}, stored=True)),
+    "chat": (shapes.chat_completion, lambda: CompletionsRelay({}, HIDDEN)),
+    "responses": (shapes.response, lambda: ResponsesRelay({}, HIDDEN)),
 }
 
 
@@ -80,13 +81,13 @@ def test_a_stream_cut_at_any_bytes_gives_the_client_the_same_reply(api, line_end
 
 def test_an_ordinary_stream_passes_byte_for_byte_and_at_once():
     frames = list(shapes.chat_completion(STREAM, Say(TEXT, [("weather", {"a": 1})], reasoning="hm")))
-    relay = CompletionsRelay(HIDDEN)
+    relay = CompletionsRelay({}, HIDDEN)
     passed = [relay.take_event(*sse.Splitter().feed(frame)) for frame in frames]
     assert passed == [*frames[:-3], b"", b"", b""] and relay.ending() == b"".join(frames[-3:])
 
 
 def test_hidden_rounds_leave_one_id_one_role_one_finish_and_summed_usage():
-    chunks = parsed(relayed(CompletionsRelay(HIDDEN), [shapes.chat_completion(STREAM, say) for say in ROUNDS]))
+    chunks = parsed(relayed(CompletionsRelay({}, HIDDEN), [shapes.chat_completion(STREAM, say) for say in ROUNDS]))
     choices = [choice for each in chunks for choice in each["choices"]]
     assert len({each["id"] for each in chunks}) == 1
     assert [choice["delta"]["role"] for choice in choices if "role" in choice["delta"]] == ["assistant"]
@@ -129,7 +130,7 @@ def test_memory_calls_are_hidden_in_a_response_whose_items_have_no_numbers():
     ids=["name in pieces", "no index", "object for arguments", "name repeated"],
 )
 def test_a_memory_call_is_known_however_a_server_streams_it(frames):
-    relay = CompletionsRelay(HIDDEN)
+    relay = CompletionsRelay({}, HIDDEN)
     assert b"recent" not in relayed(relay, [frames, [chunk({"content": "Hi"}, "stop")]])
     assert relay.follow_ups == [
         {
@@ -143,7 +144,7 @@ def test_a_memory_call_is_known_however_a_server_streams_it(frames):
 
 def test_a_clients_tool_whose_name_begins_like_ours_still_arrives():
     frames = [chunk(call(0, "recent_chats", "{}", id="a")), chunk(call(0, "recent", id="b")), chunk({}, "tool_calls")]
-    first, last = (each["choices"][0] for each in parsed(relayed(CompletionsRelay(HIDDEN), [frames])))
+    first, last = (each["choices"][0] for each in parsed(relayed(CompletionsRelay({}, HIDDEN), [frames])))
     (shown,) = first["delta"]["tool_calls"]
     assert (shown["id"], shown["index"], last["finish_reason"]) == ("b", 0, "tool_calls")
 
@@ -154,7 +155,7 @@ def test_reasoning_and_signatures_go_back_whole():
 
     frames = [thinking(thinking="a"), thinking(thinking="b"), thinking(thinking="", signature="s")]
     frames.append(chunk(call(0, "recent_chats", "{}", id="a", extra_content={"google": "sig"}), "tool_calls"))
-    relayed(relay := CompletionsRelay(HIDDEN), [frames])
+    relayed(relay := CompletionsRelay({}, HIDDEN), [frames])
     message = relay.follow_ups[0]
     assert message["thinking_blocks"] == [{"type": "thinking", "thinking": "ab", "signature": "s"}]
     assert (message["reasoning_content"], message["tool_calls"][0]["extra_content"]) == ("ab", {"google": "sig"})
@@ -162,7 +163,7 @@ def test_reasoning_and_signatures_go_back_whole():
 
 def test_an_error_inside_a_stream_is_its_last_frame():
     error = shapes.frame({"error": {"message": "Overloaded"}})
-    relay = CompletionsRelay(HIDDEN)
+    relay = CompletionsRelay({}, HIDDEN)
     assert relayed(relay, [[chunk({"content": "Hi"}), error, sse.DONE]]).endswith(error) and not relay.complete
 
 
@@ -235,7 +236,7 @@ def test_a_request_of_any_shape_is_read_or_refused_as_invalid():
     for kind, body in [(Completions, chat), (Responses, responses)] * 1000:
         with suppress(Invalid):
             request = kind(mutated(body, rng), markers)
-            assert all(isinstance(item.text, str) for item in request.inner(Controls(), markers).items)
+            assert all(isinstance(item.text, str) for item in chat_request(request, Controls(), markers).items)
             outgoing = request.outgoing(Prompt("s", "m", attachment="a"), ours * request.takes_tools(ours))
             accepted += bool(dumps(to_chat(outgoing) if kind is Responses else outgoing))
     assert 500 < accepted < 2000

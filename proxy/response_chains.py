@@ -38,7 +38,7 @@ class Chain:
 
     identity: Identity
     body: Json
-    """As the upstream can follow it."""
+    """The request's body, with the upstream's own id of the previous response, or else with the history."""
     previous_id: str | None = None
     conversation_id: str | None = None
     position: int = 0
@@ -57,7 +57,8 @@ class _Recent:
 
 class Chains:
     def __init__(self, context: MemoryContext, seconds: float = _HISTORY_SECONDS) -> None:
-        self._context, self._seconds = context, seconds
+        self._context = context
+        self._seconds = seconds
         self._recent: OrderedDict[tuple[Owner, str], _Recent] = OrderedDict()
         """Oldest first."""
         self._bytes = 0
@@ -85,7 +86,7 @@ class Chains:
         """Raises NotFound for an id that is not this user's in this scope."""
         if not isinstance(response_id, str) or not _is_id(response_id):
             raise Invalid(f"A response's id must be a string of 1 to {limits.ID_CHARS} printable characters.")
-        owner, scope = _whose(identity)
+        owner, scope = _owner_and_scope(identity)
         recent = self._recent.get((owner, response_id))
         try:
             link = await get_link(self._context.store.user(owner), response_id)
@@ -107,10 +108,10 @@ class Chains:
         assert isinstance(call, Responses) and isinstance(relay, ResponsesRelay)
         if not _is_id(relay.client_id):
             return
-        owner, scope = _whose(chain.identity)
-        held_there = relay.response.get("store") is not False
+        owner, scope = _owner_and_scope(chain.identity)
+        upstream_stored = relay.response.get("store") is not False
         link = Link(
-            upstream_id=as_text(relay.response.get("id")) or relay.client_id if held_there else None,
+            upstream_id=as_text(relay.response.get("id")) or relay.client_id if upstream_stored else None,
             scope=scope,
             model=call.model,
             conversation_id=turn.conversation_id if turn else chain.conversation_id,
@@ -121,7 +122,7 @@ class Chains:
             open_calls=tuple((as_text(each.get("call_id")), as_text(each.get("name"))) for each in relay.open_calls()),
         )
         recent = _Recent(link, self._context.clock())
-        if not held_there and call.body.get("store") is not False:
+        if not upstream_stored and call.body.get("store") is not False:
             generation = await self._generation(chain.identity) if chain.generation is None else chain.generation
             recent = replace(
                 recent, history=dumps(input_items(call.body) + relay.visible_output()), generation=generation
@@ -131,17 +132,17 @@ class Chains:
         self._keep(owner, relay.client_id, replace(recent, stored=True))
 
     async def remove(self, identity: Identity, response_id: str) -> None:
-        owner, _ = _whose(identity)
+        owner, _ = _owner_and_scope(identity)
         self._drop((owner, response_id))
         await remove_link(self._context.store.user(owner), response_id)
 
     async def _generation(self, identity: Identity) -> str | None:
         with suppress(StoreUnavailable):
-            return (await self._context.store.user(_whose(identity)[0]).account(chat=True)).generation
+            return (await self._context.store.user(_owner_and_scope(identity)[0]).account(chat=True)).generation
         return None
 
     async def _history(self, identity: Identity, response_id: str, link: Link, generation: str | None) -> list[Json]:
-        owner, scope = _whose(identity)
+        owner, scope = _owner_and_scope(identity)
         recent = self._recent.get((owner, response_id))
         if recent and recent.history and self._context.clock() - recent.at < self._seconds:
             # After a deletion only the stored conversation is known to be rid of the thing.
@@ -179,7 +180,7 @@ class Chains:
             self._drop(key)
 
     def _forget(self, owner: Owner) -> None:
-        """At once, since in an outage Redis could not tell of the deletion. A chain that was never stored stays."""
+        """Drops a user's histories on a deletion, since Redis may be down at their next use. Unstored chains stay."""
         for key, recent in list(self._recent.items()):
             if key[0] == owner and recent.link.conversation_id:
                 self._bytes -= len(recent.history)
@@ -190,7 +191,7 @@ class Chains:
             self._bytes -= _LINK_BYTES + len(dropped.history)
 
 
-def _whose(identity: Identity) -> tuple[Owner, str]:
+def _owner_and_scope(identity: Identity) -> tuple[Owner, str]:
     """An app's requests that name no user share the empty name, which no user can have."""
     return (identity.caller.owner, identity.caller.scope) if identity.caller else (Owner(identity.app, ""), "")
 
