@@ -27,7 +27,7 @@ from workers.runtime.queues import LANES, Queues
 WORKER = """
 import json, sys
 from prompt_layers.config import Config
-from workers.worker import run
+from workers.runtime.worker import run
 run(Config(**json.loads(sys.argv[1])), burst="burst" in sys.argv, lease=2)
 """
 
