@@ -29,8 +29,19 @@ class Stream:
     """Must be called; with True if the reply was read to its logical end, so that its connection may be kept."""
     status: int = 200
 
+    @property
+    def content_type(self) -> bytes:
+        return dict(self.headers).get(b"content-type", b"")
+
+    async def read_whole(self) -> Whole:
+        try:
+            body = b"".join([piece async for piece in self.pieces])
+        finally:
+            await self.close(False)
+        return Whole(self.headers, body, self.status)
+
     async def events(self) -> AsyncGenerator[list[sse.Event], None]:
-        """As many at once as have arrived."""
+        """The events, in batches of those that arrived together."""
         splitter = sse.Splitter()
         async for piece in self.pieces:
             if events := splitter.feed(piece):
@@ -44,10 +55,14 @@ class Stream:
 class UpstreamError(MemstrataError):
     """The upstream's refusal as it came, or our account of why it gave no answer."""
 
-    status, code = 502, "upstream_error"
+    status = 502
+    code = "upstream_error"
 
-    def __init__(self, reply: Whole, cause: str) -> None:
-        self.reply, self.cause = reply, cause
+    def __init__(self, reply: Whole, cause: str, *, verbatim: bool = False) -> None:
+        self.reply = reply
+        self.cause = cause
+        self.verbatim = verbatim
+        """The reply's body is the upstream's own."""
         super().__init__(self.error()["message"])
 
     @classmethod
@@ -65,7 +80,7 @@ class UpstreamError(MemstrataError):
             page = " ".join(reply.body[:2000].decode(errors="replace").split())
             message = f"The upstream answered {reply.status}: {page or 'no reason given'}"
             return cls.of(reply.status, str(reply.status), message, reply.headers)
-        return cls(reply, str(reply.status))
+        return cls(reply, str(reply.status), verbatim=True)
 
     def error(self) -> Json:
         """The object that belongs under "error". Servers differ in where they put it."""

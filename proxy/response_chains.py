@@ -4,13 +4,10 @@ The store keeps ids alone. Where the upstream keeps no responses, a chain's item
 without them the history is made again from the stored conversation, which has the text but no tool output.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from prompt_layers import limits
 from prompt_layers.chat import Prompt
@@ -20,13 +17,11 @@ from prompt_layers.operations.turn.open_turn import OpenTurn
 from prompt_layers.records import Owner
 from prompt_layers.store.keys import conversation_ref
 from prompt_layers.store.responses import Link, get_link, put_link, remove_link
+from proxy.auth.identity import Identity
 from proxy.wire.api import Call, Relay
 from proxy.wire.codec import Json, as_object, as_text, dumps, loads
 from proxy.wire.responses.relay import ResponsesRelay
 from proxy.wire.responses.request import Responses, input_items
-
-if TYPE_CHECKING:
-    from proxy.auth.identity import Identity
 
 _RECENT_BYTES = 64 * 2**20
 _LINK_BYTES = 4_000
@@ -43,7 +38,7 @@ class Chain:
 
     identity: Identity
     body: Json
-    """As the upstream can follow it."""
+    """The request's body, with the upstream's own id of the previous response, or else with the history."""
     previous_id: str | None = None
     conversation_id: str | None = None
     position: int = 0
@@ -62,7 +57,8 @@ class _Recent:
 
 class Chains:
     def __init__(self, context: MemoryContext, seconds: float = _HISTORY_SECONDS) -> None:
-        self._context, self._seconds = context, seconds
+        self._context = context
+        self._seconds = seconds
         self._recent: OrderedDict[tuple[Owner, str], _Recent] = OrderedDict()
         """Oldest first."""
         self._bytes = 0
@@ -90,7 +86,7 @@ class Chains:
         """Raises NotFound for an id that is not this user's in this scope."""
         if not isinstance(response_id, str) or not _is_id(response_id):
             raise Invalid(f"A response's id must be a string of 1 to {limits.ID_CHARS} printable characters.")
-        owner, scope = _whose(identity)
+        owner, scope = _owner_and_scope(identity)
         recent = self._recent.get((owner, response_id))
         try:
             link = await get_link(self._context.store.user(owner), response_id)
@@ -112,10 +108,10 @@ class Chains:
         assert isinstance(call, Responses) and isinstance(relay, ResponsesRelay)
         if not _is_id(relay.client_id):
             return
-        owner, scope = _whose(chain.identity)
-        held_there = relay.response.get("store") is not False
+        owner, scope = _owner_and_scope(chain.identity)
+        upstream_stored = relay.response.get("store") is not False
         link = Link(
-            upstream_id=as_text(relay.response.get("id")) or relay.client_id if held_there else None,
+            upstream_id=as_text(relay.response.get("id")) or relay.client_id if upstream_stored else None,
             scope=scope,
             model=call.model,
             conversation_id=turn.conversation_id if turn else chain.conversation_id,
@@ -126,7 +122,7 @@ class Chains:
             open_calls=tuple((as_text(each.get("call_id")), as_text(each.get("name"))) for each in relay.open_calls()),
         )
         recent = _Recent(link, self._context.clock())
-        if not held_there and call.body.get("store") is not False:
+        if not upstream_stored and call.body.get("store") is not False:
             generation = await self._generation(chain.identity) if chain.generation is None else chain.generation
             recent = replace(
                 recent, history=dumps(input_items(call.body) + relay.visible_output()), generation=generation
@@ -136,17 +132,17 @@ class Chains:
         self._keep(owner, relay.client_id, replace(recent, stored=True))
 
     async def remove(self, identity: Identity, response_id: str) -> None:
-        owner, _ = _whose(identity)
+        owner, _ = _owner_and_scope(identity)
         self._drop((owner, response_id))
         await remove_link(self._context.store.user(owner), response_id)
 
     async def _generation(self, identity: Identity) -> str | None:
         with suppress(StoreUnavailable):
-            return (await self._context.store.user(_whose(identity)[0]).account(chat=True)).generation
+            return (await self._context.store.user(_owner_and_scope(identity)[0]).account(chat=True)).generation
         return None
 
     async def _history(self, identity: Identity, response_id: str, link: Link, generation: str | None) -> list[Json]:
-        owner, scope = _whose(identity)
+        owner, scope = _owner_and_scope(identity)
         recent = self._recent.get((owner, response_id))
         if recent and recent.history and self._context.clock() - recent.at < self._seconds:
             # After a deletion only the stored conversation is known to be rid of the thing.
@@ -184,7 +180,7 @@ class Chains:
             self._drop(key)
 
     def _forget(self, owner: Owner) -> None:
-        """At once, since in an outage Redis could not tell of the deletion. A chain that was never stored stays."""
+        """Drops a user's histories on a deletion, since Redis may be down at their next use. Unstored chains stay."""
         for key, recent in list(self._recent.items()):
             if key[0] == owner and recent.link.conversation_id:
                 self._bytes -= len(recent.history)
@@ -195,7 +191,7 @@ class Chains:
             self._bytes -= _LINK_BYTES + len(dropped.history)
 
 
-def _whose(identity: Identity) -> tuple[Owner, str]:
+def _owner_and_scope(identity: Identity) -> tuple[Owner, str]:
     """An app's requests that name no user share the empty name, which no user can have."""
     return (identity.caller.owner, identity.caller.scope) if identity.caller else (Owner(identity.app, ""), "")
 
