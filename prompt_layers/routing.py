@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from types import ModuleType
 from urllib.parse import urlsplit
 
@@ -111,7 +110,6 @@ def is_hosted(url: str) -> bool:
     return _host_of(url) in _USUAL_KEY
 
 
-@lru_cache(maxsize=256)
 def _host_of(url: str) -> str:
     return urlsplit(url).hostname or ""
 

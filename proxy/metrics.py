@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
@@ -37,8 +36,7 @@ class Metrics:
             registry=registry,
         )
         self._unrecorded = counter("unrecorded_turns", "Turns that were answered but could not be stored.")
-        # Looking up a label costs more than counting it.
-        self._layer = cache(counter("layer_tokens", "Tokens sent upstream, by layer.", "layer").labels)
+        self._layer_tokens = counter("layer_tokens", "Tokens sent upstream, by layer.", "layer")
         self._upstream_errors = counter("upstream_errors", "Failed upstream calls, by cause.", "cause")
         self._tool_calls = counter("tool_calls", "Memory tools run for the model.", "tool")
         self._streams = Gauge(
@@ -51,7 +49,7 @@ class Metrics:
         self._added.observe(added_seconds)
         for name, tokens in layers:
             if tokens:
-                self._layer(name).inc(tokens)
+                self._layer_tokens.labels(name).inc(tokens)
 
     def recorded(self, seconds: float, *, stored: bool = True) -> None:
         self._recording.observe(seconds)

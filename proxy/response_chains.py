@@ -17,6 +17,7 @@ from prompt_layers.operations.turn.open_turn import OpenTurn
 from prompt_layers.records import Owner
 from prompt_layers.store.keys import conversation_ref
 from prompt_layers.store.responses import Link, get_link, put_link, remove_link
+from prompt_layers.store.timeouts import chat_timeouts
 from proxy.auth.identity import Identity
 from proxy.wire.api import Call, Relay
 from proxy.wire.codec import Json, as_object, as_text, dumps, loads
@@ -137,8 +138,8 @@ class Chains:
         await remove_link(self._context.store.user(owner), response_id)
 
     async def _generation(self, identity: Identity) -> str | None:
-        with suppress(StoreUnavailable):
-            return (await self._context.store.user(_owner_and_scope(identity)[0]).account(chat=True)).generation
+        with suppress(StoreUnavailable), chat_timeouts():
+            return (await self._context.store.user(_owner_and_scope(identity)[0]).account()).generation
         return None
 
     async def _history(self, identity: Identity, response_id: str, link: Link, generation: str | None) -> list[Json]:
@@ -152,7 +153,8 @@ class Chains:
         turns = []
         if link.conversation_id:
             ref = conversation_ref(scope, link.conversation_id)
-            turns = await self._context.store.user(owner).turns(ref, 0, link.position, chat=True)
+            with chat_timeouts():
+                turns = await self._context.store.user(owner).turns(ref, 0, link.position)
         if not turns:
             raise UnknownResponse(f"The history of response {response_id!r} is no longer held. Send it as `input`.")
         said = [{"role": message.role, "content": message.text} for turn in turns for message in turn.messages]

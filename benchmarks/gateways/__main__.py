@@ -22,7 +22,7 @@ import uvloop
 from benchmarks.gateways import report, rivals
 from benchmarks.rig.client import Target
 from benchmarks.rig.measure import Case, Contender, measure, warm_up
-from benchmarks.rig.servers import cpu_seconds, memstrata, mock_upstream, stolen_seconds
+from benchmarks.rig.servers import cpu_seconds, memstrata, mock_upstream, redis_over_tls, stolen_seconds
 from benchmarks.rig.talk import Talk
 from prompt_layers.config import Config
 from prompt_layers.search.embedder import make_embedder
@@ -68,12 +68,16 @@ def _compare(folder: Path, rounds: int, seconds: float, pause: float, warming: f
     with contextlib.ExitStack() as stack:
         upstream = stack.enter_context(mock_upstream())
         ours = stack.enter_context(memstrata(upstream))
-        talk, users = Talk(), [f"user{number}" for number in range(USERS)]
-        for user in users:
-            ours.add_user(user, talk)
-        worker, spells = ours.pid("worker"), list[tuple[float, float]]()
-        os.kill(worker, signal.SIGSTOP)
-        stack.callback(os.kill, worker, signal.SIGCONT)
+        over_tls = stack.enter_context(memstrata(upstream, redis_url=stack.enter_context(redis_over_tls())))
+        talk = Talk()
+        users = [f"user{number}" for number in range(USERS)]
+        for each in (ours, over_tls):
+            for user in users:
+                each.add_user(user, talk)
+            os.kill(each.pid("worker"), signal.SIGSTOP)
+            stack.callback(os.kill, each.pid("worker"), signal.SIGCONT)
+        worker = ours.pid("worker")
+        spells: list[tuple[float, float]] = []
         for topic in range(BACKLOG):
             ours.add_conversation("importer", talk, topic, turns=10)
 
@@ -83,6 +87,7 @@ def _compare(folder: Path, rounds: int, seconds: float, pause: float, warming: f
             Contender("Direct", [Target(upstream)]),
             Contender("Memstrata", targets),
             Contender("Memstrata, worker busy", targets, partial(_running, worker, spells)),
+            Contender("Memstrata, Redis over TLS", [over_tls.target(user) for user in users]),
             portkey,
             Contender("LiteLLM", [stack.enter_context(rivals.litellm(folder, upstream))]),
         ]

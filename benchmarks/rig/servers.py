@@ -15,6 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import trustme
+
 from benchmarks.rig.client import Target
 from benchmarks.rig.talk import REPLY, Talk
 from proxy.server.embedded.lease import lease
@@ -99,6 +101,19 @@ def mock_upstream(pause: float = 0) -> Iterator[int]:
         yield port
 
 
+@contextlib.contextmanager
+def redis_over_tls() -> Iterator[str]:
+    """Gives its URL. Needs a `redis-server` that was built with TLS."""
+    port = free_port()
+    authority = trustme.CA()
+    pem = authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem
+    with authority.cert_pem.tempfile() as trusted, pem.tempfile() as certificate:
+        tls = ["--tls-port", port, "--tls-cert-file", certificate, "--tls-key-file", certificate]
+        plain = ["--port", 0, "--bind", "127.0.0.1", "--appendonly", "yes", "--save", ""]
+        with server(["redis-server", *plain, *tls, "--tls-auth-clients", "no"], port):
+            yield f"rediss://127.0.0.1:{port}?ssl_ca_certs={trusted}"
+
+
 @dataclass(frozen=True, slots=True)
 class Memstrata:
     port: int
@@ -144,7 +159,7 @@ class Memstrata:
 
 @contextlib.contextmanager
 def memstrata(upstream_port: int, *flags: str, **settings: object) -> Iterator[Memstrata]:
-    """`memstrata serve` on an empty embedded store. Keywords are settings."""
+    """`memstrata serve` on an empty embedded store, unless `redis_url` is given. Keywords are settings."""
     port = free_port()
     with tempfile.TemporaryDirectory() as folder, lease(Path(folder)) as held:
         settings |= {"data_dir": folder, "port": port, "upstream_url": f"http://127.0.0.1:{upstream_port}/v1"}

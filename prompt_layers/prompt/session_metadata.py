@@ -67,7 +67,7 @@ def figures(account: Account, usage: Usage, now: float, timezone: str | None) ->
 
 def render(templates: Templates, frozen: Figures, client: Client) -> str:
     language = _LANGUAGE.match(client.accept_language)
-    return templates.render_often(
+    return templates.render(
         "layers/session_metadata",
         figures=frozen,
         device=_device(client.user_agent[:400]),

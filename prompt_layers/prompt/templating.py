@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, datetime
-from functools import lru_cache
 from pathlib import Path
 
 import jinja2
@@ -11,7 +10,6 @@ import templates
 from prompt_layers.errors import BadConfig
 
 BUILT_IN = Path(templates.__file__).parent
-_REMEMBERED = 4_096
 _TAG_START = re.compile(r"<(?=[\s/]*[^\W\d]|[|!?])")
 
 
@@ -43,8 +41,6 @@ class Templates:
             auto_reload=False,
         )
         self._environment.filters["day"] = day
-        self.render_often = lru_cache(_REMEMBERED)(self.render)
-        """Like `render`, for hashable values that hold none of a user's words: a deletion does not reach this."""
         for name in self._environment.list_templates(extensions=["j2"]):
             try:
                 self._environment.get_template(name)

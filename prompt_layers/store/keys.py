@@ -1,6 +1,5 @@
 """The names of things in Redis. The Lua scripts build the same names from a user's prefix."""
 
-from functools import cache, lru_cache
 from hashlib import blake2b
 
 from prompt_layers.records import Owner
@@ -25,9 +24,7 @@ WORKER_TOKENS = "memstrata:worker_tokens:"
 
 def digest(size: int, *parts: str) -> str:
     """`size` hexadecimal digits. Each part goes in with its length, so no two lists of parts read alike."""
-    data = ""
-    for part in parts:
-        data += f"{len(part)}:{part}"
+    data = "".join(f"{len(part)}:{part}" for part in parts)
     return blake2b(data.encode(errors="surrogatepass"), digest_size=size // 2).hexdigest()
 
 
@@ -71,13 +68,10 @@ class BucketKeys:
         """The same for the conversations that still have their messages."""
 
 
-_bucket_keys = cache(BucketKeys)
-
-
 class UserKeys:
     def __init__(self, uid: str) -> None:
         self.uid = uid
-        self.bucket = _bucket_keys(bucket_of(uid))
+        self.bucket = BucketKeys(bucket_of(uid))
         self.prefix = f"{self.bucket.prefix}{uid}:"
         self.account = self.prefix + "account"
 
@@ -99,8 +93,3 @@ class UserKeys:
 
     def vectors(self, ref: str) -> str:
         return f"{self.prefix}v:{ref}"
-
-
-@lru_cache(maxsize=4_096)
-def keys_of(owner: Owner) -> UserKeys:
-    return UserKeys(uid_of(owner))

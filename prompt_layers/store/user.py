@@ -33,7 +33,7 @@ class UserStore:
         self.config = config
         self.owner = owner
         self._clock = clock
-        self.keys = keys.keys_of(owner)
+        self.keys = keys.UserKeys(keys.uid_of(owner))
 
     def change(self, account: Account) -> Change:
         change = Change(self.connection, self.keys, account, self._clock())
@@ -41,8 +41,8 @@ class UserStore:
         change.purges_milvus = self.config.milvus_uri is not None
         return change
 
-    async def account(self, *, chat: bool = False) -> Account:
-        async with self.connection.session(chat=chat) as redis:
+    async def account(self) -> Account:
+        async with self.connection.session() as redis:
             return codec.account(self.owner, await redis.hgetall(self.keys.account), self.config)
 
     async def chosen_switches(self) -> set[str]:
@@ -51,9 +51,9 @@ class UserStore:
             names = [name.decode() for name in await redis.hkeys(self.keys.account)]
         return {name.removeprefix("switch:") for name in names if name.startswith("switch:")}
 
-    async def facts(self, *, chat: bool = False) -> list[Fact]:
+    async def facts(self) -> list[Fact]:
         """Of every status, oldest first."""
-        async with self.connection.session(chat=chat) as redis:
+        async with self.connection.session() as redis:
             found = await redis.hvals(self.keys.named("facts"))
         return sorted(map(codec.fact, found), key=lambda fact: (fact.created_at, fact.id))
 
@@ -73,13 +73,13 @@ class UserStore:
             found = await redis.hgetall(self.keys.named("synced"))
         return {tag.decode(): float(as_of) for tag, as_of in found.items()}
 
-    async def buried(self, names: Sequence[str], scope: str, *, chat: bool = False) -> dict[str, float]:
+    async def buried(self, names: Sequence[str], scope: str) -> dict[str, float]:
         """When each of these turn hashes or conversation refs was deleted from the scope, if it was."""
         fields: list[str] = []
         for name in names:
             # Refs, and the turns of store format 1, are stored without a scope.
             fields += (name, keys.buried_field(name, scope))
-        async with self.connection.session(chat=chat) as redis:
+        async with self.connection.session() as redis:
             pipeline = redis.pipeline(transaction=False)
             for start in range(0, len(fields), 2 * _TURNS_A_TRIP):
                 pipeline.hmget(self.keys.named("buried"), fields[start : start + 2 * _TURNS_A_TRIP])
@@ -136,19 +136,19 @@ class UserStore:
             found = await pipeline.execute()
         return {ref: bytes(marks or b"").decode() for ref, marks in zip(refs, found, strict=True)}
 
-    async def turns(self, ref: str, start: int = 0, stop: int | None = None, *, chat: bool = False) -> list[Turn]:
+    async def turns(self, ref: str, start: int = 0, stop: int | None = None) -> list[Turn]:
         if stop is None:
-            async with self.connection.session(chat=chat) as redis:
+            async with self.connection.session() as redis:
                 stop = int(await redis.llen(self.keys.turns(ref)))
-        [(turns, _)] = await self.windows([Window(ref, start, stop)], chat=chat)
+        [(turns, _)] = await self.windows([Window(ref, start, stop)])
         return turns
 
     async def windows(
-        self, windows: Sequence[Window], *, vectors: bool = False, chat: bool = False
+        self, windows: Sequence[Window], *, vectors: bool = False
     ) -> list[tuple[list[Turn], list[bytes]]]:
         """Each window's turns and, if asked for, its vectors."""
         names = [self.keys.turns, self.keys.vectors] if vectors else [self.keys.turns]
-        async with self.connection.session(chat=chat) as redis:
+        async with self.connection.session() as redis:
             pipeline = redis.pipeline(transaction=False)
             for ref, start, stop in windows:
                 for name in names:

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
@@ -96,7 +95,6 @@ def require_local(headers: Mapping[str, str]) -> None:
         raise Forbidden("Without a key, Memstrata answers only this machine. Set MEMSTRATA_API_KEY to serve others.")
 
 
-@lru_cache(maxsize=16)
 def _is_local(host: str, origin: str | None) -> bool:
     try:
         # Another port of this machine is another site.

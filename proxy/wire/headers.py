@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import TypeVar
 from urllib.parse import quote, unquote
 from zoneinfo import ZoneInfo
@@ -108,7 +107,6 @@ def _one_of(name: str, value: str | None, choices: tuple[_Choice, ...]) -> _Choi
     raise Invalid(f"{name} must be one of {', '.join(choices)}; it is {value[:50]!r}.")
 
 
-@lru_cache(maxsize=1024)
 def _is_timezone(name: str) -> bool:
     try:
         ZoneInfo(name)

@@ -55,8 +55,6 @@ def frame(data: Json, name: str | None = None) -> bytes:
 
 
 def _event(block: bytes) -> Event:
-    if block.startswith(b"data: ") and b"\n" not in block:
-        return Event(block + b"\n\n", block[6:])
     block = block.lstrip(b"\n").removeprefix(_BYTE_ORDER_MARK)
     lines = [line[5:].removeprefix(b" ") for line in block.split(b"\n") if line.startswith(b"data:")]
     return Event(block + b"\n\n", b"\n".join(lines) if lines else None)

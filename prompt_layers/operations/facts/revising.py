@@ -29,8 +29,8 @@ class UserFacts:
         return Tombstones.in_scope(self.fingerprinter, self.account.tombstones, scope)
 
 
-async def read_facts(context: MemoryContext, account: Account, *, chat: bool = False) -> UserFacts:
-    facts = await context.store.user(account.owner).facts(chat=chat)
+async def read_facts(context: MemoryContext, account: Account) -> UserFacts:
+    facts = await context.store.user(account.owner).facts()
     stored = {fact.id: fact for fact in facts}
     return UserFacts(account, stored, Ledger(facts, context.clock()), Fingerprinter(context.store.secret))
 
@@ -67,7 +67,7 @@ async def revise(
     user = context.store.user(caller.owner)
 
     async def attempt() -> T:
-        facts = await read_facts(context, await user.account(chat=chat), chat=chat)
+        facts = await read_facts(context, await user.account())
         result = edit(facts)
         if dry_run:
             return result

@@ -186,7 +186,7 @@ async def _forget(
         return Notice("unclear")
     if report.empty:
         return protected if report.kept else Notice("unmatched", command.quote if command.explicit else "")
-    account = await context.store.user(caller.owner).account(chat=True)
+    account = await context.store.user(caller.owner).account()
     shown = [fact.text for fact in report.facts if not switched_off(fact, account)][:_FACTS_SHOWN]
     offer = Offer("forget", command.target, origin, tuple(shown))
     return Notice("offer_to_forget", command.target, " ".join(f'"{text}"' for text in shown), _counts(report), offer)

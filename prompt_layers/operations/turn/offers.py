@@ -43,7 +43,7 @@ async def settle(
     if previous:
         # The history shows what the user answered, even where the conversation is not recognised.
         said_before = fingerprinter.hash(previous.said or "")
-        unstored = not (await context.store.user(caller.owner).account(chat=True)).switches.chat_history
+        unstored = not (await context.store.user(caller.owner).account()).switches.chat_history
         found = [each for name, each in current.items() if each.said == said_before and (name == ref or unstored)]
         offers = max(found, key=lambda each: each.at).offers if found else ()
         asked = [answers.asks_about("\n".join(previous.replies[-1:]), offer) for offer in offers]
