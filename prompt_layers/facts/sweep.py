@@ -1,4 +1,4 @@
-"""What a deletion takes from each kind of record. Pure: operations/deletion.py reads them and writes the result."""
+"""What a deletion takes from each kind of record. Pure: forgetting/deletion.py reads them and writes the result."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""Reading insights. The workers make them, and forgetting.py deletes them."""
+"""Reading insights. The workers make them, and forgetting/deleting.py deletes them."""
 
 from prompt_layers.caller import Caller
 from prompt_layers.context import MemoryContext
