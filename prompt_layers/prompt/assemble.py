@@ -2,21 +2,20 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import accumulate
 from operator import attrgetter
 
 from prompt_layers.chat import ChatRequest, Item, LayerName, LeftOut, Prompt
 from prompt_layers.config import Config
-from prompt_layers.immutable import immutable
 from prompt_layers.prompt.tokens import Tokens, size
-from prompt_layers.skimmed import Skimmed
 
 MESSAGE_TOKENS = 4
 """What a chat template adds around each message."""
 _text, _extra_tokens = attrgetter("text"), attrgetter("extra_tokens")
 
 
-@immutable
+@dataclass(frozen=True, slots=True)
 class Budget:
     window: int | None
     memory: int
@@ -53,8 +52,6 @@ def room_in_doubt(request: ChatRequest, budget: Budget, extra: Sequence[str]) ->
         return None
     items, others = request.items, (request.instructions, request.tools_text, *extra)
     left = room - MESSAGE_TOKENS * (len(items) + 1)
-    if type(items) is Skimmed and _fit(items.known, others, left - items.unread_size):
-        return None
     return None if _fit(items, others, left) else room
 
 

@@ -28,7 +28,8 @@ class Splitter:
     def feed(self, piece: bytes) -> list[Event]:
         if not piece:
             return []
-        after_return, self._after_return = self._after_return, piece.endswith(b"\r")
+        after_return = self._after_return
+        self._after_return = piece.endswith(b"\r")
         if after_return:
             piece = piece.removeprefix(b"\n")
         if b"\r" in piece:
@@ -54,8 +55,6 @@ def frame(data: Json, name: str | None = None) -> bytes:
 
 
 def _event(block: bytes) -> Event:
-    if block.startswith(b"data: ") and b"\n" not in block:
-        return Event(block + b"\n\n", block[6:])
     block = block.lstrip(b"\n").removeprefix(_BYTE_ORDER_MARK)
     lines = [line[5:].removeprefix(b" ") for line in block.split(b"\n") if line.startswith(b"data:")]
     return Event(block + b"\n\n", b"\n".join(lines) if lines else None)

@@ -3,11 +3,14 @@
 from dataclasses import replace
 
 from prompt_layers.chat import ChatRequest, Item, Outcome
+from prompt_layers.facts.drafting import NewFact
 from prompt_layers.operations.account import exporting
 from prompt_layers.operations.conversations import transcripts
 from prompt_layers.operations.conversations.posting import Posted, PostedMessage, put_conversation
 from prompt_layers.operations.facts import listing, saving
+from prompt_layers.operations.facts.revising import revise
 from prompt_layers.operations.turn.open_turn import open_turn
+from prompt_layers.operations.turn.storing import store_turn
 from prompt_layers.records import Snippet, Summary
 
 TOOL_CALL = Item("assistant", "{}", "")
@@ -34,11 +37,6 @@ def request(*texts, **fields):
     return ChatRequest("some-model", fields.pop("instructions", ""), items(*texts), **fields)
 
 
-async def finish(turn, outcome):
-    await turn.record(outcome)
-    await turn.close()
-
-
 class Person:
     def __init__(self, context, caller):
         self.context, self.caller = context, caller
@@ -52,8 +50,7 @@ class Person:
 
     async def say(self, *texts, reply="Noted.", finished=True, **fields):
         turn = await self.open(*texts, **fields)
-        await finish(turn, Outcome(reply, finished))
-        return turn
+        return await store_turn(turn, Outcome(reply, finished))
 
     async def prompt(self, text="What next?", **fields):
         return (await self.open(text, mode="read", **fields)).prompt
@@ -67,6 +64,12 @@ class Person:
 
     async def add(self, text, **fields):
         return await saving.add_fact(self.context, self.caller, text, **fields)
+
+    async def guess(self, text, origin):
+        """As a worker would, from the message that `origin` names."""
+        new = NewFact(text, "inferred", self.caller.scope, origin)
+        result = await revise(self.context, self.caller, lambda facts: saving.save_fact(facts, new, replace=True))
+        return result.fact
 
     async def facts(self, **options):
         return [
