@@ -80,6 +80,8 @@ class Snippet:
     said_at: float
     key: str | None = None
     """The fact key that these words state a value for, so that a newer value can hide them."""
+    sensitive: bool = False
+    """The classifier took it for sensitive. It was stored while that was allowed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +101,10 @@ class Progress:
     model_failures: int = 0
     edits: int = 0
     """The conversation's `edits` when what was derived from replaced messages was last cleared away."""
+    analysed: int = 0
+    """Read for guesses. `extracted` counts those that were read for commands."""
+    role_from: int | None = None
+    """The turn in which the user took up a role. Nothing is guessed from it on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,6 +164,12 @@ class Fact:
     """When it was declared no longer true, with nothing in its place."""
     consented: bool = False
     """It is sensitive, and the user said yes to saving it. It is used whatever `allow_sensitive` says."""
+    subject: str | None = None
+    """One of `language/subjects.py`, once a worker has labelled it."""
+    sensitive: bool = False
+    """The classifier took it for sensitive. It was saved while that was allowed, or on request."""
+    merged: bool = False
+    """The fact that superseded it says the same, so its words are not outdated."""
 
     def status(self, now: float) -> FactStatus:
         if self.superseded_by is not None:

@@ -7,6 +7,7 @@ from typing import Literal
 from prompt_layers.language.claims import Claim, parse
 from prompt_layers.language.keywords import probe
 from prompt_layers.language.rules import Languages, builtin, language_of, plain
+from prompt_layers.language.subjects import group_of
 from prompt_layers.language.written_dates import WRITTEN_DATE
 from prompt_layers.records import RANK, Fact
 
@@ -14,6 +15,7 @@ Relation = Literal["unrelated", "repeats", "refines", "contradicts"]
 
 _SOMETIMES_SEVERAL = frozenset({"employer", "job_title", "car"})
 """Keys of which most people have one value, and some have two."""
+_GROUP_OF_KEY = {"home_city": "home", "employer": "work", "job_title": "work", "car": "things"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,10 +40,15 @@ class Refuse:
     reason: Literal["rank", "older", "conflict", "retired"]
 
 
-def derive_key(text: str, languages: Languages | None = None) -> str | None:
+def derive_key(text: str, languages: Languages | None = None, *, subject: str | None = None) -> str | None:
     """A denial takes no key: "I don't live in Paris" must not displace "I live in Lyon"."""
     claim = parse(text, languages)
-    return None if claim.negated else claim.key
+    return None if claim.negated or _misread(claim, subject) else claim.key
+
+
+def _misread(claim: Claim, subject: str | None) -> bool:
+    """The wording gives a key that the classifier rules out, as in "we moved to Buildkite"."""
+    return subject is not None and claim.key in _GROUP_OF_KEY and group_of(subject) != _GROUP_OF_KEY[claim.key]
 
 
 def contradicts(a: str, b: str, languages: Languages | None = None) -> bool:
@@ -151,6 +158,10 @@ def _frame(claim: Claim) -> list[str]:
 
 def _relate_facts(new: Fact, claim: Claim, fact: Fact, languages: Languages | None) -> Relation:
     old = parse(fact.text, languages)
+    if fact.text != new.text and any(
+        _misread(*pair) for pair in ((claim, new.subject), (old, fact.subject)) if None in (new.key, fact.key)
+    ):
+        return "unrelated"
     relation = "repeats" if fact.text == new.text else relate(claim, old)
     if new.key is not None and new.key == fact.key:
         return "contradicts" if relation == "unrelated" else relation

@@ -26,6 +26,9 @@ class NewFact:
     timezone: str | None = None
     consented: bool = False
     """The user has said yes to saving it although it is sensitive."""
+    subject: str | None = None
+    sensitive: bool = False
+    """The classifier takes it for sensitive, whatever the word lists say."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +59,9 @@ def draft(new: NewFact, now: float, *, allow_sensitive: bool) -> Draft:
             raise FactRefused(f"Not saved: {screened.reason}")
         if screened.text != text and privacy.is_interest(screened.text):
             # Only an interest in the topic is left. The user did not say that, so it is a guess.
-            new = replace(new, source="inferred", kind="fact", key=None)
+            new = replace(new, source="inferred", kind="fact", key=None, subject="hobbies", sensitive=False)
+        elif new.sensitive and not allow_sensitive:
+            raise FactRefused(f"Not saved: {privacy.NO_CONSENT}")
         note = screened.note
         text = screened.text[: limits.FACT_CHARS]
         dated = expiry.resolve_dates(text, said_at, new.timezone)
@@ -70,13 +75,15 @@ def draft(new: NewFact, now: float, *, allow_sensitive: bool) -> Draft:
         text=text,
         kind=new.kind or _kind_of(new.text),
         source=new.source,
-        key=new.key or conflicts.derive_key(text),
+        key=new.key or conflicts.derive_key(text, subject=new.subject),
         scope=new.scope,
         origins=(_screened_origin(new.origin, allow_sensitive),),
         created_at=said_at,
         confirmed_at=said_at,
         expires_at=new.expires_at,
         consented=new.consented,
+        subject=new.subject,
+        sensitive=new.sensitive,
     )
     return Draft(fact, note)
 

@@ -1,5 +1,6 @@
 """The passages that belong to a fact: those that state it, and in its own turn, those that repeat it."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -68,9 +69,23 @@ class FactPassages:
 
     def stating_spans(self, message: Message, conversation_id: str | None) -> list[range]:
         found = statements.stating_spans(message.text, self.wordings, message.role)
-        if found or not self.came_from(conversation_id, message.id):
+        if not self.came_from(conversation_id, message.id):
             return found
-        return self._source_spans(message.text, self._quotes[conversation_id, message.id])
+        quote = self._quotes[conversation_id, message.id]
+        if exact := self._guessed_span(message.text, quote):
+            # The analyzer cut this clause out of its sentence, of which the rules may take more.
+            others = [span for span in found if span.stop <= exact.start or exact.stop <= span.start]
+            return sorted([exact, *others], key=lambda span: span.start)
+        return found or self._source_spans(message.text, quote)
+
+    def _guessed_span(self, text: str, quote: str | None) -> range | None:
+        """Where the message has the very words that became this fact, if they are only a part of their sentence."""
+        if not quote or fold(quote) != fold(self.fact.text).rstrip(".。"):
+            return None
+        if any(quote == sentence.rstrip(".!。！") for sentence in sentences(text)):
+            return None
+        found = re.search(r"\s+".join(map(re.escape, quote.split())), text)
+        return range(*found.span()) if found else None
 
     def remove_from(self, turn: Turn, scope: str, conversation_id: str) -> Turn:
         source = conversation_id if scope == self.fact.scope else None

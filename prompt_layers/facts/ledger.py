@@ -53,7 +53,7 @@ class Ledger:
                 self.put(replace(earlier, superseded_by=gone.superseded_by))
             else:
                 ended = earlier.superseded_at or self.now
-                self.put(replace(earlier, superseded_by=None, superseded_at=None, retired_at=ended))
+                self.put(replace(earlier, superseded_by=None, superseded_at=None, retired_at=ended, merged=False))
 
     def retire(self, fact: Fact) -> Fact:
         retired = self.put(replace(fact, retired_at=self.now))
@@ -64,7 +64,13 @@ class Ledger:
         """It holds again, as if it were said now. An end that has passed is lifted."""
         end = fact.expires_at if fact.expires_at and fact.expires_at > self.now else None
         back = replace(
-            fact, superseded_by=None, superseded_at=None, retired_at=None, expires_at=end, confirmed_at=self.now
+            fact,
+            superseded_by=None,
+            superseded_at=None,
+            retired_at=None,
+            expires_at=end,
+            confirmed_at=self.now,
+            merged=False,
         )
         self._make_room(back)
         result = self.propose(back, replace=True)
@@ -125,6 +131,13 @@ class Ledger:
     def supersede(self, old: Fact, by: Fact) -> None:
         self.put(_superseded(old, by, self.now))
         self._trim_past(old.scope)
+
+    def merge(self, repeat: Fact, into: Fact) -> Fact:
+        """`into` says the same in other words. It gains the repeat's origins and date, and `restore` undoes it."""
+        said_at = into.confirmed_at if into.source == "system" else max(into.confirmed_at, repeat.confirmed_at)
+        kept = self.put(replace(into, origins=_joined(into.origins, repeat.origins), confirmed_at=said_at))
+        self.supersede(replace(repeat, merged=True), kept)
+        return kept
 
     def versions(self, fact_ids: Iterable[str]) -> set[str]:
         """These facts and their earlier versions. What the user stated is no version of a guess that retired it."""
@@ -267,6 +280,7 @@ def _confirmed(known: Fact, new: Fact) -> Fact:
         kind=new.kind if promoted else known.kind,
         key=(new.key if new.source == "system" else given_key) or known.key or new.key,
         consented=known.consented or new.consented,
+        subject=known.subject or new.subject,
         confirmed_at=max(known.confirmed_at, new.confirmed_at),
         expires_at=known.expires_at if new.expires_at is None and text == known.text else new.expires_at,
     )

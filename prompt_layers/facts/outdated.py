@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -23,7 +23,9 @@ class Outdated:
         facts = list(facts)
         self._active = [fact for fact in facts if fact.status(now) == "active"]
         self._by_key = {fact.key: fact for fact in self._active if fact.key}
-        self._past = [FactPassages(fact) for fact in facts if fact.status(now) != "active"]
+        by_id = {fact.id: fact for fact in facts}
+        ended = (_as_ended(fact, by_id, now) for fact in facts)
+        self._past = [FactPassages(fact) for fact in ended if fact]
         self._holding: dict[str, bool] = {}
 
     def states_past_fact(self, message: Message, conversation_id: str | None = None) -> bool:
@@ -114,6 +116,18 @@ class Outdated:
                 purpose = keywords.content_terms(f"{fact.key.replace('_', ' ')} {_ADDRESS.sub(' ', fact.text)}")
                 found.append((held, purpose - general))
         return found
+
+
+def _as_ended(fact: Fact, by_id: Mapping[str, Fact], now: float) -> Fact | None:
+    """None if it holds. One that was merged into another ends when that one does."""
+    last = fact
+    for _ in by_id:  # An imported history may hold a cycle.
+        if not last.merged or last.superseded_by is None or last.superseded_by not in by_id:
+            break
+        last = by_id[last.superseded_by]
+    if last.status(now) == "active":
+        return None
+    return fact if last is fact else replace(fact, superseded_at=_ended_at(last))
 
 
 def _ended_at(fact: Fact) -> float:

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from prompt_layers.facts import conflicts, cuts, removal, targets
+from prompt_layers.facts import conflicts, cuts, removal, statements, targets
 from prompt_layers.facts.fact_passages import FactPassages
-from prompt_layers.language import answers, infer, intent, keywords
+from prompt_layers.language import answers, intent, keywords, speech
+from prompt_layers.language.rules import language_of
 from prompt_layers.records import Fact, Origin, Turn
 
 _MOST_COMMANDS = 50
@@ -51,10 +52,20 @@ def _facts_in(turn: Turn) -> list[Fact]:
     for message in turn.messages:
         if message.role == "user":
             asked = [each for each in intent.detect(message.text) if isinstance(each, intent.Remember)]
-            said: list[intent.Remember | infer.Statement] = [*asked, *infer.infer(message.text)]
-            for each in said:
+            for each in asked or _about_the_user(message.text):
                 origins = (Origin("past", message.id, each.quote),)
                 found.append(Fact("", each.text, each.kind, key=conflicts.derive_key(each.text), origins=origins))
+    return found
+
+
+def _about_the_user(text: str) -> list[intent.Remember]:
+    """The clauses that a "forget" could name. No guesses have been made of this history yet."""
+    found = []
+    for sentence in speech.earnest_sentences(text):
+        for span in statements.clause_spans(sentence.view, language_of(sentence.view)):
+            clause = sentence.text[span.start : span.stop].strip(" ,;")
+            if targets.is_statement(clause) and not clause.endswith(("?", "？")):
+                found.append(intent.Remember(clause, "fact", clause))
     return found
 
 

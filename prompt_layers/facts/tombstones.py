@@ -71,6 +71,12 @@ class Tombstones:
         own = {self._digest(each.signature) for each in statements.wordings(text, "instruction")}
         return any(wording.signature in own for each in self.items for wording in each.wordings)
 
+    def resembles(self, text: str) -> bool:
+        """It has most of the distinctive words of a deleted fact. Enough not to guess it, but not to delete."""
+        held = set(map(self._digest, set(terms(text))))
+        signs = [sign for each in self.items for sign in (*each.names, *(wording.anchors for wording in each.wordings))]
+        return any(sign and 2 * len(held.intersection(sign)) >= len(sign) for sign in signs)
+
     def echoed_in(self, text: str, role: Role = "assistant") -> list[Tombstone]:
         """Like `found_in`, but a name that a fact gave counts too."""
         likely = self._likely(text)

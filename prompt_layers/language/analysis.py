@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 LASTING_KINDS = ("fact", "change", "end", "wish")
 _SENSITIVE = 0.5
+_WIDTH = 384
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,12 +20,16 @@ class Clause:
     text: str
     start: int
     """Its place in its sentence."""
-    vector: "Floats"
-    """Its meaning, of length 1."""
     features: "Floats"
     kinds: dict[str, float]
     subjects: dict[str, float]
     topics: dict[str, float]
+
+    @property
+    def vector(self) -> "Floats":
+        """Its meaning, of length 1."""
+        last = self.features[-_WIDTH:]
+        return last / float(last @ last) ** 0.5
 
     @property
     def end(self) -> int:
@@ -54,6 +59,8 @@ class Sentence:
     """On one line."""
     start: int
     """Its place in the message."""
+    whole: Clause
+    """The sentence, labelled as one clause."""
     clauses: tuple[Clause, ...]
 
 
@@ -71,7 +78,7 @@ class Statement:
 @dataclass(frozen=True, slots=True)
 class Analysis:
     sentences: tuple[Sentence, ...] = ()
-    """The user's own, without code and pastes. They end with the clause that opens a fiction or somebody else's text."""
+    """The user's own, without code and pastes. They end with the clause that opens a fiction or another's text."""
     statements: tuple[Statement, ...] = ()
     begins_role: bool = False
     """The user's later messages in this conversation will not be their own word either."""

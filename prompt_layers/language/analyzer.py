@@ -5,7 +5,7 @@ from dataclasses import replace
 from prompt_layers.language import cutting, features, speech
 from prompt_layers.language.analysis import Analysis, Clause, Sentence
 from prompt_layers.language.classifiers import classifier
-from prompt_layers.language.encoder.model import MOST_TOKENS, Encoder, Encoding
+from prompt_layers.language.encoder.model import MOST_TOKENS, Encoder, Floats
 from prompt_layers.language.remarks import lasting_statements
 from prompt_layers.language.rules import plain
 
@@ -20,54 +20,57 @@ class Analyzer:
         self.encoder = encoder
 
     def analyze(self, message: str) -> Analysis:
-        if speech.off_the_record(message):
-            return Analysis()
-        own = speech.own_sentences(message)
+        sentences = self.sentences(message)
+        frame = next((clause for each in sentences[-1:] for clause in each.clauses if _is_frame(clause)), None)
+        if frame and frame.kind != "role" and message.rstrip(features.EDGE + "?？\n").endswith(frame.text):
+            return Analysis(sentences)  # With nothing after it, "translate that" is about what stands before it.
+        begins_role = frame is not None and frame.kind == "role"
+        return Analysis(sentences, lasting_statements(message, sentences), begins_role)
+
+    def sentences(self, message: str) -> tuple[Sentence, ...]:
+        """The user's own, up to the first clause that opens a fiction or another's text."""
+        own = [] if speech.off_the_record(message) else speech.own_sentences(message)
         if len(own) > _MOST_SENTENCES:
             own = [*own[: _MOST_SENTENCES // 2], *own[-_MOST_SENTENCES // 2 :]]
-        sentences = []
-        frame = None
+        found = []
         for each in own:
-            clauses = self._clauses(each.text)
-            frame = next((clause for clause in clauses if _is_frame(clause)), None)
-            if frame:
-                text = each.text[: frame.end]
-                sentences.append(Sentence(text, each.start, tuple(c for c in clauses if c.start <= frame.start)))
-                break
-            sentences.append(Sentence(each.text, each.start, tuple(clauses)))
-        begins_role = frame is not None and frame.kind == "role"
-        # With nothing after it, "translate that" is about what stands before it.
-        points_back = frame is not None and not begins_role and message.rstrip(features.EDGE + "?？\n").endswith(frame.text)
-        statements = () if points_back else lasting_statements(message, sentences)
-        return Analysis(tuple(sentences), statements, begins_role)
+            whole, clauses = self._cut(each.text)
+            for count, clause in enumerate(clauses, 1):
+                if _is_frame(clause):
+                    return (*found, Sentence(each.text[: clause.end], each.start, whole, tuple(clauses[:count])))
+            found.append(Sentence(each.text, each.start, whole, tuple(clauses)))
+        return tuple(found)
 
     def read(self, text: str) -> Clause:
         """Labels a text as one clause, such as a fact."""
-        return _labelled(text, self.encoder.encode(features.spelling(text)))
+        return labelled(text, features.of_clause(self.encoder.encode(features.spelling(text))))
 
-    def _clauses(self, sentence: str) -> list[Clause]:
-        clauses: list[Clause] = []
+    def _cut(self, sentence: str) -> tuple[Clause, list[Clause]]:
+        """The sentence as one clause, and as several. A long one is read in parts."""
         view = plain(sentence).rstrip(features.EDGE)
+        encoding = self.encoder.encode(view)
+        whole = labelled(sentence, features.of_clause(encoding))
+        clauses: list[Clause] = []
         offset = 0
-        while offset < len(view) and len(clauses) < _MOST_CLAUSES:
-            encoding = self.encoder.encode(view[offset:])
+        while True:
             spans = cutting.clause_spans(encoding)
-            is_cut_short = len(encoding.spans) == MOST_TOKENS - 2 and len(spans) > 1
-            for span in spans[:-1] if is_cut_short else spans:
-                start = offset + span.start
-                text = sentence[start : offset + span.stop]
-                is_whole = len(span) == len(encoding.text)
-                clauses.append(replace(_labelled(text, encoding) if is_whole else self.read(text), start=start))
-            offset = offset + spans[-1].start if is_cut_short else len(view)
-        return clauses
+            goes_on = len(encoding.spans) == MOST_TOKENS - 2 and len(spans) > 1 and len(clauses) < _MOST_CLAUSES
+            for span in spans[:-1] if goes_on else spans:
+                text = sentence[offset + span.start : offset + span.stop]
+                clause = whole if len(span) == len(view) else self.read(text)
+                clauses.append(replace(clause, text=text, start=offset + span.start))
+            if not goes_on:
+                return whole, clauses
+            offset += spans[-1].start
+            encoding = self.encoder.encode(view[offset:])
 
 
-def _labelled(text: str, encoding: Encoding) -> Clause:
-    row = features.of_clause(encoding)
+def labelled(text: str, row: Floats) -> Clause:
+    """`row` is the text's features."""
     kinds = classifier("kind").judge(row)
     subjects = classifier("subject").judge(row)
     topics = classifier("sensitive").judge(row)
-    return Clause(text, 0, encoding.vector, row, kinds, subjects, topics)
+    return Clause(text, 0, row, kinds, subjects, topics)
 
 
 def _is_frame(clause: Clause) -> bool:

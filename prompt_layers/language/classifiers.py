@@ -9,7 +9,7 @@ import numpy as np
 
 from prompt_layers.language.encoder.model import Floats
 
-Name = Literal["cuts", "kind", "subject", "sensitive", "relation"]
+Name = Literal["cuts", "kind", "subject", "sensitive", "keep", "relation"]
 
 WEIGHTS = Path(__file__).with_name("weights")
 

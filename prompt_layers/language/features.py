@@ -1,9 +1,13 @@
 """What the classifiers are given. Fitting and use share it, so a change here means fitting again."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from prompt_layers.language.analysis import Sentence
 from prompt_layers.language.encoder.model import WIDTH, Encoding, Floats
 from prompt_layers.language.rules import plain
+from prompt_layers.language.vocabulary import width
 
 EDGE = " ,;:.!…-—–()（），；：。！、~～"
 _UNSPACED_PAUSES = "，、；：！。（,"
@@ -34,3 +38,26 @@ def of_words(encoding: Encoding, starts: list[int]) -> Floats:
     middle = np.hstack([encoding.states[:, WIDTH : 2 * WIDTH], encoding.states[:, 3 * WIDTH : 4 * WIDTH]])
     before = np.array(starts, np.intp)
     return np.hstack([middle[before + 1], middle[before]])
+
+
+def in_context(sentences: Sequence[Sentence], number: int, place: int) -> Floats:
+    """A clause's features, after what is known of the words around it."""
+    sentence = sentences[number]
+    clause = sentence.clauses[place]
+    every = [each for other in sentences for each in other.clauses]
+    at = sum(len(each.clauses) for each in sentences[:number]) + place
+    others = every[:at] + every[at + 1 :]
+    nothing = [0.0] * len(clause.kinds)
+    shape = [
+        place > 0,
+        place < len(sentence.clauses) - 1,
+        number > 0,
+        np.log(len(every)),
+        np.log(width(clause.text)),
+        sentence.text.endswith(("?", "？")),
+        max((each.lasting for each in others), default=0),
+    ]
+    before = list(every[at - 1].kinds.values()) if at else nothing
+    after = list(every[at + 1].kinds.values()) if at + 1 < len(every) else nothing
+    whole = list(sentence.whole.kinds.values()) if len(sentence.clauses) > 1 else nothing
+    return np.concatenate([shape, before, after, whole, clause.features]).astype(np.float32)

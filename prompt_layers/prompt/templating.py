@@ -1,6 +1,7 @@
 """The Jinja2 templates of prompts, which an operator's folder may replace one by one."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import jinja2
 
 import templates
 from prompt_layers.errors import BadConfig
+from prompt_layers.language.subjects import GROUPS, group_of
+from prompt_layers.records import Fact
 
 BUILT_IN = Path(templates.__file__).parent
 _TAG_START = re.compile(r"<(?=[\s/]*[^\W\d]|[|!?])")
@@ -22,6 +25,15 @@ def as_data(value: object) -> str:
 def day(context: jinja2.runtime.Context, moment: float) -> str:
     """In the `zone` that the template was given, which is the user's."""
     return datetime.fromtimestamp(moment, context.get("zone") or UTC).date().isoformat()
+
+
+def in_group(facts: Iterable[Fact], group: str) -> list[Fact]:
+    """Those of one part of the profile, in the order of its subjects, and then oldest first."""
+    order = GROUPS.get(group, ())
+    found = [fact for fact in facts if group_of(fact.subject) == group]
+    return sorted(
+        found, key=lambda fact: (not fact.scope, order.index(fact.subject) if order else 0, fact.confirmed_at)
+    )
 
 
 def loader(override: Path | None) -> jinja2.BaseLoader:
@@ -41,6 +53,7 @@ class Templates:
             auto_reload=False,
         )
         self._environment.filters["day"] = day
+        self._environment.filters["in_group"] = in_group
         for name in self._environment.list_templates(extensions=["j2"]):
             try:
                 self._environment.get_template(name)

@@ -76,7 +76,8 @@ def switched_off(fact: Fact, account: Account) -> str | None:
         return "saved memory is switched off"
     if fact.source == "inferred" and not account.switches.infer:
         return "inference is switched off"
-    if fact.source != "system" and not fact.consented and too_sensitive(fact.text, account):
+    is_sensitive = (fact.sensitive and not account.switches.allow_sensitive) or too_sensitive(fact.text, account)
+    if fact.source != "system" and not fact.consented and is_sensitive:
         return "sensitive, which is no longer allowed"
     return None
 

@@ -53,8 +53,6 @@ class Change:
         self._starts_generation = False
         self._bulky = False
         """Even a healthy Redis may need longer for this write than chat waits."""
-        self.reviews_facts = False
-        """A worker model is set, which looks for contradictions that the rules miss."""
         self.purges_milvus = False
 
     async def commit(self, *, chat: bool = False) -> None:
@@ -176,10 +174,11 @@ class Change:
 
     # Facts and insights
 
-    def put_facts(self, facts: Iterable[Fact], removed: Iterable[str] = ()) -> None:
+    def put_facts(self, facts: Iterable[Fact], removed: Iterable[str] = (), *, copied: bool = False) -> None:
+        """Lists the new and reworded ones for review, except a `copied` one that has had its review."""
         facts = list(facts)
         for fact in facts:
-            if self.reviews_facts and fact.status(self._now) == "active":
+            if fact.status(self._now) == "active" and not (copied and fact.subject):
                 self.step("list_if_reworded", fact.id, fact.text, self._now + tasks.BATCH_SECONDS)
         self._put("facts", facts, removed)
 
@@ -333,7 +332,7 @@ class Change:
     def advance(self, conversation: Conversation, progress: Progress) -> None:
         """Like `set_progress`, but also fails if another job got there first: no turn is worked on twice."""
         known = conversation.progress
-        counts = (known.summarised, known.extracted, known.modelled, known.model_failures)
+        counts = (known.summarised, known.extracted, known.modelled, known.model_failures, known.analysed)
         self._guards["expect_progress", conversation.ref, *map(str, counts)] = None
         self.set_progress(conversation, progress)
 

@@ -37,7 +37,6 @@ class UserStore:
 
     def change(self, account: Account) -> Change:
         change = Change(self.connection, self.keys, account, self._clock())
-        change.reviews_facts = self.config.worker_model is not None
         change.purges_milvus = self.config.milvus_uri is not None
         return change
 

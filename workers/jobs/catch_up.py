@@ -17,7 +17,7 @@ LIST_JOBS: dict[Kind, Job] = {"digest": digest.run, "index": index.run, "model":
 async def catch_up(job_context: JobContext, user: UserStore, kinds: Sequence[Kind]) -> bool:
     """One slice of each job, as long as the one before it got done. True if more is left."""
     for kind in kinds:
-        if kind in ("model", "review") and job_context.model is None:
+        if kind == "model" and job_context.model is None:
             continue
         if kind == "index" and _embedder_missing(job_context):
             continue

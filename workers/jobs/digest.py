@@ -1,4 +1,4 @@
-"""The work that follows every turn: summarise and extract by rule, in one write, then hand over to slower jobs."""
+"""The work that follows every turn: analyse it, summarise and extract in one write, then hand over to slower jobs."""
 
 import asyncio
 import functools
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from prompt_layers.facts.drafting import NewFact
+from prompt_layers.language import loading
 from prompt_layers.operations.facts.revising import read_facts
 from prompt_layers.operations.job_results.conversations import Derived, mark_done, save_derived
 from prompt_layers.records import Conversation, Summary, Turn
@@ -15,12 +16,13 @@ from workers.job_context import JobContext
 from workers.jobs import extract
 from workers.jobs.edits import Survivors
 from workers.jobs.lists import work_through
+from workers.jobs.reading import read_turns
 from workers.jobs.summarise import updated_summary
 
 PAUSE_SECONDS = 180
 """The worker model reads a conversation once it has been silent for so long."""
-_TURNS = 100
-_CHARACTERS = 100_000
+_TURNS = 40
+_CHARACTERS = 20_000
 
 
 async def run(job_context: JobContext, user: UserStore, *, hurried: bool) -> bool:
@@ -36,16 +38,22 @@ async def _digest(job_context: JobContext, user: UserStore, hurried: bool, ref: 
         return False
 
     progress = conversation.progress
-    start = min(progress.summarised, progress.extracted)
+    analyzer = await loading.analyzer()
+    start = min(progress.summarised, progress.extracted, max(progress.analysed, conversation.archived))
     turns = _slice(await user.turns(ref, start, min(start + _TURNS, conversation.turns)))
     stop = start + len(turns)
     survivors = None
     if progress.edits != conversation.edits:
         survivors = Survivors.among(conversation, await user.turns(ref))
 
+    read = await asyncio.to_thread(read_turns, analyzer, turns, start, progress.role_from)
+
     def derive() -> tuple[Summary, list[NewFact]]:
         summary = updated_summary(conversation, turns[progress.summarised - start :], account.switches, survivors)
-        return summary, extract.by_rule(conversation, turns[progress.extracted - start :], account.switches)
+        asked = extract.asked_for(conversation, turns[progress.extracted - start :], account.switches)
+        unread = [each for each in read if each.position >= progress.analysed]
+        found = asked + extract.guessed(conversation, unread, account.switches)
+        return summary, sorted(found, key=lambda each: each.said_at or 0)
 
     summary, found = await asyncio.to_thread(derive)
     facts = None
@@ -55,10 +63,13 @@ async def _digest(job_context: JobContext, user: UserStore, hurried: bool, ref: 
             extract.drop_edited(facts.ledger, conversation, survivors)
         await asyncio.to_thread(extract.save_all, facts, found, job_context.memory.config)
 
+    roles = [each.position for each in read if each.analysis.begins_role]
     reached = replace(
         progress,
         summarised=max(stop, progress.summarised),
         extracted=max(stop, progress.extracted),
+        analysed=max(stop, progress.analysed),
+        role_from=min(roles, default=None) if progress.role_from is None else progress.role_from,
         edits=conversation.edits,
     )
     more = bool(turns) and stop < conversation.turns

@@ -1,4 +1,4 @@
-"""Facts from a user's messages, by rule or as a model proposed them. Both pass the same ledger."""
+"""Facts from a user's messages: asked for, said in passing, or proposed by a model."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -11,8 +11,9 @@ from prompt_layers.facts.ledger import Ledger
 from prompt_layers.language import infer, intent, keywords, privacy, words
 from prompt_layers.operations.facts.revising import UserFacts
 from prompt_layers.operations.facts.saving import save_fact
-from prompt_layers.records import Conversation, Fact, FactKind, Message, Origin, Source, Switches, Turn
+from prompt_layers.records import Conversation, Fact, Message, Origin, Switches, Turn
 from workers.jobs.edits import Survivors
+from workers.jobs.reading import ReadMessage
 from workers.summaries.sentences import weigh
 
 _PROPOSALS = 12
@@ -22,26 +23,50 @@ def may_infer(turn: Turn, switches: Switches) -> bool:
     return turn.teaches and turn.infers and switches.saved_memory and switches.infer
 
 
-def by_rule(conversation: Conversation, turns: Sequence[Turn], switches: Switches) -> list[NewFact]:
+def asked_for(conversation: Conversation, turns: Sequence[Turn], switches: Switches) -> list[NewFact]:
+    """The "remember"s that were not carried out when they were said, as in an imported history."""
     facts = []
     for turn, message in _said(turns):
-        if not (turn.teaches and switches.saved_memory):
+        if turn.obeyed or not (turn.teaches and switches.saved_memory):
             continue
-        commands = intent.detect(message.text)
-        stated: list[tuple[Source, str, FactKind, str]] = []
-        if not turn.obeyed:
-            stated += [("user", w.text, w.kind, w.quote) for w in commands if isinstance(w, intent.Remember)]
-        if may_infer(turn, switches):
-            # What was asked for outright has had its answer, and a refusal must not come back as a guess.
-            passing = [each for each in infer.infer(message.text) if not _overlaps(each.quote, commands)]
-            stated += [("inferred", each.text, each.kind, each.quote) for each in passing]
-        for source, text, kind, quote in stated:
+        for command in intent.detect(message.text):
             # Of a sensitive matter only a guess at an interest would be left.
-            if may_infer(turn, switches) or not _leaves_interest(text, switches):
-                origin = Origin(conversation.id, message.id, quote)
+            if isinstance(command, intent.Remember) and (
+                may_infer(turn, switches) or not _leaves_interest(command.text, switches)
+            ):
+                origin = Origin(conversation.id, message.id, command.quote)
                 facts.append(
-                    NewFact(text, source, conversation.scope, origin, message.created_at, kind, timezone=turn.timezone)
+                    NewFact(
+                        command.text,
+                        "user",
+                        conversation.scope,
+                        origin,
+                        message.created_at,
+                        command.kind,
+                        timezone=turn.timezone,
+                    )
                 )
+    return facts
+
+
+def guessed(conversation: Conversation, read: Sequence[ReadMessage], switches: Switches) -> list[NewFact]:
+    facts = []
+    for each in read:
+        if each.in_role or not may_infer(each.turn, switches):
+            continue
+        for statement in each.analysis.statements:
+            new = NewFact(
+                statement.text,
+                "inferred",
+                conversation.scope,
+                Origin(conversation.id, each.message.id, statement.quote),
+                each.message.created_at,
+                statement.kind,
+                timezone=each.turn.timezone,
+                subject=statement.subject,
+                sensitive=statement.is_sensitive,
+            )
+            facts.append(new)
     return facts
 
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from prompt_layers.caller import Caller
 from prompt_layers.errors import EmbedderUnavailable
 from prompt_layers.facts.ledger import Ledger
+from prompt_layers.facts.precedence import comparable
 from prompt_layers.language.vocabulary import subjects
 from prompt_layers.operations.facts.revising import UserFacts, revise
 from prompt_layers.records import RANK, Fact
@@ -17,6 +18,7 @@ from prompt_layers.store.user import UserStore
 from workers.job_context import JobContext
 from workers.jobs.lists import work_through
 from workers.jobs.propose import tomorrow
+from workers.jobs.reconcile import reconcile
 from workers.model.client import NoAnswer, OverBudget
 from workers.model.contradictions import contradicting
 
@@ -31,6 +33,9 @@ async def run(job_context: JobContext, user: UserStore, *, hurried: bool) -> boo
 
 
 async def _review(job_context: JobContext, user: UserStore, task: Task, fact_id: str) -> bool:
+    stored = await user.facts()
+    if listed := next((fact for fact in stored if fact.id == fact_id), None):
+        await reconcile(job_context.memory, user.owner, listed, stored)
     account, now = await user.account(), job_context.memory.clock()
     active = {fact.id: fact for fact in Ledger(await user.facts(), now).active()}
     fact = active.get(fact_id)
@@ -56,7 +61,7 @@ async def _review(job_context: JobContext, user: UserStore, task: Task, fact_id:
 
 async def _rivals(job_context: JobContext, fact: Fact, active: dict[str, Fact]) -> list[Fact]:
     """The few facts on the same matter. Whatever the model says, it can touch no other."""
-    others = [each for each in active.values() if _comparable(fact, each)]
+    others = [each for each in active.values() if comparable(fact, each)]
     named = subjects(fact.text)
     closeness = {}
     for each in others:
@@ -70,13 +75,6 @@ async def _rivals(job_context: JobContext, fact: Fact, active: dict[str, Fact]) 
                 closeness[each.id] = max(closeness[each.id], float(similarity))
     related = [each for each in others if closeness[each.id] >= _RELATED]
     return sorted(related, key=lambda each: -closeness[each.id])[:_RIVALS]
-
-
-def _comparable(fact: Fact, other: Fact) -> bool:
-    sources = {each.source for each in (fact, other)}
-    # An unscoped system fact binds every scope. Between two of a system's own facts, the system decides.
-    binds = any(each.source == "system" and not each.scope for each in (fact, other))
-    return other.id != fact.id and sources != {"system"} and (other.scope == fact.scope or binds)
 
 
 def _retire(fact: Fact, opposed: Sequence[Fact], refuses: bool, facts: UserFacts) -> None:

@@ -107,8 +107,6 @@ class Dispatcher:
 
     def _open(self, lane: Lane) -> bool:
         """Work that this worker cannot do yet stays in the store, at no cost."""
-        if lane.name == "model":
-            return self._job_context.model is not None
         embedder = self._job_context.search.embedder
         return lane.name != "index" or embedder is None or embedder.ready
 

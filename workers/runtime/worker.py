@@ -82,7 +82,7 @@ class Worker:
                 if not attempt:
                     log.warning("The worker is waiting for Redis: %s", error)
                 await asyncio.sleep(1)
-        self._queues.start([lane for lane in LANES if lane.name != "model" or self._job_context.model])
+        self._queues.start(LANES)
         log.info("The worker is ready")
         duties = (self._dispatcher.run(), self._dispatcher.listen(self._url), self._keep_time(), self._load_embedder())
         async with asyncio.TaskGroup() as group:

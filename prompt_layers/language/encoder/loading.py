@@ -30,6 +30,10 @@ def cache_folder() -> Path:
     return Path(constants.HF_HOME) / "memstrata" / _FOLDER
 
 
+def is_downloaded() -> bool:
+    return cache_folder().is_dir()
+
+
 def load_encoder() -> "Encoder":
     """Blocks, the first time for as long as the download takes. Raises `EmbedderUnavailable`."""
     from prompt_layers.language.encoder.model import Encoder

@@ -50,7 +50,7 @@ class Encoder:
         self._scales = np.load(folder / "scales.npy")
 
     def encode(self, text: str) -> Encoding:
-        """Reads the first `MOST_TOKENS`. One text at a time: a quantised model takes its scales from all it is given."""
+        """Reads the first `MOST_TOKENS`. One text at a time: a quantised model scales by all it is given."""
         text = storable(text[:_MOST_CHARS])
         tokens = self._tokenizer.encode(text, return_type="offset_mapping")
         # The model's vocabulary is the tokenizer's, moved up by one.

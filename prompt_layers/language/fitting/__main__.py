@@ -7,21 +7,22 @@ from sklearn.metrics import classification_report
 
 from prompt_layers.language.classifiers import classifier
 from prompt_layers.language.encoder.loading import load_encoder
-from prompt_layers.language.fitting.fit import ROWS, Material, fit
+from prompt_layers.language.fitting.fit import fit
+from prompt_layers.language.fitting.rows import RECIPES, Material
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m prompt_layers.language.fitting", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=list(ROWS), default=list(ROWS), help="fit only these")
+    parser.add_argument("--only", nargs="+", choices=list(RECIPES), default=list(RECIPES), help="fit only these")
     parser.add_argument("--show", action="store_true", help="list the held-out examples that are labelled wrongly")
     arguments = parser.parse_args()
 
     material = Material(load_encoder())
-    for name, (make_rows, size, passes) in ROWS.items():
+    for name, recipe in RECIPES.items():
         if name not in arguments.only:
             continue
-        rows = make_rows(material)
-        fit([row for row in rows if not row.held_out], size, passes).save(name)
+        rows = recipe.rows(material)
+        fit([row for row in rows if not row.held_out], recipe).save(name)
         classifier.cache_clear()
 
         fitted = classifier(name)

@@ -1,5 +1,6 @@
 """Reading the files of examples. `examples/README.md` describes their format."""
 
+import re
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Literal
 from prompt_layers.language.files import LanguageError
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+_MARK = re.compile(r"\{(\w+)\|([^{}]+)\}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +26,9 @@ class Example:
         return zlib.crc32(self.text.encode()) % 10 == 0
 
 
-def read_examples(folder: Literal["clauses", "joints", "pairs", "sensitive"], root: Path = EXAMPLES) -> list[Example]:
+def read_examples(
+    folder: Literal["clauses", "joints", "messages", "pairs", "sensitive"], root: Path = EXAMPLES
+) -> list[Example]:
     examples = []
     for path in sorted((root / folder).glob("*.txt")):
         header = ""
@@ -40,3 +44,14 @@ def read_examples(folder: Literal["clauses", "joints", "pairs", "sensitive"], ro
                 label, _, subject = header.partition(" ")
                 examples.append(Example(line, label, subject, path.stem.partition("-")[0]))
     return examples
+
+
+def unmarked(line: str) -> tuple[str, dict[range, str]]:
+    """A line of `messages/` as the message, and the subject of each marked part of it."""
+    parts = _MARK.split(line.replace("\\n", "\n"))
+    message = parts[0]
+    marks = {}
+    for subject, words, rest in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
+        marks[range(len(message), len(message) + len(words))] = subject
+        message += words + rest
+    return message, marks

@@ -33,6 +33,9 @@ class ExportedFact(msgspec.Struct):
     superseded_at: datetime | None = None
     retired_at: datetime | None = None
     consented: bool = False
+    subject: Id | None = None
+    sensitive: bool = False
+    merged: bool = False
 
 
 class ExportedInsight(msgspec.Struct):
@@ -69,6 +72,7 @@ class ExportedSnippet(msgspec.Struct):
     text: Text
     said_at: datetime
     key: Id | None = None
+    sensitive: bool = False
 
 
 class ExportedSummary(msgspec.Struct):
@@ -85,6 +89,8 @@ class ExportedProgress(msgspec.Struct, frozen=True):
     modelled: Count = 0
     edited: bool = False
     """What was derived from replaced messages has not been cleared away yet."""
+    analysed: Count = 0
+    role_from: Count | None = None
 
 
 class ExportedConversation(msgspec.Struct):

@@ -81,6 +81,8 @@ def _conversation(
         exported_among(done.extracted),
         exported_among(done.modelled),
         edited=done.edits != conversation.edits,
+        analysed=exported_among(done.analysed),
+        role_from=None if done.role_from is None else exported_among(done.role_from),
     )
     archived = conversation.archived > 0
     return converted(

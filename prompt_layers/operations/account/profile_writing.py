@@ -62,7 +62,7 @@ async def add_profile(context: MemoryContext, caller: Caller, guard: ImportGuard
         joined = await plan_facts(context, caller, account, profile)
         for facts in _pieces(joined.writes):
             change = user.change(account)
-            change.put_facts(facts)
+            change.put_facts(facts, copied=True)
             change.invalidate_layers()
             texts = [fact.text for fact in facts if fact.source != "system" and not fact.consented]
             if await asyncio.to_thread(holds_sensitive, texts):

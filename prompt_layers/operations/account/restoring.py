@@ -150,7 +150,13 @@ def _history(fingerprinter: Fingerprinter, given: ExportedConversation, chosen_s
         title=given.title and mask(given.title[: 2 * limits.TITLE_CHARS]),
         summary=_summary(given.summary) if given.summary else None,
         edits=int(done.edited),
-        progress=Progress(archived + done.summarised, archived + done.extracted, archived + done.modelled),
+        progress=Progress(
+            summarised=archived + done.summarised,
+            extracted=archived + done.extracted,
+            modelled=archived + done.modelled,
+            analysed=archived + done.analysed,
+            role_from=None if done.role_from is None else archived + done.role_from,
+        ),
         archived=archived,
         named=given.named,
     )

@@ -251,11 +251,12 @@ class _Writer:
         """What the workers had read is not read again, which would rewrite summaries and repeat guesses."""
         given = self._given
         summarised = given.progress.summarised if summary == given.summary else 0
-        counts = (summarised, given.progress.extracted, given.progress.modelled)
-        summarised, extracted, modelled = (min(max(count, given.archived), stop) for count in counts)
+        counts = (summarised, given.progress.extracted, given.progress.modelled, given.progress.analysed)
+        summarised, extracted, modelled, analysed = (min(max(count, given.archived), stop) for count in counts)
         # Unequal edits make the workers clear away what came from replaced messages.
         edits = conversation.edits - (is_last and given.progress.edits != given.edits)
-        change.set_progress(conversation, Progress(summarised, extracted, modelled, edits=edits))
+        role_from = given.progress.role_from
+        change.set_progress(conversation, Progress(summarised, extracted, modelled, 0, edits, analysed, role_from))
         if is_last and summary:
             change.set_summary(conversation, summary)
             if holds_sensitive([summary.title, *(each.text for each in summary.snippets)]):

@@ -45,10 +45,10 @@ def write_facts(change: Change, facts: UserFacts) -> None:
 
 
 def _alters_layers(before: Fact | None, after: Fact) -> bool:
-    """Rebuilding costs each running conversation its cached prefix. A repeat or a new guess can wait for the next."""
+    """Rebuilding costs each running conversation its cached prefix. A repeat, a label or a new guess can wait."""
     if before is None:
         return after.source != "inferred" or after.origins[0].message_id is None
-    return replace(before, origins=(), confirmed_at=0) != replace(after, origins=(), confirmed_at=0)
+    return before != replace(after, origins=before.origins, confirmed_at=before.confirmed_at, subject=before.subject)
 
 
 async def revise(

@@ -56,6 +56,8 @@ def _was_forgotten(facts: UserFacts, new: NewFact, drafted: Fact) -> bool:
     tombstones = facts.tombstones(new.scope).after(drafted.confirmed_at)
     if new.origin.conversation_id:
         tombstones = tombstones.where(lambda each: not each.with_conversation)
+    if new.source == "inferred" and tombstones.resembles(new.text):
+        return True
     return any(tombstones.covers_fact(text) for text in {new.text, drafted.text})
 
 

@@ -24,7 +24,8 @@ async def _drop_messages(user: UserStore, refs: Sequence[str], cutoff: float) ->
     old = [
         each
         for each in await user.conversations(refs)
-        if each.updated_at <= cutoff and each.archived < each.turns <= each.progress.summarised
+        if each.updated_at <= cutoff
+        and each.archived < each.turns <= min(each.progress.summarised, each.progress.analysed)
     ]
     if old:
         change.deletes()

@@ -123,10 +123,11 @@ function steps.list_if_reworded(id, text, at)
   if not known or cjson.decode(known).text ~= text then steps.list('unreviewed', uid .. ':review', id, at, 'LT') end
 end
 
-function steps.expect_progress(ref, summarised, extracted, modelled, failures)
+function steps.expect_progress(ref, summarised, extracted, modelled, failures, analysed)
   local known = cjson.decode(call('HGET', user .. 'c:' .. ref, 'progress') or '{}')
   return (known.summarised or 0) == tonumber(summarised) and (known.extracted or 0) == tonumber(extracted)
     and (known.modelled or 0) == tonumber(modelled) and (known.model_failures or 0) == tonumber(failures)
+    and (known.analysed or 0) == tonumber(analysed)
 end
 
 function steps.put_head(ref, head, due_at)
@@ -178,9 +179,10 @@ function steps.splice(ref, tag, position, new_marks, updated_at, buried_at)
     local progress = call('HGET', key, 'progress')
     if progress then
       progress = cjson.decode(progress)
-      for _, job in ipairs({ 'summarised', 'extracted', 'modelled' }) do
-        progress[job] = math.min(progress[job], position)
+      for _, job in ipairs({ 'summarised', 'extracted', 'modelled', 'analysed' }) do
+        progress[job] = math.min(progress[job] or 0, position)
       end
+      if type(progress.role_from) == 'number' and progress.role_from >= position then progress.role_from = nil end
       call('HSET', key, 'progress', cjson.encode(progress))
     end
   end

@@ -1,0 +1,54 @@
+"""Whether two statements say the same, the newer ends the older, or both hold."""
+
+import re
+from typing import Literal
+
+import numpy as np
+
+from prompt_layers.language.analysis import LASTING_KINDS, Clause
+from prompt_layers.language.classifiers import classifier
+from prompt_layers.language.encoder.model import WIDTH, Floats
+from prompt_layers.language.keywords import content_terms, names
+from prompt_layers.language.words import terms
+
+Relation = Literal["same", "replaces", "both"]
+
+_SAME = 0.85
+_REPLACES = 0.8
+_NUMBER = re.compile(r"\d+")
+
+
+def relate(older: Clause, newer: Clause) -> Relation:
+    """In doubt, both hold."""
+    chance = classifier("relation").judge(pair_features(older, newer))
+    if chance["replaces"] > _REPLACES:
+        return "replaces"
+    return "same" if chance["same"] > _SAME else "both"
+
+
+def adds_detail(text: str, other: str) -> bool:
+    """`text` has a name or a number that `other` lacks."""
+    return not names(text) <= set(terms(other))
+
+
+def pair_features(older: Clause, newer: Clause) -> Floats:
+    old_layers = older.features.reshape(-1, WIDTH)
+    new_layers = newer.features.reshape(-1, WIDTH)
+    old_layers = old_layers / np.linalg.norm(old_layers, axis=1, keepdims=True)
+    new_layers = new_layers / np.linalg.norm(new_layers, axis=1, keepdims=True)
+    shared_subjects = np.sqrt(np.array(list(older.subjects.values())) * np.array(list(newer.subjects.values())))
+    old_terms = content_terms(older.text)
+    new_terms = content_terms(newer.text)
+    old_numbers = set(_NUMBER.findall(older.text))
+    new_numbers = set(_NUMBER.findall(newer.text))
+    likeness = [
+        shared_subjects.sum(),
+        len(old_terms & new_terms) / max(len(old_terms), 1),
+        len(old_terms & new_terms) / max(len(new_terms), 1),
+        bool(old_numbers and new_numbers and old_numbers != new_numbers),
+        np.log(len(newer.text) + 1) - np.log(len(older.text) + 1),
+    ]
+    kinds = [each.kinds[kind] for each in (older, newer) for kind in LASTING_KINDS]
+    few = [(old_layers * new_layers).sum(axis=1), likeness, kinds, shared_subjects]
+    many = [old_layers[3], new_layers[2], new_layers[4], np.abs(old_layers[4] - new_layers[4])]
+    return np.concatenate([*few, *many]).astype(np.float32)

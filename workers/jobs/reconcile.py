@@ -1,0 +1,113 @@
+"""What the classifiers do for a new or reworded fact: label it, retire what it ends, and merge its paraphrases."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from prompt_layers.caller import Caller
+from prompt_layers.context import MemoryContext
+from prompt_layers.facts import precedence
+from prompt_layers.facts.ledger import Ledger
+from prompt_layers.language import loading
+from prompt_layers.language.keywords import content_terms
+from prompt_layers.language.rules import language_of, plain
+from prompt_layers.language.subjects import group_of
+from prompt_layers.operations.facts.revising import revise
+from prompt_layers.records import Fact, Owner
+
+if TYPE_CHECKING:
+    from prompt_layers.language.analyzer import Analyzer
+
+_RIVALS = 16
+
+
+@dataclass(frozen=True, slots=True)
+class _Verdict:
+    fact: Fact
+    subject: str
+    contradicts: list[Fact]
+    repeats: list[Fact]
+
+
+async def reconcile(context: MemoryContext, owner: Owner, fact: Fact, facts: Sequence[Fact]) -> None:
+    """`facts` are all of the user's. Raises `EmbedderUnavailable`."""
+    verdict = await asyncio.to_thread(_judge, await loading.analyzer(), fact, facts, context.clock())
+    keep_stated = context.config.on_conflict == "refuse"
+    await revise(context, Caller(owner), lambda read: _apply(read.ledger, verdict, keep_stated), anew=False)
+
+
+def _judge(analyzer: "Analyzer", fact: Fact, facts: Sequence[Fact], now: float) -> _Verdict:
+    from prompt_layers.language.relations import adds_detail, relate
+
+    own = analyzer.read(fact.text)
+    subject = fact.subject or ("answers" if fact.kind == "instruction" else own.subject)
+    verdict = _Verdict(fact, subject, [], [])
+    for rival in _rivals(replace(fact, subject=subject), facts, now):
+        other = analyzer.read(rival.text)
+        is_newer = fact.confirmed_at >= rival.confirmed_at
+        relation = relate(other, own) if is_newer else relate(own, other)
+        kept, merged = precedence.keeps_wording(fact, rival)
+        if relation == "replaces" and (_may_end(fact, rival) if is_newer else _may_end(rival, fact)):
+            verdict.contradicts.append(rival)
+        elif relation == "same" and fact.expires_at == rival.expires_at and not adds_detail(merged.text, kept.text):
+            verdict.repeats.append(rival)
+    return verdict
+
+
+def _rivals(fact: Fact, facts: Sequence[Fact], now: float) -> list[Fact]:
+    """The likeliest to be about the same thing: active facts, and those that were retired after it was said."""
+    words = content_terms(fact.text)
+    ranked = []
+    for each in facts:
+        holds = each.status(now) == "active" or (each.retired_at or 0) > fact.confirmed_at
+        has_other_key = fact.key is not None and each.key not in (None, fact.key)
+        if not holds or has_other_key or not precedence.comparable(fact, each):
+            continue
+        shared = len(words & content_terms(each.text))
+        if shared or group_of(each.subject) == group_of(fact.subject):
+            ranked.append((shared + 2 * (each.subject == fact.subject), each.confirmed_at, each))
+    ranked.sort(key=lambda each: each[:2], reverse=True)
+    return [each for _, _, each in ranked[:_RIVALS]]
+
+
+def _may_end(newer: Fact, older: Fact) -> bool:
+    """Not if they were said in one breath, if the newer holds only for a while, or if it says "also"."""
+    messages = {(each.conversation_id, each.message_id) for each in older.origins if each.message_id}
+    if any((each.conversation_id, each.message_id) in messages for each in newer.origins[:1]):
+        return False
+    if newer.expires_at is not None and older.expires_at is None:
+        return False
+    view = plain(newer.text)
+    return not language_of(view)["claims.addition"].search(view)
+
+
+def _apply(ledger: Ledger, verdict: _Verdict, keep_stated: bool) -> None:
+    def current(judged: Fact) -> Fact | None:
+        """The verdict was on these very words, which may have been edited or deleted since."""
+        fact = ledger.facts.get(judged.id)
+        return fact if fact and fact.text == judged.text else None
+
+    def holds(fact: Fact) -> bool:
+        return fact.status(ledger.now) == "active"
+
+    if labelled := current(verdict.fact):
+        ledger.put(replace(labelled, subject=verdict.subject))
+    for judged in verdict.contradicts:
+        fact = current(verdict.fact)
+        rival = current(judged)
+        if fact and rival and holds(rival):
+            older, newer = sorted((rival, fact), key=lambda each: each.confirmed_at)
+            # A fact that was superseded before its review still ended what came before it.
+            if holds(fact) or (newer is fact and fact.superseded_by and older.source != "system"):
+                precedence.settle_contradiction(ledger, older, newer, keep_stated=keep_stated)
+    for judged in verdict.repeats:
+        fact = current(verdict.fact)
+        rival = current(judged)
+        if not (fact and rival and holds(fact)):
+            continue
+        if holds(rival) and fact.scope == rival.scope:
+            kept, merged = precedence.keeps_wording(fact, rival)
+            ledger.merge(merged, kept)
+        elif rival.retired_at and fact.source == "inferred":
+            ledger.retire(fact)
