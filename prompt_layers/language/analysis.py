@@ -29,7 +29,8 @@ class Clause:
     def vector(self) -> "Floats":
         """Its meaning, of length 1."""
         last = self.features[-_WIDTH:]
-        return last / float(last @ last) ** 0.5
+        unit: Floats = last / float(last @ last) ** 0.5
+        return unit
 
     @property
     def end(self) -> int:

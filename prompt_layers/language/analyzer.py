@@ -32,7 +32,7 @@ class Analyzer:
         own = [] if speech.off_the_record(message) else speech.own_sentences(message)
         if len(own) > _MOST_SENTENCES:
             own = [*own[: _MOST_SENTENCES // 2], *own[-_MOST_SENTENCES // 2 :]]
-        found = []
+        found: list[Sentence] = []
         for each in own:
             whole, clauses = self._cut(each.text)
             for count, clause in enumerate(clauses, 1):

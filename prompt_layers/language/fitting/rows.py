@@ -124,9 +124,9 @@ def _keep_rows(material: Material) -> list[Row]:
         for number, sentence in enumerate(sentences):
             for place, clause in enumerate(sentence.clauses):
                 span = range(sentence.start + clause.start, sentence.start + clause.end)
-                if label := _overlap_label(span, marks):
+                if verdict := _overlap_label(span, marks):
                     row = features.in_context(sentences, number, place)
-                    rows.append(Row(f"{clause.text}  <-  {message}", row, label, example.held_out))
+                    rows.append(Row(f"{clause.text}  <-  {message}", row, verdict, example.held_out))
     return rows
 
 
