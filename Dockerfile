@@ -1,5 +1,5 @@
 FROM python:3.11-slim AS build
-# Optional dependencies, such as "milvus" or "milvus,multilingual".
+# Optional dependencies, such as "milvus".
 ARG EXTRAS=""
 COPY . /source
 RUN python -m venv /opt/memstrata \

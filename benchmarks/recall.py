@@ -115,7 +115,7 @@ def report(name: str, shares: Sequence[Sequence[float]]) -> None:
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--embedder", default="minilm")
+    parser.add_argument("--embedder", default="multilingual")
     parser.add_argument("--milvus-uri")
     parser.add_argument("--fit", action="store_true", help="also fit the weights, leaving out each history in turn")
     options = parser.parse_args()

@@ -2,7 +2,7 @@
 
 For each size, one generated user (20 messages a conversation) is stored in a Redis of the benchmark's own. The
 rule jobs and then the insights job run in this process. Times are this process's CPU time, and memory is its peak.
-Embedding is left out unless `--embedder minilm` is given, since at 100,000 messages it takes minutes.
+Embedding is left out unless `--embedder multilingual` is given, since at 100,000 messages it takes minutes.
 """
 
 import argparse

@@ -118,7 +118,7 @@ class Config(_Strict):
     verbatim_days: Duration | None = None
     retention_days: Duration | None = None
 
-    embedder: str = "minilm"
+    embedder: str = "multilingual"
     embedder_url: HttpUrl | None = None
     embedder_key: SecretStr | None = None
     search_cache_mb: Positive = 256

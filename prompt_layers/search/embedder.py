@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from prompt_layers.config import Config
 from prompt_layers.errors import BadConfig, EmbedderUnavailable
+from prompt_layers.language.encoder.loading import load_encoder
 from prompt_layers.language.words import storable
 
 if TYPE_CHECKING:
@@ -19,11 +20,11 @@ Floats: TypeAlias = "NDArray[np.float32]"
 Encode: TypeAlias = Callable[[Sequence[str]], Floats]
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ONNX_FILES = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 TEXT_CHARS = 2_000
 """No model here reads further, and tokenising the rest would only cost time."""
 
+_PASSAGE_TOKENS = 256
 _BERT_ENGLISH_WORDS = 30_522
 _UNRELATED = (
     "How long should rice be boiled?",
@@ -109,7 +110,7 @@ class OnnxEmbedder(Embedder):
             raise EmbedderUnavailable(f"Cannot load the model in {vocabulary.parent}: {error}") from error
         self._english_only = tokenizer.get_vocab_size() == _BERT_ENGLISH_WORDS
         tokenizer.no_padding()
-        tokenizer.enable_truncation(256)
+        tokenizer.enable_truncation(_PASSAGE_TOKENS)
         inputs = {each.name for each in session.get_inputs()}
 
         def encode_one(text: str) -> Floats:
@@ -132,33 +133,16 @@ class OnnxEmbedder(Embedder):
 
 
 class MultilingualEmbedder(Embedder):
+    """The analyzer's encoder, which a process loads once for both."""
+
     def __init__(self) -> None:
         super().__init__("multilingual")
 
     def _open(self) -> Encode:
         import numpy as np
 
-        try:
-            import torch
-            from sentence_transformers import SentenceTransformer
-        except ImportError:
-            raise EmbedderUnavailable("Install Memstrata with its `multilingual` extra") from None
-        torch.set_num_threads(1)
-        try:
-            try:
-                model = SentenceTransformer(MULTILINGUAL, device="cpu", local_files_only=True)
-            except (OSError, ValueError):
-                model = SentenceTransformer(MULTILINGUAL, device="cpu")
-        except Exception as error:  # The hub's HTTP errors share no base class across its releases.
-            raise EmbedderUnavailable(f"Cannot download {MULTILINGUAL}: {type(error).__name__}") from error
-        # Its tokenizer is reconfigured by every call, so two threads must not share it at once.
-        lock = threading.Lock()
-
-        def encode(texts: Sequence[str]) -> Floats:
-            with lock:
-                return np.asarray(model.encode(list(texts), batch_size=16, show_progress_bar=False), np.float32)
-
-        return encode
+        encoder = load_encoder()
+        return lambda texts: np.stack([encoder.encode(text, _PASSAGE_TOKENS).vector for text in texts])
 
 
 class ServerEmbedder(Embedder):
@@ -218,7 +202,7 @@ def make_embedder(config: Config) -> Embedder | None:
     if (folder := Path(name).expanduser()).is_absolute() or folder.is_dir():
         return OnnxEmbedder(folder.absolute())
     raise BadConfig(
-        f"Bad setting MEMSTRATA_EMBEDDER: {name!r} is not minilm, multilingual, none or a folder. "
+        f"Bad setting MEMSTRATA_EMBEDDER: {name!r} is not multilingual, minilm, none or a folder. "
         "A server's model needs MEMSTRATA_EMBEDDER_URL as well."
     )
 

@@ -14,7 +14,7 @@ from prompt_layers.store.user import UserStore
 
 _TURNS_A_STEP = 64
 _BYTES_A_STEP = 100_000
-"""About two seconds of MiniLM's work, after which other users' jobs get their turn."""
+"""A few seconds of the encoder's work, after which other users' jobs get their turn."""
 
 
 async def next_stretch(user: UserStore, conversation: Conversation, *, afresh: bool) -> TurnRange | None:

@@ -7,7 +7,7 @@ from typing import Literal
 from prompt_layers.store import keys
 from prompt_layers.store.connection import Connection
 from prompt_layers.store.script import Script
-from prompt_layers.store.tasks import Task
+from prompt_layers.store.tasks import LISTS, Task
 
 Index = Literal["fresh", "oldest", "oldest_verbatim"]
 """A sorted set of uids in each bucket; keys.py says what each holds."""
@@ -79,12 +79,12 @@ class WorkerState:
                     pipeline.zadd(keys.UserKeys(task.uid).bucket.due, {task.name: now}, nx=True)
                 await pipeline.execute()
 
-    async def list_for_index(self, uid: str) -> None:
-        user = keys.UserKeys(uid)
+    async def list_everything(self, task: Task) -> None:
+        """Puts all of the user's conversations on the task's list; for a review, the facts that have had none."""
+        user = keys.UserKeys(task.uid)
+        action = "list_facts" if task.kind == "review" else "list_conversations"
         async with self._connection.session() as redis:
-            await _SCRIPT(
-                redis, user.bucket.due, ["list_for_index", user.prefix, Task(uid, "index").name, self._clock()]
-            )
+            await _SCRIPT(redis, user.bucket.due, [action, user.prefix, LISTS[task.kind], task.name, self._clock()])
 
     async def ended_between(self, uid: str, since: float, until: float, limit: int) -> list[tuple[float, str]]:
         """The first conversations of any scope to have ended in that span, with all that ended at the same time."""

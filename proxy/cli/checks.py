@@ -15,6 +15,7 @@ from prompt_layers.caller import DEFAULT_APP, DEFAULT_USER
 from prompt_layers.config import PREFIX, Config
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import EmbedderUnavailable
+from prompt_layers.language import loading
 from prompt_layers.records import Owner
 from prompt_layers.routing import route_for
 from prompt_layers.search.embedder import make_embedder
@@ -183,6 +184,11 @@ async def users(context: MemoryContext) -> AsyncIterator[Finding]:
 
 
 async def embedder(config: Config) -> AsyncIterator[Finding]:
+    try:
+        await loading.analyzer()
+    except EmbedderUnavailable as error:
+        remedy = "Allow one download from huggingface.co, or copy that folder from a machine that has it."
+        yield Finding("failed", f"{error} Summaries and guesses wait for it.", remedy)
     if (model := make_embedder(config)) is None:
         yield Finding("ok", "None is set: search goes by keywords alone.")
         return

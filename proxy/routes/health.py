@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import Forbidden, NewerFormat, StoreUnavailable
+from prompt_layers.language.encoder import loading as encoder
 from prompt_layers.store import purge, server_info
 from prompt_layers.store.connection import DiskFull
 from prompt_layers.store.worker_state import WorkerState
@@ -31,6 +32,8 @@ class Parts(BaseModel):
     """One of "ok", "down", "newer format", "disk full", or "purge failed: " and the cause."""
     worker: Literal["ok", "none", "unknown"]
     search: str
+    learning: str = "ok"
+    """Or, until this machine has the encoder, that summaries and guesses wait for it."""
 
 
 class Health(BaseModel):
@@ -58,6 +61,8 @@ async def health(request: Request) -> Health:
         parts = Parts(store="disk full", worker="unknown", search=search)
     except (StoreUnavailable, TimeoutError):
         parts = Parts(store="down", worker="unknown", search=search)
+    if not await asyncio.to_thread(encoder.is_downloaded):
+        parts.learning = "waiting for the encoder"
     return Health(status="ok" if parts.store == parts.worker == "ok" else "degraded", version=VERSION, parts=parts)
 
 

@@ -9,6 +9,7 @@ from typing import NoReturn
 from redis.exceptions import RedisError
 
 from prompt_layers.errors import StoreUnavailable
+from prompt_layers.language.encoder import loading as encoder
 from prompt_layers.store.task_queue import wake_ups
 from prompt_layers.store.tasks import Task
 from workers.job_context import JobContext
@@ -107,6 +108,8 @@ class Dispatcher:
 
     def _open(self, lane: Lane) -> bool:
         """Work that this worker cannot do yet stays in the store, at no cost."""
+        if lane.name in ("digest", "model"):
+            return encoder.is_loaded()
         embedder = self._job_context.search.embedder
         return lane.name != "index" or embedder is None or embedder.ready
 

@@ -1,4 +1,4 @@
-"""What is done once for all workers: the nightly run, and listing everything for a new embedder.
+"""What is done once for all workers: the nightly run, and listing everything for a new model.
 
 Each only marks tasks as due, and can be repeated without harm. The workers then share those tasks like any others.
 """
@@ -6,12 +6,13 @@ Each only marks tasks as due, and can be repeated without harm. The workers then
 import logging
 from datetime import datetime, time, timedelta
 
-from prompt_layers.store.tasks import Task
+from prompt_layers.store.tasks import Kind, Task
 from prompt_layers.store.worker_state import NIGHTLY
 from workers.job_context import JobContext
 from workers.jobs import insights, retention
 
 _INDEX = "index"
+_ANALYZER = "analyzer"
 _DUTY_SECONDS = 60
 
 log = logging.getLogger(__name__)
@@ -42,12 +43,17 @@ async def start_night(job_context: JobContext) -> int:
     return len(tasks)
 
 
-async def follow_embedder(job_context: JobContext) -> None:
-    """Lists all conversations for indexing if they were last listed for another embedder. Call it once, at start."""
-    name = job_context.search.index_name or ""
-    if await job_context.worker_state.noted(_INDEX) == name:
-        return
-    if name:
-        for uid in await job_context.memory.store.uids():
-            await job_context.worker_state.list_for_index(uid)
-    await job_context.worker_state.note(_INDEX, name)
+async def follow_models(job_context: JobContext) -> None:
+    """Lists what was stored before this embedder or the analyzer came. Call it once, at start."""
+    worker_state = job_context.worker_state
+    index = job_context.search.index_name or ""
+    kinds: list[Kind] = []
+    if await worker_state.noted(_ANALYZER) is None:
+        kinds += ["review", "digest"]
+    if index and await worker_state.noted(_INDEX) != index:
+        kinds.append("index")
+    for uid in await job_context.memory.store.uids() if kinds else ():
+        for kind in kinds:
+            await worker_state.list_everything(Task(uid, kind))
+    await worker_state.note(_INDEX, index)
+    await worker_state.note(_ANALYZER, "1")

@@ -16,7 +16,8 @@ from redis.exceptions import RedisError
 from prompt_layers.config import Config
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import BadConfig, EmbedderUnavailable, NewerFormat, StoreUnavailable
-from prompt_layers.language import warmup
+from prompt_layers.language import loading, warmup
+from prompt_layers.search.service import RETRY_SECONDS
 from prompt_layers.store.task_queue import LEASE_SECONDS
 from prompt_layers.store.tasks import BATCH_SECONDS, Kind, Task
 from workers.job_context import JobContext
@@ -84,7 +85,7 @@ class Worker:
                 await asyncio.sleep(1)
         self._queues.start(LANES)
         log.info("The worker is ready")
-        duties = (self._dispatcher.run(), self._dispatcher.listen(self._url), self._keep_time(), self._load_embedder())
+        duties = (self._dispatcher.run(), self._dispatcher.listen(self._url), self._keep_time(), self._load_models())
         async with asyncio.TaskGroup() as group:
             for duty in duties:
                 group.create_task(duty)
@@ -93,12 +94,13 @@ class Worker:
 
     async def burst(self) -> None:
         await self._check_store()
-        if embedder := self._job_context.search.embedder:
-            try:
+        try:
+            await loading.analyzer()
+            if embedder := self._job_context.search.embedder:
                 await asyncio.to_thread(embedder.load)
-            except EmbedderUnavailable:
-                log.warning("The embedder cannot be used, so nothing is indexed")
-        await schedule.follow_embedder(self._job_context)
+        except EmbedderUnavailable as error:
+            log.warning("Some work has to wait: %s", error)
+        await schedule.follow_models(self._job_context)
         await schedule.start_night(self._job_context)
         try:
             while True:
@@ -163,14 +165,26 @@ class Worker:
                     self._dispatcher.sweep_soon()
             await asyncio.sleep(_BEAT_SECONDS)
 
-    async def _load_embedder(self) -> None:
+    async def _load_models(self) -> None:
         await asyncio.to_thread(warmup.warm)
         await self._job_context.search.start()
         while True:
             with contextlib.suppress(StoreUnavailable):
-                await schedule.follow_embedder(self._job_context)
+                await schedule.follow_models(self._job_context)
                 break
             await asyncio.sleep(1)
+        await self._load_analyzer()
+        self._dispatcher.sweep_soon()
         while (embedder := self._job_context.search.embedder) and not embedder.ready:
             await asyncio.sleep(0.25)
         self._dispatcher.sweep_soon()
+
+    async def _load_analyzer(self) -> None:
+        for failures in itertools.count():
+            try:
+                await loading.analyzer()
+                return
+            except EmbedderUnavailable as error:
+                if not failures:
+                    log.warning("Summaries and guesses wait for the encoder: %s", error)
+                await asyncio.sleep(RETRY_SECONDS[min(failures, len(RETRY_SECONDS) - 1)])

@@ -1,13 +1,8 @@
 """Getting the encoder: downloaded and converted once for the machine, loaded once for the process."""
 
-import logging
-import shutil
-import tempfile
 import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from filelock import FileLock
 
 from prompt_layers.errors import EmbedderUnavailable
 
@@ -18,7 +13,6 @@ MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _FOLDER = "encoder-1"
 """Change it whenever the conversion changes."""
 
-log = logging.getLogger(__name__)
 _loading = threading.Lock()
 _loaded: dict[Path, "Encoder"] = {}
 
@@ -28,6 +22,10 @@ def cache_folder() -> Path:
     from huggingface_hub import constants
 
     return Path(constants.HF_HOME) / "memstrata" / _FOLDER
+
+
+def is_loaded() -> bool:
+    return bool(_loaded)
 
 
 def is_downloaded() -> bool:
@@ -43,24 +41,12 @@ def load_encoder() -> "Encoder":
         if folder not in _loaded:
             try:
                 if not folder.is_dir():
-                    _prepare(folder)
+                    from prompt_layers.language.encoder.download import download
+
+                    download(MODEL, folder)
                 _loaded[folder] = Encoder(folder)
             except Exception as error:  # The hub's client and onnxruntime have no base class for their errors.
-                raise EmbedderUnavailable(f"Cannot load {MODEL} into {folder}: {type(error).__name__}") from error
+                raise EmbedderUnavailable(
+                    f"Cannot load the encoder {MODEL} into {folder}: {type(error).__name__}."
+                ) from error
         return _loaded[folder]
-
-
-def _prepare(folder: Path) -> None:
-    from huggingface_hub import hf_hub_download
-
-    from prompt_layers.language.encoder.conversion import convert
-
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")), tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        if folder.is_dir():
-            return  # Another process has done it meanwhile.
-        made = Path(scratch, "encoder")
-        made.mkdir()
-        shutil.copyfile(hf_hub_download(MODEL, "sentencepiece.bpe.model"), made / "tokenizer.model")
-        convert(Path(hf_hub_download(MODEL, "model.safetensors")), made)
-        made.rename(folder)

@@ -16,7 +16,7 @@ WIDTH = 384
 MOST_TOKENS = 128
 """The model was trained on texts up to this length."""
 
-_MOST_CHARS = 16 * MOST_TOKENS
+_CHARS_A_TOKEN = 16
 _START = 0
 _END = 2
 _UNKNOWN = 3
@@ -49,12 +49,12 @@ class Encoder:
         self._words = np.load(folder / "words.npy", mmap_mode="r")
         self._scales = np.load(folder / "scales.npy")
 
-    def encode(self, text: str) -> Encoding:
-        """Reads the first `MOST_TOKENS`. One text at a time: a quantised model scales by all it is given."""
-        text = storable(text[:_MOST_CHARS])
+    def encode(self, text: str, most_tokens: int = MOST_TOKENS) -> Encoding:
+        """Reads only its first tokens. One text at a time: a quantised model scales by all it is given."""
+        text = storable(text[: most_tokens * _CHARS_A_TOKEN])
         tokens = self._tokenizer.encode(text, return_type="offset_mapping")
         # The model's vocabulary is the tokenizer's, moved up by one.
-        ids = [_START, *(number + 1 if number else _UNKNOWN for number in tokens["ids"][: MOST_TOKENS - 2]), _END]
+        ids = [_START, *(number + 1 if number else _UNKNOWN for number in tokens["ids"][: most_tokens - 2]), _END]
         words = self._words[ids] * self._scales[ids, None]
         [states] = self._session.run(None, {"words": words, "positions": np.arange(len(ids), dtype=np.int64)})
-        return Encoding(text, tokens["offsets"][: MOST_TOKENS - 2], states)
+        return Encoding(text, tokens["offsets"][: most_tokens - 2], states)

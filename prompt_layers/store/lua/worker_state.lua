@@ -15,11 +15,22 @@ function actions.move_on(user, uid, seen, from)
   if first then call('ZADD', KEYS[1], first, uid) else call('ZREM', KEYS[1], uid) end
 end
 
--- Puts all of a user's conversations on the list for indexing.
-function actions.list_for_index(user, task, now)
-  local list = user .. 'unindexed'
+-- Puts all of a user's conversations on a job's list.
+function actions.list_conversations(user, name, task, now)
+  local list = user .. name
   if call('ZUNIONSTORE', list, 2, list, user .. 'changed', 'WEIGHTS', 1, 0) > 0 then
     call('ZADD', KEYS[1], 'LT', now, task)
+  end
+end
+
+-- Puts the facts that have no subject yet on a job's list.
+function actions.list_facts(user, name, task, now)
+  for _, fact in ipairs(call('HVALS', user .. 'facts')) do
+    fact = cjson.decode(fact)
+    if type(fact.subject) ~= 'string' and type(fact.superseded_by) ~= 'string' then
+      call('ZADD', user .. name, 'NX', 0, fact.id)
+      call('ZADD', KEYS[1], 'LT', now, task)
+    end
   end
 end
 

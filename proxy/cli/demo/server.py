@@ -8,7 +8,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 import urllib.request
 from collections.abc import Iterator, Mapping
@@ -17,10 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from prompt_layers.config import PREFIX
-from prompt_layers.errors import EmbedderUnavailable, MemstrataError
-from prompt_layers.search.embedder import OnnxEmbedder
+from prompt_layers.errors import MemstrataError
 
-_DOWNLOAD_SECONDS = 60
 _START_SECONDS = 120
 _HER_CLIENT = {
     "User-Agent": "Mozilla/5.0 (Macintosh; Intel Mac OS X 14.5; rv:128.0) Gecko/20100101 Firefox/128.0",
@@ -50,20 +47,6 @@ class Client:
                 return json.load(response)
         except OSError as error:
             raise DemoFailed(f"The demo's server failed at {method} {path}: {error}") from None
-
-
-def embedder_at_hand() -> bool:
-    """Fetches the model if need be. A network that swallows requests is not waited for."""
-    embedder = OnnxEmbedder()
-
-    def load() -> None:
-        with contextlib.suppress(EmbedderUnavailable):
-            embedder.load()
-
-    loading = threading.Thread(target=load, daemon=True)
-    loading.start()
-    loading.join(_DOWNLOAD_SECONDS)
-    return embedder.ready
 
 
 @contextlib.contextmanager

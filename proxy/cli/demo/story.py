@@ -13,8 +13,10 @@ from pydantic import BaseModel
 from rich.console import Console
 from rich.text import Text
 
+from prompt_layers.language.encoder.loading import load_encoder
 from prompt_layers.routing import ECHO
-from proxy.cli.demo.server import Client, DemoFailed, embedder_at_hand, serving
+from proxy import logs
+from proxy.cli.demo.server import Client, DemoFailed, serving
 
 _RECENT = 6
 _WIDTH = 112
@@ -49,15 +51,14 @@ def tell() -> None:
     screen, waiting = Console(highlight=False), Console(stderr=True)
     screen.width = min(screen.width, _WIDTH) if screen.is_terminal else _WIDTH
 
-    with waiting.status("Getting the embedding model (23 MB, once)") as status:
-        embeds = embedder_at_hand()
-        status.update("Starting a proxy, a worker and Redis in a temporary folder")
-        settings = {"RECENT_ITEMS": str(_RECENT), "EMBEDDER": "minilm" if embeds else "none"}
-        with serving(month.user, settings) as client:
-            status.update(f"Playing {month.user}'s month")
-            _play_past(client, month)
-            events = list(_play_today(client, month))
-            layers = client.call("POST", "/debug/prompt", _request(month.opening))["layers"]
+    logs.configure("info", "demo", plain=True)  # for the progress of the download
+    load_encoder()
+    starting = waiting.status("Starting a proxy, a worker and Redis in a temporary folder")
+    with starting as status, serving(month.user, {"RECENT_ITEMS": str(_RECENT)}) as client:
+        status.update(f"Playing {month.user}'s month")
+        _play_past(client, month)
+        events = list(_play_today(client, month))
+        layers = client.call("POST", "/debug/prompt", _request(month.opening))["layers"]
 
     _heading(screen, f"{month.user}, an invented user, has had {len(month.past)} conversations this month. Today:")
     for who, what, outcome in events:
@@ -72,10 +73,6 @@ def tell() -> None:
     screen.print(
         Text.assemble("  ", ("memstrata serve", "bold green"), ", then set its base URL to http://127.0.0.1:8400/v1\n")
     )
-    if not embeds:
-        screen.print(
-            "The embedding model could not be downloaded, so themes and search went by words alone.", style="dim"
-        )
 
 
 def _play_past(client: Client, month: _Month) -> None:
