@@ -8,8 +8,9 @@ from collections.abc import Collection, Sequence
 
 from prompt_layers.language.sensitive.forms import digits_of
 from prompt_layers.language.sensitive.keys import find_keys, has_key_cue
+from prompt_layers.language.sensitive.labels import find_labels
 from prompt_layers.language.sensitive.numbers import find_numbers
-from prompt_layers.language.sensitive.passwords import find_answer, find_labels, find_passwords
+from prompt_layers.language.sensitive.passwords import find_answer, find_passwords
 from prompt_layers.language.sensitive.spans import PLACEHOLDER, PLACEHOLDERS, Span
 
 _DIGITS = b"0123456789"

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from prompt_layers.language.masking import mask
 from prompt_layers.language.sensitive import clauses
 from prompt_layers.language.sensitive.addresses import NO_CITY, keep_only_cities
-from prompt_layers.language.sensitive.languages import LANGUAGES, language_of
+from prompt_layers.language.sensitive.languages import DEFAULT, LANGUAGES, default_language_of
 from prompt_layers.language.sensitive.spans import PLACEHOLDER
-from prompt_layers.language.sensitive.topics import find_topics
+from prompt_layers.language.sensitive.topics import Mention, find_topics
 from prompt_layers.language.words import sentences
 
 # None of these names the topic: they reach the model, API errors and debug records.
@@ -21,6 +21,9 @@ NO_CONSENT = "street addresses and sensitive personal details are not saved unle
 _REMOVED = re.compile(f"{PLACEHOLDER.pattern}|{re.escape(NO_CITY)}")
 _ASIDE = re.compile(r" ?[(（][^()（）]{1,200}[)）]")
 _PASSES = 3
+_INTERESTS = frozenset(
+    wording for language in LANGUAGES for name, wording in language.entries.items() if name.endswith(".interest")
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,16 +73,16 @@ def screen_passage(text: str, *, allow_sensitive: bool) -> str | None:
 
 def is_interest(text: str) -> bool:
     """It is what a sensitive statement was reduced to."""
-    return any(text == each for language in LANGUAGES for name, each in language.entries.items() if "interest" in name)
+    return text in _INTERESTS
 
 
-def _strip(text: str, *, placeholders: bool, topics: bool) -> tuple[str, list[str]]:
+def _strip(text: str, *, placeholders: bool, topics: bool) -> tuple[str, list[Mention]]:
     """The text without what may not be kept, and the topics that went."""
-    found: list[str] = []
+    found: list[Mention] = []
 
     def offending(part: str) -> list[int]:
-        mentions = find_topics(part) if topics else []
-        found.extend(mention.topic for mention in mentions)
+        mentions = find_topics(part) if topics and not is_interest(part) else []
+        found.extend(mentions)
         positions = [match.start() for match in _REMOVED.finditer(part)] if placeholders else []
         return positions + [mention.start for mention in mentions]
 
@@ -102,6 +105,10 @@ def _strip_sentence(sentence: str, positions: list[int]) -> str:
     return clauses.without(sentence, positions)
 
 
-def _interest(text: str, topics: list[str]) -> str | None:
+def _interest(text: str, topics: list[Mention]) -> str | None:
     """None for the topics in which even an interest would give somebody away."""
-    return (language_of(text).text(f"{topics[0]}.interest") or None) if topics else None
+    if not topics:
+        return None
+    first = topics[0]
+    language = default_language_of(text) if first.language is DEFAULT else first.language
+    return language.text(f"{first.topic}.interest") or None

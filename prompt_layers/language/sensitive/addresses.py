@@ -2,55 +2,106 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 
-from prompt_layers.language.sensitive.languages import LANGUAGES, Language
+from prompt_layers.language.sensitive import streets
+from prompt_layers.language.sensitive.languages import DEFAULT, DEFAULTS, ENGLISH, FURTHER, Language, languages_of
 
 NO_CITY = "[address]"
+_NEARBY = 60
+_MOST_ADDRESSES = 50
+_DIGIT = re.compile(r"\d")
 
 
 @dataclass(frozen=True, slots=True)
-class _Rules:
-    hint: re.Pattern[str]
-    street: re.Pattern[str]
+class _Wording:
+    """How a language leads to an address, and where it puts the city."""
+
     lead: re.Pattern[str]
     city_before: re.Pattern[str]
     city_after: re.Pattern[str]
     within: str
 
-    @classmethod
-    def of(cls, language: Language) -> "_Rules":
-        names = ("hint", "street", "lead", "city_before", "city_after")
-        hint, street, lead, before, after = (language.pattern(f"address.{name}") for name in names)
-        return cls(hint, street, lead, before, after, language.text("address.within"))
-
-
-_RULES = tuple(_Rules.of(language) for language in LANGUAGES)
-_NEARBY = 60
-_MOST_ADDRESSES = 50
-
 
 def keep_only_cities(text: str) -> str:
     """An address that names no city becomes NO_CITY."""
-    for rules in _RULES:
-        if not rules.hint.search(text):
-            continue
-        for _ in range(_MOST_ADDRESSES):
-            if not (street := rules.street.search(text)):
-                break
-            text = _without(street, rules)
-        else:
-            text = rules.street.sub(NO_CITY, text)
+    has_number = _DIGIT.search(text) is not None
+    spoken = languages_of(text) if has_number else []
+    own = [language for language in spoken if language is not DEFAULT]
+    for language in own:
+        text = _reduce_in(text, language)
+    for language in DEFAULTS:
+        if _pattern(language, "hint").search(text):
+            speaker = own[0] if own and language is ENGLISH else language
+            text = _reduce(text, _pattern(language, "street"), speaker)
+    for language in FURTHER if has_number else ():
+        if not spoken:
+            text = _reduce_in(text, language)
+        elif language not in own and _holds(text, language, "abroad"):
+            text = _reduce(text, _street(language, any_case=False), own[0] if own else ENGLISH)
     return text
 
 
-def _without(street: re.Match[str], rules: _Rules) -> str:
+def _reduce_in(text: str, language: Language) -> str:
+    if language.text("address.street") and _pattern(language, "hint").search(text):
+        text = _reduce(text, _pattern(language, "street"), language)
+    if not any(_holds(text, language, name) for name in ("before", "after", "endings")):
+        return text
+    text = _reduce(text, _street(language, any_case=False), language)
+    if _holds(text, language, "home"):
+        text = _reduce(text, _street(language, any_case=True), language)
+    return text
+
+
+def _holds(text: str, language: Language, name: str) -> bool:
+    """A quick test for a word of that list, which spares compiling the patterns of most languages."""
+    lowered = text.replace("İ", "i").lower()
+    return any(word in lowered for word in _words(language, name))
+
+
+@cache
+def _words(language: Language, name: str) -> list[str]:
+    return language.phrases(f"address.{name}")
+
+
+@cache
+def _pattern(language: Language, name: str) -> re.Pattern[str]:
+    return language.pattern(f"address.{name}")
+
+
+@cache
+def _street(language: Language, *, any_case: bool) -> re.Pattern[str]:
+    return re.compile(streets.street(language, any_case=any_case))
+
+
+@cache
+def _wording(language: Language) -> _Wording:
+    if language in DEFAULTS:
+        lead, before, after = (_pattern(language, name) for name in ("lead", "city_before", "city_after"))
+        return _Wording(lead, before, after, language.text("address.within"))
+    lead = re.compile(streets.lead(language))
+    before = re.compile(streets.city_before(language))
+    after = re.compile(streets.city_after(language))
+    prepositions = _words(language, "within")
+    return _Wording(lead, before, after, f"{prepositions[0]} " if prepositions else "")
+
+
+def _reduce(text: str, pattern: re.Pattern[str], speaker: Language) -> str:
+    for _ in range(_MOST_ADDRESSES):
+        if not (street := pattern.search(text)):
+            return text
+        text = _without(street, _wording(speaker))
+    return pattern.sub(NO_CITY, text)
+
+
+def _without(street: re.Match[str], wording: _Wording) -> str:
     before, after = street.string[: street.start()], street.string[street.end() :]
     if city := street.groupdict().get("city"):
         return before + city + after
-    lead = rules.lead.search(before, max(len(before) - _NEARBY, 0))
+    lead = wording.lead.search(before, max(len(before) - _NEARBY, 0))
     head = before[: lead.start()] if lead else before
-    if following := rules.city_after.match(after):
-        return head + (rules.within if lead else "") + following["city"] + after[following.end() :]
-    if rules.city_before.search(head, max(len(head) - _NEARBY, 0)):
+    if following := wording.city_after.match(after):
+        return head + (wording.within if lead else "") + following["city"] + after[following.end() :]
+    if wording.city_before.search(head, max(len(head) - _NEARBY, 0)):
         return head.rstrip(" ,") + after
     return before + NO_CITY + after

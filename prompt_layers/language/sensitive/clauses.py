@@ -3,15 +3,14 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
-from prompt_layers.language.sensitive.languages import phrases
+from prompt_layers.language.sensitive.labels import find_labels
+from prompt_layers.language.sensitive.languages import DEFAULT, ENGLISH, Language, languages_of
 from prompt_layers.language.sensitive.numbers import CUES
-from prompt_layers.language.sensitive.passwords import find_labels
 from prompt_layers.language.sensitive.vocabulary import Hit, Token, Vocabulary, tokenise
 
-_WORDS = Vocabulary(
-    {kind: phrases(f"clauses.{kind}") for kind in ("joint", "cause", "no_joint", "subject", "dependent", "wanted")}
-)
+_KINDS = ("joint", "cause", "no_joint", "subject", "dependent", "wanted")
 _SHORTEST = 3
 
 
@@ -32,12 +31,13 @@ def without(sentence: str, positions: Sequence[int]) -> str:
     text = ""
     dropped = False
     previous_kept = False
-    for clause in _split(sentence):
+    vocabulary = _vocabulary(next(iter(languages_of(sentence)), DEFAULT))
+    for clause in _split(sentence, vocabulary):
         words = sentence[clause.start : clause.end]
         tainted = bisect_left(ordered, clause.start) < bisect_left(ordered, clause.end)
         if previous_kept and not tainted and not _announces_secret(words):
             text += sentence[clause.joint : clause.end]
-        elif not tainted and _stands_alone(clause, words, leads=not dropped):
+        elif not tainted and _stands_alone(clause, words, vocabulary, leads=not dropped):
             text += f"{', ' if words[0].isascii() or ' ' in words else '，'}{words}" if text else words
             previous_kept = True
         else:
@@ -48,9 +48,17 @@ def without(sentence: str, positions: Sequence[int]) -> str:
     return text + sentence[-1] if text and sentence[-1] in ".。" and text[-1] not in ".。" else text
 
 
-def _split(sentence: str) -> list[_Clause]:
+@cache
+def _vocabulary(language: Language) -> Vocabulary:
+    lists = {kind: language.phrases(f"clauses.{kind}") for kind in _KINDS}
+    # "Vegan", "gluten" and "halal" are the same in most languages.
+    lists["wanted"] += ENGLISH.phrases("clauses.wanted") + language.phrases("topics.allergy")
+    return Vocabulary(lists)
+
+
+def _split(sentence: str, vocabulary: Vocabulary) -> list[_Clause]:
     tokens = tokenise(sentence)
-    hits = {hit.first: hit for hit in _WORDS.find(tokens)}
+    hits = {hit.first: hit for hit in vocabulary.find(tokens)}
     clauses: list[_Clause] = []
     first = joint = position = 0
     explains = False
@@ -82,8 +90,8 @@ def _is_label(tokens: Sequence[Token], position: int) -> bool:
     return cue is not None and "phone" in cue.kinds
 
 
-def _stands_alone(clause: _Clause, words: str, *, leads: bool) -> bool:
-    hits = _WORDS.find(clause.tokens)
+def _stands_alone(clause: _Clause, words: str, vocabulary: Vocabulary, *, leads: bool) -> bool:
+    hits = vocabulary.find(clause.tokens)
     if any("wanted" in hit.kinds for hit in hits):
         return True
     opening = hits[0].kinds if hits and hits[0].first == 0 else frozenset()

@@ -3,17 +3,21 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from prompt_layers.language.sensitive import forms
-from prompt_layers.language.sensitive.languages import phrases
+from prompt_layers.language.sensitive.languages import LANGUAGES
 from prompt_layers.language.sensitive.spans import PLACEHOLDER, Span
 from prompt_layers.language.sensitive.vocabulary import Token, Vocabulary, tokenise
 
 _DIGITS = {"card": range(12, 20), "bank": range(6, 35), "identity": range(5, 21), "phone": range(6, 17)}
 _KINDS = {"card": "card", "bank": "bank", "identity": "identity", "phone": "phone", "calling": "phone", "any": "phone"}
 _WORDS_BETWEEN = {"card": 4, "bank": 2, "identity": 3, "phone": 3, "calling": 1, "any": 0, "other": 0}
-CUES = Vocabulary({kind: phrases(f"numbers.{kind}") for kind in (*_WORDS_BETWEEN, "filler")})
-_FOLLOWERS = Vocabulary({kind: phrases(f"numbers.{kind}") for kind in (*_DIGITS, "filler", "unit", "line", "naming")})
+_LISTS = {
+    kind: [term for language in LANGUAGES for term in language.terms(f"numbers.{kind}")]
+    for kind in (*_WORDS_BETWEEN, "filler", "unit", "line", "naming")
+}
+CUES = Vocabulary({kind: _LISTS[kind] for kind in (*_WORDS_BETWEEN, "filler")})
 
 _LOOK_BACK = 70
 _LOOK_AHEAD = 40
@@ -152,10 +156,15 @@ def _distance(tokens: list[Token], so_far: int) -> int:
     return _LOOK_BACK if parted else distance
 
 
+@cache
+def _followers() -> Vocabulary:
+    return Vocabulary({kind: _LISTS[kind] for kind in (*_DIGITS, "filler", "unit", "line", "naming")})
+
+
 def _named_after(text: str, end: int) -> str | None:
     """`unit` for "… ms"; a kind for "… fax" or "… is my card"."""
     tokens = tokenise(text, end, end + _LOOK_AHEAD)
-    hit = _FOLLOWERS.at(tokens, 0)
+    hit = _followers().at(tokens, 0)
     if hit is None:
         return None
     if "unit" in hit.kinds:
@@ -166,5 +175,5 @@ def _named_after(text: str, end: int) -> str | None:
     if "naming" not in hit.kinds:
         return None
     while hit and not (named := hit.kinds & _DIGITS.keys()):
-        hit = _FOLLOWERS.at(tokens, hit.past)
+        hit = _followers().at(tokens, hit.past)
     return min(named) if hit else None

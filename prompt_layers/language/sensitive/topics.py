@@ -2,9 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 
-from prompt_layers.language.sensitive.languages import phrases
+from prompt_layers.language.sensitive.languages import (
+    DEFAULT,
+    ENGLISH,
+    FURTHER,
+    Language,
+    default_language_of,
+    languages_of,
+)
 from prompt_layers.language.sensitive.vocabulary import Hit, Token, Vocabulary, tokenise
 
 TOPICS = ("health", "politics", "religion", "sexuality")
@@ -12,22 +20,10 @@ OTHERS = "others"
 
 _WAYS = ("always", "be", "have", "open")
 _SUBJECTS = ("not_human", "person", "self")
-_TERMS = Vocabulary(
-    {
-        **{f"{topic}.{how}": phrases(f"{topic}.{how}") for topic in TOPICS for how in _WAYS},
-        OTHERS: phrases("others.private"),
-        "harmless": phrases("topics.harmless"),
-    }
-)
-_PAIRS = Vocabulary({f"{topic}.{half}": phrases(f"{topic}.{half}") for topic in TOPICS for half in ("thing", "with")})
-_CONTEXT = Vocabulary(
-    {
-        kind: phrases(f"topics.{kind}")
-        for kind in ("being", "having", "degree", "ending", "impersonal", "working", "allergy", *_SUBJECTS)
-    }
-)
-_DRUG_SUFFIXES = tuple(phrases("health.drug_suffixes"))
-_SUFFIXES = (*phrases("health.suffixes"), *_DRUG_SUFFIXES)
+_CONTEXTS = ("being", "having", "degree", "ending", "impersonal", "working", "allergy", *_SUBJECTS)
+# A shorter term is too often an everyday word of another language.
+_SHORTEST_LOANWORD = 6
+_SHORTEST_DISTINCT = 8
 _SHORTEST_BEFORE_SUFFIX = 2
 _REACH = 12
 _PAIR_GAP = 2
@@ -37,32 +33,93 @@ _PAIR_GAP = 2
 class Mention:
     topic: str
     start: int
+    language: Language
+    """Whose list it is on."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Lists:
+    terms: Vocabulary
+    pairs: Vocabulary
+    context: Vocabulary
+    suffixes: tuple[str, ...]
+    drug_suffixes: tuple[str, ...]
 
 
 def find_topics(sentence: str) -> list[Mention]:
+    """By the lists of the sentence's own language, so that a word of one does not fire in another."""
     tokens = tokenise(sentence)
-    hits = _TERMS.find(tokens)
+    languages = languages_of(sentence) or [DEFAULT, *_guess_by_terms(sentence, tokens)]
+    return [mention for language in languages for mention in _find_in(language, sentence, tokens)]
+
+
+def _find_in(language: Language, sentence: str, tokens: Sequence[Token]) -> list[Mention]:
+    lists = _lists(language)
+    hits = lists.terms.find(tokens)
     taken = {position for hit in hits if "harmless" in hit.kinds for position in range(hit.first, hit.past)}
-    hits += [hit for hit in (*_by_suffix(tokens), *_by_pair(tokens)) if taken.isdisjoint(range(hit.first, hit.past))]
+    unlisted = (*_by_suffix(tokens, lists.suffixes), *_by_pair(tokens, lists.pairs))
+    hits += [hit for hit in unlisted if taken.isdisjoint(range(hit.first, hit.past))]
     if not hits:
         return []
-    reading = _Reading(sentence, tokens)
+    reading = _Reading(sentence, tokens, language)
     found = ((reading.topic(hit), hit) for hit in sorted(hits, key=lambda hit: hit.first))
-    return [Mention(topic, tokens[hit.first].start) for topic, hit in found if topic]
+    return [Mention(topic, tokens[hit.first].start, language) for topic, hit in found if topic]
 
 
-def _by_suffix(tokens: Sequence[Token]) -> list[Hit]:
+@cache
+def _lists(language: Language) -> _Lists:
+    terms = {f"{topic}.{how}": language.terms(f"{topic}.{how}") for topic in TOPICS for how in _WAYS}
+    terms[OTHERS] = language.terms("others.private")
+    terms["harmless"] = language.terms("topics.harmless")
+    drug_suffixes = language.phrases("health.drug_suffixes")
+    if language is not DEFAULT:
+        for topic in TOPICS:
+            terms[f"{topic}.always"] += _loanwords(f"{topic}.always")
+        drug_suffixes += _loanwords("health.drug_suffixes")
+    halves = [f"{topic}.{half}" for topic in TOPICS for half in ("thing", "with")]
+    return _Lists(
+        terms=Vocabulary(terms),
+        pairs=Vocabulary({half: language.terms(half) for half in halves}),
+        context=Vocabulary({kind: language.terms(f"topics.{kind}") for kind in _CONTEXTS}),
+        suffixes=(*language.phrases("health.suffixes"), *drug_suffixes),
+        drug_suffixes=tuple(drug_suffixes),
+    )
+
+
+def _loanwords(name: str) -> list[str]:
+    """The English terms that count in every language, such as the names of drugs."""
+    return [term for term in ENGLISH.phrases(name) if len(term) >= _SHORTEST_LOANWORD]
+
+
+def _guess_by_terms(sentence: str, tokens: Sequence[Token]) -> list[Language]:
+    """For a title or a fragment with no common word: the languages that list one of its long words."""
+    if default_language_of(sentence) is not ENGLISH or _lists(DEFAULT).terms.find(tokens):
+        return []
+    codes = {code for hit in _distinct_terms().find(tokens) for code in hit.kinds}
+    return [language for language in FURTHER if language.code in codes]
+
+
+@cache
+def _distinct_terms() -> Vocabulary:
+    by_code = {}
+    for language in FURTHER:
+        terms = [term for topic in TOPICS for term in language.terms(f"{topic}.always")]
+        by_code[language.code] = [term for term in terms if len(term) >= _SHORTEST_DISTINCT or not term.isascii()]
+    return Vocabulary(by_code)
+
+
+def _by_suffix(tokens: Sequence[Token], suffixes: tuple[str, ...]) -> list[Hit]:
     """Conditions and drugs that no list holds: "-itis", "-azepam"."""
     return [
         Hit(frozenset({"health.always"}), position, position + 1)
         for position, token in enumerate(tokens)
-        if token.word[_SHORTEST_BEFORE_SUFFIX:].endswith(_SUFFIXES)
+        if token.word[_SHORTEST_BEFORE_SUFFIX:].endswith(suffixes)
     ]
 
 
-def _by_pair(tokens: Sequence[Token]) -> Iterator[Hit]:
+def _by_pair(tokens: Sequence[Token], pairs: Vocabulary) -> Iterator[Hit]:
     """Two everyday words that tell something only side by side: "torn" and "meniscus", "left" and "church"."""
-    for one, other in pairwise(_PAIRS.find(tokens)):
+    for one, other in pairwise(pairs.find(tokens)):
         between = tokens[one.past : other.first]
         if len(between) > _PAIR_GAP or not all(token.word.isalnum() for token in between):
             continue
@@ -75,10 +132,12 @@ def _by_pair(tokens: Sequence[Token]) -> Iterator[Hit]:
 class _Reading:
     """The words around a sentence's terms, which decide whether each tells something about somebody."""
 
-    def __init__(self, sentence: str, tokens: Sequence[Token]) -> None:
+    def __init__(self, sentence: str, tokens: Sequence[Token], language: Language) -> None:
+        self._language = language
+        self._lists = _lists(language)
         self._sentence = sentence
         self._tokens = tokens
-        self._ending_at = {hit.past: hit for hit in _CONTEXT.find(tokens)}
+        self._ending_at = {hit.past: hit for hit in self._lists.context.find(tokens)}
 
     def topic(self, hit: Hit) -> str | None:
         if "harmless" in hit.kinds:
@@ -89,7 +148,7 @@ class _Reading:
         return OTHERS if OTHERS in hit.kinds and self._is_about_another(hit) else None
 
     def _tells(self, topic: str, hit: Hit) -> bool:
-        follower = _CONTEXT.at(self._tokens, hit.past)
+        follower = self._lists.context.at(self._tokens, hit.past)
         after = follower.kinds if follower else frozenset()
         frame = self._frame(hit)
         ends = hit.past == len(self._tokens) or not self._tokens[hit.past].word.isalnum() or "ending" in after
@@ -109,7 +168,9 @@ class _Reading:
     def _is_allergen(self, hit: Hit) -> bool:
         """A drug further down a list: "allergic to nuts and penicillin"."""
         verbs = (each.kinds for each in self._before(hit) if each.kinds & {"allergy", "having", "being"})
-        return self._tokens[hit.first].word.endswith(_DRUG_SUFFIXES) and "allergy" in next(verbs, ())
+        if not self._tokens[hit.first].word.endswith(self._lists.drug_suffixes):
+            return False
+        return "allergy" in next(verbs, ()) or (self._language is not DEFAULT and self._allergy_follows(hit))
 
     def _allergy_follows(self, hit: Hit) -> bool:
         following = (self._ending_at.get(position) for position in range(hit.past + 1, hit.past + 6))
@@ -142,6 +203,8 @@ class _Reading:
         kind, position = self._subject(hit)
         if kind == "person":
             return True
+        if self._language is not DEFAULT:
+            return False  # A capital does not show a name in every language.
         between = self._tokens[max(position, hit.first - 3) : hit.first]
         if kind is None and 0 < hit.first <= 4 and all(len(token.word) == 1 for token in between):
             return not between[0].word.isascii()  # A name in a script without capitals.

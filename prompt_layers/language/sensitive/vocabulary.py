@@ -8,8 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = rf"[{UNSPACED}]|[^\W\d_{UNSPACED}]+|\d+"
+UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\u0e01-\u0e4e"
+# To `\w`, the vowel signs of Devanagari are not letters.
+_WORD = rf"[{UNSPACED}]|[\u0900-\u0963]+|[^\W\d_{UNSPACED}]+|\d+"
 _TOKEN = re.compile(rf"{_WORD}|[,;:.!?%$€£¥₽，；：。！？\n]")
 _PHRASE_TOKEN = re.compile(rf"(?:{_WORD})\*?|[,;:%$€£¥₽，；]")
 _SHORTEST_STEM = 3
@@ -31,7 +32,11 @@ class Hit(NamedTuple):
 def tokenise(text: str, start: int = 0, end: int | None = None) -> list[Token]:
     """Lower-case words, numbers and the marks that end a clause. In a script without spaces, each character."""
     matches = _TOKEN.finditer(text, max(start, 0), len(text) if end is None else end)
-    return [Token(match.group().lower().replace("ё", "е"), *match.span()) for match in matches]
+    return [Token(_fold(match.group()), *match.span()) for match in matches]
+
+
+def _fold(word: str) -> str:
+    return word.lower().replace("ё", "е").replace("i\u0307", "i")
 
 
 @dataclass(slots=True)
@@ -56,7 +61,7 @@ class Vocabulary:
 
     def _add(self, kind: str, phrase: str) -> None:
         node = self._root
-        for word in _PHRASE_TOKEN.findall(phrase.lower().replace("ё", "е")):
+        for word in _PHRASE_TOKEN.findall(_fold(phrase)):
             if word.endswith("*"):
                 if len(word) <= _SHORTEST_STEM:
                     raise ValueError(f"The stem in {phrase!r} needs at least {_SHORTEST_STEM} letters.")

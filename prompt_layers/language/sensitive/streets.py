@@ -1,0 +1,67 @@
+"""The patterns for a language's addresses, built from its words for "street"."""
+
+import re
+from functools import cache
+
+from prompt_layers.language.sensitive.languages import Language
+
+_NAME_WORD = r"[^\W\d][\w'’-]{0,24}"
+_NUMBER = (
+    r"(?!(?:19|20)\d\d)\d{1,4}(?:[ ]?(?:bis|ter)\b|[A-Za-zА-я]\b|[ ][A-D]\b(?![ ]\d))?"
+    r"(?:[/-]\d{1,4}[a-z]?){0,2}(?![\w%°]|[.,:]\d)"
+)
+_NUMBER_SIGN = r"(?:(?i:n[º°o]|nr|n|č|número|numero|nomor|số|буд|رقم|پلاک)[.:]?[ ]?|\#[ ]?)?"
+_POSTCODE = r"(?:\d{4}[ ]?[A-Z]{2}\b|\d{2,5}-\d{3}|\d{3}[ ]\d\d|\d{4,6})"
+_FLOOR = r"\d{1,2}\.?[ ]?(?:[ºª°](?:[ ]?(?:[A-Z]|izq|dcha|esq|dto|andar)\b\.?)?|tv\b\.?|th\b\.?)"
+
+
+def either(language: Language, name: str) -> str:
+    """Any word of that list, in any case."""
+    words = sorted(language.terms(f"address.{name}"), key=len, reverse=True)
+    return f"(?i:{'|'.join(map(re.escape, words))})" if words else "(?!)"
+
+
+@cache
+def _capital() -> str:
+    letters = map(chr, (*range(0x41, 0x220), *range(0x386, 0x492), *range(0x1EA0, 0x1EFA)))
+    return f"[{''.join(filter(str.isupper, letters))}]"
+
+
+def street(language: Language, *, any_case: bool) -> str:
+    """A street with its house number. Without capitals to show a name, it must end its clause or precede a city."""
+    before, after, ending = (either(language, name) for name in ("before", "after", "endings"))
+    word = _NAME_WORD if any_case else rf"(?={_capital()}){_NAME_WORD}"
+    particle = r"(?:d[aeiou]s?|del|dell[aeo]|dei|degli|l[aeo]s?|al|von|van|der|den)[ ]|[dl]['’]|dell['’]"
+    lead, within = either(language, "lead"), either(language, "within")
+    not_name = rf"(?!(?:{lead}|{within}|{either(language, 'home')})[ ])"
+    part = rf"(?:{particle}){{0,2}}{not_name}(?:[A-Z][a-z]{{0,3}}\.[ ])?{word}"
+    name = rf"(?:\d{{1,2}}[ ](?:de[ ])?)?{part}(?:[ ]{part}){{0,3}}"
+    first = rf"{before}(?:\.[ ]?|[ ]){name}"
+    last = rf"{not_name}(?:{word}|\d{{1,4}}\.)(?:[ ]{word}){{0,{0 if any_case else 1}}}?[ ]{after}\.?"
+    start = "" if any_case else f"(?={_capital()})"
+    joined = rf"{start}[^\W\d][\w-]{{1,24}}?{ending}\.?"
+    rest = rf"(?:[,.]?[ ](?:{_FLOOR}|{either(language, 'flat')}[.:]?[ ]?\d{{1,4}}[A-Za-z]?\b)){{0,3}}"
+    ends = rf"(?=[ ]?(?:[,،.;!?)\n–-]|\Z)|[ ](?:(?:{within}|{either(language, 'next')})(?!\w)|{_POSTCODE}))"
+    ends_or_city = ends if any_case else rf"(?:{ends}|(?=[ ]{_capital()}[\w/-]+(?:[,.]|\Z)))"
+    number_last = rf"(?:{first}|{last}|{joined}),?[ ]{_NUMBER_SIGN}{_NUMBER}{rest}{ends_or_city}"
+    number_first = rf"{_NUMBER_SIGN}{_NUMBER},?[ ]{first}{rest}{ends if any_case else ''}"
+    forms = f"{number_first}|{number_last}" if language.text("address.order") == "number first" else number_last
+    return rf"(?<![\w-])(?:{forms})"
+
+
+def lead(language: Language) -> str:
+    return rf"(?<!\w){either(language, 'lead')}[ ]\Z"
+
+
+def city_before(language: Language) -> str:
+    city = rf"{_capital()}[\w'’-]+(?:[ ]{_capital()}[\w-]+)?"
+    return rf"(?:\b{either(language, 'within')}[ ]{city},?|(?<=[ ]){city},)[ ]\Z"
+
+
+def city_after(language: Language) -> str:
+    within = either(language, "within")
+    named = rf"{_capital()}[\w'’-]+(?:[ ](?:(?:am|de|del|do|upon|nad)[ ])?{_capital()}[\w'’-]+){{0,2}}"
+    plain = r"[^\W\d]{3,}(?=[.,!]|\Z)"
+    district = rf"(?:,[ ]{either(language, 'district')}[ ][^,.\n]{{1,20}}(?=,)){{0,2}}"
+    gap = rf"(?:,?[ ]{within}[ ]|[,،][ ]|[ ][–-][ ]|\n|[ ](?={_POSTCODE}|{_capital()}))"
+    return rf"{district}{gap}(?:{_POSTCODE},?[ ])?(?P<city>{named}|{plain})(?:,?[ ]{_POSTCODE}\b)?"
