@@ -10,6 +10,7 @@ from prompt_layers.language.sensitive.languages import DEFAULT, DEFAULTS, ENGLIS
 NO_CITY = "[address]"
 _NEARBY = 60
 _MOST_ADDRESSES = 50
+_SHORTEST_CUE = 6
 _DIGIT = re.compile(r"\d")
 
 
@@ -28,6 +29,8 @@ def keep_only_cities(text: str) -> str:
     has_number = _DIGIT.search(text) is not None
     spoken = languages_of(text) if has_number else []
     own = [language for language in spoken if language is not DEFAULT]
+    if has_number and not own:
+        own = [language for language in FURTHER if _tells_of_home(text, language)]
     for language in own:
         text = _reduce_in(text, language)
     for language in DEFAULTS:
@@ -51,6 +54,12 @@ def _reduce_in(text: str, language: Language) -> str:
     if _holds(text, language, "home"):
         text = _reduce(text, _street(language, any_case=True), language)
     return text
+
+
+def _tells_of_home(text: str, language: Language) -> bool:
+    """Such words as "Anschrift" show the language where no common word does."""
+    words = text.lower().split()
+    return any(word.startswith(cue) for cue in _words(language, "home") if len(cue) >= _SHORTEST_CUE for word in words)
 
 
 def _holds(text: str, language: Language, name: str) -> bool:

@@ -43,6 +43,7 @@ def grammar_of(language: Language) -> Grammar:
         r"[ ][^\W\d]{1,20}+[ ](?=\d{3,10}\b)(?P<digits>)",
         r"\?\s{1,3}(?:\S{1,5}[ ]){0,2}?(?=\S{1,200}+\s{0,3}\Z)",
     )
+    endings = DEFAULT.phrases("secrets.ordinary_endings") + language.phrases("secrets.ordinary_endings")
     return Grammar(
         after_label=tuple(re.compile(owner + way + _VALUE, re.VERBOSE) for way in ways),
         naming=re.compile(rf" {_either(language, 'naming')}(?: \w+){{0,2}} \Z"),
@@ -50,9 +51,7 @@ def grammar_of(language: Language) -> Grammar:
         asking=re.compile(_either(language, "asking")),
         from_to=re.compile(rf" {link_word} (\S{{4,64}})"),
         ordinary=frozenset(DEFAULT.phrases("secrets.ordinary") + language.phrases("secrets.ordinary")),
-        ordinary_endings=tuple(
-            DEFAULT.phrases("secrets.ordinary_endings") + language.phrases("secrets.ordinary_endings")
-        ),
+        ordinary_endings=tuple(endings),
         is_default=language is DEFAULT,
     )
 

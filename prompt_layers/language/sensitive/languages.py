@@ -9,7 +9,7 @@ from functools import cache
 
 from prompt_layers.language import files
 
-_ACCENTS = re.compile("[\u0300-\u036f\u0653-\u0655\u093c]")
+_ACCENTS = re.compile("[\u0300-\u036f\u0654\u0655\u093c]")
 _CYRILLIC = re.compile("[\u0400-\u04ff]")
 _STROKES = str.maketrans({"ł": "l", "đ": "d", "ı": "i", "ø": "o", "æ": "ae", "ß": "ss"})
 _WORD = re.compile(r"[^\s\d!-@\[-`{-~¡¿«»„“”’،؟।]+")
@@ -77,7 +77,7 @@ def languages_of(text: str) -> list[Language]:
     scores: Counter[Language] = Counter()
     for position, word in enumerate(_WORD.findall(text[:_SAMPLE_LENGTH])):
         lowered = word.replace("İ", "i").lower()
-        is_name = position > 0 and word[0].isupper() and word != "I"
+        is_name = position > 0 and word[0].isupper() and word != "I" and not _CYRILLIC.match(word)
         if is_name and not text.isupper():
             continue
         scores.update(by_word.get(lowered, ()))

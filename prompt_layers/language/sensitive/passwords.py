@@ -49,7 +49,8 @@ def _readings(text: str, label: Label) -> list[_Reading]:
     spoken = languages_of(text[max(label.start - _NEARBY, 0) : label.end + _NEARBY]) or list(label.languages)
     borrowed = DEFAULT in label.languages
     readings = [_Reading(grammar_of(language), borrowed or language in label.languages) for language in spoken]
-    return readings + [_Reading(grammar_of(language), False) for language in label.languages if language not in spoken]
+    others = [language for language in label.languages if language not in spoken]
+    return readings + [_Reading(grammar_of(language), spoken == [DEFAULT] and not borrowed) for language in others]
 
 
 def _after_label(text: str, label: Label, reading: _Reading) -> list[Span]:
@@ -128,6 +129,8 @@ def _value(text: str, label: Label, match: re.Match[str], reading: _Reading) -> 
     assigned = sign in ("=", ":=", "=>")
     variable = assigned and (text[start - 1] == " " or text[end : end + 1] in (",", ")"))
     last = bool(grammar.clause_end.match(text, end)) or assigned
+    if label.vague and DEFAULT not in label.languages and not last:
+        return None  # "La clave es 10000 pasos al día"
     named = bool(sign or link) and last and not variable and not label.vague and sign not in ("-", "–", ">")
     if sign == ">" and text.startswith("</", end):
         named = True

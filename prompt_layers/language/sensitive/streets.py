@@ -33,7 +33,7 @@ def street(language: Language, *, any_case: bool) -> str:
     word = _NAME_WORD if any_case else rf"(?={_capital()}){_NAME_WORD}"
     particle = r"(?:d[aeiou]s?|del|dell[aeo]|dei|degli|l[aeo]s?|al|von|van|der|den)[ ]|[dl]['’]|dell['’]"
     lead, within = either(language, "lead"), either(language, "within")
-    not_name = rf"(?!(?:{lead}|{within}|{either(language, 'home')})[ ])"
+    not_name = rf"(?!(?:{lead}|{within}|{either(language, 'home')}\w{{0,3}})[ ])"
     part = rf"(?:{particle}){{0,2}}{not_name}(?:[A-Z][a-z]{{0,3}}\.[ ])?{word}"
     name = rf"(?:\d{{1,2}}[ ](?:de[ ])?)?{part}(?:[ ]{part}){{0,3}}"
     first = rf"{before}(?:\.[ ]?|[ ]){name}"
