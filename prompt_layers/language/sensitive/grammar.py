@@ -16,6 +16,8 @@ _SIGN = r"""(?:[ ]?\d)?["'`*\]]{0,3}[ \t]{0,8}(?P<sign>:=|=>|=(?!=)|[:：>]|(?<=
 @dataclass(frozen=True, slots=True)
 class Grammar:
     after_label: tuple[re.Pattern[str], ...]
+    changing: tuple[str, ...]
+    after_change: re.Pattern[str]
     naming: re.Pattern[str]
     clause_end: re.Pattern[str]
     asking: re.Pattern[str]
@@ -44,8 +46,12 @@ def grammar_of(language: Language) -> Grammar:
         r"\?\s{1,3}(?:\S{1,5}[ ]){0,2}?(?=\S{1,200}+\s{0,3}\Z)",
     )
     endings = DEFAULT.phrases("secrets.ordinary_endings") + language.phrases("secrets.ordinary_endings")
+    into = _either(language, "into")
+    changes = rf"{owner}{of_what}?[ ]{into}[ ]{_VALUE}" if language.text("secrets.into") else "(?!)"
     return Grammar(
         after_label=tuple(re.compile(owner + way + _VALUE, re.VERBOSE) for way in ways),
+        changing=tuple(language.phrases("secrets.changing")),
+        after_change=re.compile(changes, re.VERBOSE),
         naming=re.compile(rf" {_either(language, 'naming')}(?: \w+){{0,2}} \Z"),
         clause_end=re.compile(rf"[ \t]*(?:\Z|[\r\n.,;!)#，。；！—।،-]|{_either(language, 'conjunction')})"),
         asking=re.compile(_either(language, "asking")),

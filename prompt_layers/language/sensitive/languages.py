@@ -28,6 +28,8 @@ class Language:
     def phrases(self, name: str) -> list[str]:
         """Each also as it is typed without accents."""
         listed = [phrase for each in self.text(name).split(",") if (phrase := " ".join(each.split()))]
+        if self.text(name).isascii():
+            return listed
         return list(dict.fromkeys([*listed, *map(_without_accents, listed)]))
 
     def terms(self, name: str) -> list[str]:
@@ -73,6 +75,23 @@ DEFAULT = Language(
 
 def languages_of(text: str) -> list[Language]:
     """Those with most of the text's common words and special letters. DEFAULT wins a tie; empty if nothing tells."""
+    scores = _scores(text)
+    best = max(scores.values(), default=0)
+    leaders = [language for language in (DEFAULT, *FURTHER) if best and scores[language] == best]
+    if DEFAULT in leaders:
+        return [DEFAULT]
+    # One short word may as well be an English abbreviation.
+    return [*leaders, DEFAULT] if best == 1 and text.isascii() else leaders
+
+
+def possible_languages(text: str) -> list[Language]:
+    """The further languages that the text does not clearly speak against."""
+    scores = _scores(text)
+    least = max(max(scores.values(), default=0) - 1, scores[DEFAULT])
+    return [language for language in FURTHER if scores[language] >= least]
+
+
+def _scores(text: str) -> Counter[Language]:
     by_word, by_letter = _signs()
     scores: Counter[Language] = Counter()
     for position, word in enumerate(_WORD.findall(text[:_SAMPLE_LENGTH])):
@@ -83,12 +102,7 @@ def languages_of(text: str) -> list[Language]:
         scores.update(by_word.get(lowered, ()))
         if not word.isascii():
             scores.update({language for letter in lowered for language in by_letter.get(letter, ())})
-    best = max(scores.values(), default=0)
-    leaders = [language for language in (DEFAULT, *FURTHER) if best and scores[language] == best]
-    if DEFAULT in leaders:
-        return [DEFAULT]
-    # One short word may as well be an English abbreviation.
-    return [*leaders, DEFAULT] if best == 1 and text.isascii() else leaders
+    return scores
 
 
 @cache

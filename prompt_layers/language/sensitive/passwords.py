@@ -46,16 +46,21 @@ def find_passwords(text: str) -> Iterator[Span]:
 
 def _readings(text: str, label: Label) -> list[_Reading]:
     """By the language of the words around the label, and by its own: "parola" is a password only in some."""
-    spoken = languages_of(text[max(label.start - _NEARBY, 0) : label.end + _NEARBY]) or list(label.languages)
+    spoken = languages_of(_around(text, label)) or list(label.languages)
     borrowed = DEFAULT in label.languages
     readings = [_Reading(grammar_of(language), borrowed or language in label.languages) for language in spoken]
     others = [language for language in label.languages if language not in spoken]
     return readings + [_Reading(grammar_of(language), spoken == [DEFAULT] and not borrowed) for language in others]
 
 
+def _around(text: str, label: Label) -> str:
+    return text[max(label.start - _NEARBY, 0) : label.end + _NEARBY]
+
+
 def _after_label(text: str, label: Label, reading: _Reading) -> list[Span]:
     grammar = reading.grammar
-    for pattern in grammar.after_label:
+    changed = any(word in _around(text, label).lower() for word in grammar.changing)
+    for pattern in (*grammar.after_label, grammar.after_change) if changed else grammar.after_label:
         if (match := pattern.match(text, label.end)) and (span := _value(text, label, match, reading)):
             # "I changed my password from X to Y"
             if (second := grammar.from_to.match(text, span.end)) and _looks_secret(_trim(second[1]), grammar):

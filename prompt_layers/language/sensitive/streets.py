@@ -41,7 +41,7 @@ def street(language: Language, *, any_case: bool) -> str:
     start = "" if any_case else f"(?={_capital()})"
     joined = rf"{start}[^\W\d][\w-]{{1,24}}?{ending}\.?"
     rest = rf"(?:[,.]?[ ](?:{_FLOOR}|{either(language, 'flat')}[.:]?[ ]?\d{{1,4}}[A-Za-z]?\b)){{0,3}}"
-    ends = rf"(?=[ ]?(?:[,،.;!?)\n–-]|\Z)|[ ](?:(?:{within}|{either(language, 'next')})(?!\w)|{_POSTCODE}))"
+    ends = rf"(?=[ ]?(?:[,،.;!?)'’\n–-]|\Z)|[ ](?:(?:{within}|{either(language, 'next')})(?!\w)|{_POSTCODE}))"
     ends_or_city = ends if any_case else rf"(?:{ends}|(?=[ ]{_capital()}[\w/-]+(?:[,.]|\Z)))"
     number_last = rf"(?:{first}|{last}|{joined}),?[ ]{_NUMBER_SIGN}{_NUMBER}{rest}{ends_or_city}"
     number_first = rf"{_NUMBER_SIGN}{_NUMBER},?[ ]{first}{rest}{ends if any_case else ''}"

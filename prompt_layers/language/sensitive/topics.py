@@ -10,8 +10,8 @@ from prompt_layers.language.sensitive.languages import (
     ENGLISH,
     FURTHER,
     Language,
-    default_language_of,
     languages_of,
+    possible_languages,
 )
 from prompt_layers.language.sensitive.vocabulary import Hit, Token, Vocabulary, tokenise
 
@@ -24,6 +24,7 @@ _CONTEXTS = ("being", "having", "degree", "ending", "impersonal", "working", "al
 # A shorter term is too often an everyday word of another language.
 _SHORTEST_LOANWORD = 6
 _SHORTEST_DISTINCT = 8
+_SHORTEST_DISTINCT_WITH_ACCENT = 5
 _SHORTEST_BEFORE_SUFFIX = 2
 _REACH = 12
 _PAIR_GAP = 2
@@ -49,8 +50,11 @@ class _Lists:
 def find_topics(sentence: str) -> list[Mention]:
     """By the lists of the sentence's own language, so that a word of one does not fire in another."""
     tokens = tokenise(sentence)
-    languages = languages_of(sentence) or [DEFAULT, *_guess_by_terms(sentence, tokens)]
-    return [mention for language in languages for mention in _find_in(language, sentence, tokens)]
+    spoken = languages_of(sentence) or [DEFAULT]
+    if mentions := [mention for language in spoken for mention in _find_in(language, sentence, tokens)]:
+        return mentions
+    guessed = _guess_by_terms(sentence, tokens, spoken)
+    return [mention for language in guessed for mention in _find_in(language, sentence, tokens)]
 
 
 def _find_in(language: Language, sentence: str, tokens: Sequence[Token]) -> list[Mention]:
@@ -91,12 +95,13 @@ def _loanwords(name: str) -> list[str]:
     return [term for term in ENGLISH.phrases(name) if len(term) >= _SHORTEST_LOANWORD]
 
 
-def _guess_by_terms(sentence: str, tokens: Sequence[Token]) -> list[Language]:
-    """For a title or a fragment with no common word: the languages that list one of its long words."""
-    if default_language_of(sentence) is not ENGLISH or _lists(DEFAULT).terms.find(tokens):
-        return []
+def _guess_by_terms(sentence: str, tokens: Sequence[Token], spoken: Sequence[Language]) -> list[Language]:
+    """For a title or a fragment with few common words: the languages that list one of its long words."""
     codes = {code for hit in _distinct_terms().find(tokens) for code in hit.kinds}
-    return [language for language in FURTHER if language.code in codes]
+    # A term that has been found harmless, as in "diabetes dataset", is not tried again.
+    if not codes or any(_lists(language).terms.find(tokens) for language in spoken):
+        return []
+    return [language for language in possible_languages(sentence) if language.code in codes]
 
 
 @cache
@@ -104,8 +109,12 @@ def _distinct_terms() -> Vocabulary:
     by_code = {}
     for language in FURTHER:
         terms = [term for topic in TOPICS for term in language.terms(f"{topic}.always")]
-        by_code[language.code] = [term for term in terms if len(term) >= _SHORTEST_DISTINCT or not term.isascii()]
+        by_code[language.code] = [term for term in terms if _is_distinct(term)]
     return Vocabulary(by_code)
+
+
+def _is_distinct(term: str) -> bool:
+    return len(term) >= (_SHORTEST_DISTINCT if term.isascii() else _SHORTEST_DISTINCT_WITH_ACCENT)
 
 
 def _by_suffix(tokens: Sequence[Token], suffixes: tuple[str, ...]) -> list[Hit]:
