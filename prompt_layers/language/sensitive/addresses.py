@@ -27,8 +27,7 @@ class _Wording:
 def keep_only_cities(text: str) -> str:
     """An address that names no city becomes NO_CITY."""
     has_number = _DIGIT.search(text) is not None
-    spoken = languages_of(text) if has_number else []
-    own = [language for language in spoken if language is not DEFAULT]
+    own = [language for language in languages_of(text) if language is not DEFAULT] if has_number else []
     if has_number and not own:
         own = [language for language in FURTHER if _tells_of_home(text, language)]
     for language in own:
@@ -38,21 +37,21 @@ def keep_only_cities(text: str) -> str:
             speaker = own[0] if own and language is ENGLISH else language
             text = _reduce(text, _pattern(language, "street"), speaker)
     for language in FURTHER if has_number else ():
-        if not spoken:
-            text = _reduce_in(text, language)
-        elif language not in own and _holds(text, language, "abroad"):
-            text = _reduce(text, _street(language, any_case=False), own[0] if own else ENGLISH)
+        if language not in own and _holds(text, language, "abroad"):
+            speaker = own[0] if own else ENGLISH
+            text = _reduce(text, _pattern(language, "street"), speaker)
+            text = _reduce(text, _street(language, "abroad"), speaker)
     return text
 
 
 def _reduce_in(text: str, language: Language) -> str:
-    if language.text("address.street") and _pattern(language, "hint").search(text):
+    if _pattern(language, "hint").search(text):
         text = _reduce(text, _pattern(language, "street"), language)
-    if not any(_holds(text, language, name) for name in ("before", "after", "endings")):
+    if not any(_holds(text, language, name) for name in ("before", "after", "endings", "vague_endings")):
         return text
-    text = _reduce(text, _street(language, any_case=False), language)
+    text = _reduce(text, _street(language, "own"), language)
     if _holds(text, language, "home"):
-        text = _reduce(text, _street(language, any_case=True), language)
+        text = _reduce(text, _street(language, "home"), language)
     return text
 
 
@@ -79,8 +78,8 @@ def _pattern(language: Language, name: str) -> re.Pattern[str]:
 
 
 @cache
-def _street(language: Language, *, any_case: bool) -> re.Pattern[str]:
-    return re.compile(streets.street(language, any_case=any_case))
+def _street(language: Language, setting: streets.Setting) -> re.Pattern[str]:
+    return re.compile(streets.street(language, setting))
 
 
 @cache

@@ -2,8 +2,12 @@
 
 import re
 from functools import cache
+from typing import Literal
 
 from prompt_layers.language.sensitive.languages import Language
+
+Setting = Literal["abroad", "own", "home"]
+"""A text of another language; one of the street's own; one that also speaks of a home, where small letters count."""
 
 _NAME_WORD = r"[^\W\d][\w'’-]{0,24}"
 _NUMBER = (
@@ -17,8 +21,21 @@ _FLOOR = r"\d{1,2}\.?[ ]?(?:[ºª°](?:[ ]?(?:[A-Z]|izq|dcha|esq|dto|andar)\b\.?
 
 def either(language: Language, name: str) -> str:
     """Any word of that list, in any case."""
-    words = sorted(language.terms(f"address.{name}"), key=len, reverse=True)
-    return f"(?i:{'|'.join(map(re.escape, words))})" if words else "(?!)"
+    return _any_of(language.terms(f"address.{name}"))
+
+
+def _any_of(words: list[str]) -> str:
+    longest_first = sorted(words, key=len, reverse=True)
+    return f"(?i:{'|'.join(map(re.escape, longest_first))})" if words else "(?!)"
+
+
+def _street_words(language: Language, place: str, setting: Setting) -> str:
+    words = language.terms(f"address.{place}")
+    if setting == "abroad":
+        words = [word for word in words if word in language.terms("address.abroad")]
+    elif setting == "home" and place == "endings":
+        words += language.terms("address.vague_endings")
+    return _any_of(words)
 
 
 @cache
@@ -27,9 +44,10 @@ def _capital() -> str:
     return f"[{''.join(filter(str.isupper, letters))}]"
 
 
-def street(language: Language, *, any_case: bool) -> str:
+def street(language: Language, setting: Setting) -> str:
     """A street with its house number. Without capitals to show a name, it must end its clause or precede a city."""
-    before, after, ending = (either(language, name) for name in ("before", "after", "endings"))
+    any_case = setting == "home"
+    before, after, ending = (_street_words(language, place, setting) for place in ("before", "after", "endings"))
     word = _NAME_WORD if any_case else rf"(?={_capital()}){_NAME_WORD}"
     particle = r"(?:d[aeiou]s?|del|dell[aeo]|dei|degli|l[aeo]s?|al|von|van|der|den)[ ]|[dl]['’]|dell['’]"
     lead, within = either(language, "lead"), either(language, "within")
@@ -37,7 +55,7 @@ def street(language: Language, *, any_case: bool) -> str:
     part = rf"(?:{particle}){{0,2}}{not_name}(?:[A-Z][a-z]{{0,3}}\.[ ])?{word}"
     name = rf"(?:\d{{1,2}}[ ](?:de[ ])?)?{part}(?:[ ]{part}){{0,3}}"
     first = rf"{before}(?:\.[ ]?|[ ]){name}"
-    last = rf"{not_name}(?:{word}|\d{{1,4}}\.)(?:[ ]{word}){{0,{0 if any_case else 1}}}?[ ]{after}\.?"
+    last = rf"{not_name}(?!\w+['’]\w+[ ])(?:{word}|\d{{1,4}}\.)(?:[ ]{word}){{0,{0 if any_case else 1}}}?[ ]{after}\.?"
     start = "" if any_case else f"(?={_capital()})"
     joined = rf"{start}[^\W\d][\w-]{{1,24}}?{ending}\.?"
     rest = rf"(?:[,.]?[ ](?:{_FLOOR}|{either(language, 'flat')}[.:]?[ ]?\d{{1,4}}[A-Za-z]?\b)){{0,3}}"
