@@ -183,7 +183,10 @@ class _Reading:
 
     def _allergy_follows(self, hit: Hit) -> bool:
         following = (self._ending_at.get(position) for position in range(hit.past + 1, hit.past + 6))
-        return any(each and "allergy" in each.kinds for each in following)
+        if any(each and "allergy" in each.kinds for each in following):
+            return True
+        endings = tuple(self._language.phrases("topics.allergy_endings"))
+        return any(token.word.endswith(endings) for token in self._tokens[hit.past : hit.past + 5])
 
     def _frame(self, hit: Hit) -> frozenset[str]:
         """The kinds of the phrase just before a term, past such words as "a" and "very"."""
