@@ -261,6 +261,8 @@ class Offer:
     subjects: tuple[str, ...] = ()
     """The texts of the facts that would go, by which a reply may name the thing too."""
     kind: FactKind = "fact"
+    fact_ids: tuple[str, ...] = ()
+    """The facts that would go although `text` only means them, and does not name them."""
 
 
 @dataclass(frozen=True, slots=True)

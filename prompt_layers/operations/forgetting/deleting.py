@@ -67,8 +67,10 @@ async def delete_insight(context: MemoryContext, caller: Caller, insight_id: str
     return await retrying(attempt)
 
 
-async def forget(context: MemoryContext, caller: Caller, text: str, *, dry_run: bool = False) -> Report:
-    """For a topic, the facts and sentences that name it. For a statement, those that make it."""
+async def forget(
+    context: MemoryContext, caller: Caller, text: str, *, dry_run: bool = False, fact_ids: Sequence[str] = ()
+) -> Report:
+    """For a topic, the facts and sentences that name it. For a statement, those that make it. `fact_ids` go too."""
     if not 0 < len(text.strip()) <= limits.QUERY_CHARS:
         raise Invalid(f"Say what to forget, in at most {limits.QUERY_CHARS} characters.")
     text = storable(text).strip()
@@ -81,7 +83,9 @@ async def forget(context: MemoryContext, caller: Caller, text: str, *, dry_run: 
     def aim(ledger: Ledger) -> DeletionTarget:
         visible = [fact for fact in ledger.facts.values() if fact.scope in caller.scopes]
         about = targets.facts_about(text, visible)
-        about += [fact for fact in visible if keywords.holds(topics, fact.text) and fact not in about]
+        about += [
+            fact for fact in visible if (fact.id in fact_ids or keywords.holds(topics, fact.text)) and fact not in about
+        ]
         if not (about or topics or is_statement or keywords.keys_named(text)):
             raise Invalid("The text names nothing in particular to forget.")
         kept[:] = [fact for fact in about if not _may_delete(fact, caller)]
