@@ -53,6 +53,11 @@ class Clause:
     def is_sensitive(self) -> bool:
         return 1 - self.topics["none"] > _SENSITIVE
 
+    @property
+    def topic(self) -> str:
+        """The likeliest of the sensitive ones."""
+        return max((topic for topic in self.topics if topic != "none"), key=self.topics.__getitem__)
+
 
 @dataclass(frozen=True, slots=True)
 class Sentence:
@@ -73,7 +78,12 @@ class Statement:
     quote: str
     kind: FactKind
     subject: str
-    is_sensitive: bool
+    topic: str | None
+    """The sensitive topic that it discloses, if any."""
+
+    @property
+    def is_sensitive(self) -> bool:
+        return self.topic is not None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,13 +1,16 @@
 """Cutting a sentence into clauses, with or without punctuation, and dropping the words that only join them."""
 
+from itertools import pairwise
+
 from prompt_layers.language import features
 from prompt_layers.language.classifiers import classifier
 from prompt_layers.language.encoder.model import Encoding
 
 # A wrong cut makes a false fact, and a missed one only a long fact. So without a pause it must be nearly certain.
 _BEGINS_AFTER_PAUSE = 0.5
-_BEGINS = 0.85
+_BEGINS = 0.75
 _JOINS = 0.7
+_JOINS_BEFORE_CLAUSE = 0.15
 
 
 def clause_spans(encoding: Encoding) -> list[range]:
@@ -17,16 +20,18 @@ def clause_spans(encoding: Encoding) -> list[range]:
         return []
     edges = [*(encoding.spans[number][0] for number in starts), encoding.spans[-1][1]]
     cuts = classifier("cuts")
+    table = cuts.probabilities(features.of_words(encoding, starts))
+    begins = table[:, cuts.labels.index("begins")]
+    joins = table[:, cuts.labels.index("joins")]
     spans: list[range] = []
     after_joint = False
-    for number, row in enumerate(cuts.probabilities(features.of_words(encoding, starts))):
-        chance = dict(zip(cuts.labels, row, strict=True))
-        start, stop = edges[number : number + 2]
+    for number, (start, stop) in enumerate(pairwise(edges)):
         after_pause = after_joint or encoding.text[:start].rstrip()[-1:] in features.EDGE + "?？"
-        after_joint = chance["joins"] > _JOINS
+        before_clause = number + 1 < len(starts) and begins[number + 1] > _BEGINS_AFTER_PAUSE
+        after_joint = joins[number] > (_JOINS_BEFORE_CLAUSE if before_clause else _JOINS)
         if after_joint:
             continue
-        if not spans or chance["begins"] + chance["joins"] > (_BEGINS_AFTER_PAUSE if after_pause else _BEGINS):
+        if not spans or begins[number] + joins[number] > (_BEGINS_AFTER_PAUSE if after_pause else _BEGINS):
             spans.append(range(start, stop))
         else:
             spans[-1] = range(spans[-1].start, stop)

@@ -41,7 +41,7 @@ def of_words(encoding: Encoding, starts: list[int]) -> Floats:
 
 
 def in_context(sentences: Sequence[Sentence], number: int, place: int) -> Floats:
-    """A clause's features, after what is known of the words around it."""
+    """A clause's kinds, and those of the words around it."""
     sentence = sentences[number]
     clause = sentence.clauses[place]
     every = [each for other in sentences for each in other.clauses]
@@ -60,4 +60,5 @@ def in_context(sentences: Sequence[Sentence], number: int, place: int) -> Floats
     before = list(every[at - 1].kinds.values()) if at else nothing
     after = list(every[at + 1].kinds.values()) if at + 1 < len(every) else nothing
     whole = list(sentence.whole.kinds.values()) if len(sentence.clauses) > 1 else nothing
-    return np.concatenate([shape, before, after, whole, clause.features]).astype(np.float32)
+    own = [np.log((clause.lasting + 1e-3) / (1.001 - clause.lasting)), *clause.kinds.values()]
+    return np.concatenate([own, shape, before, after, whole]).astype(np.float32)

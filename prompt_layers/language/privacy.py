@@ -76,6 +76,11 @@ def is_interest(text: str) -> bool:
     return text in _INTERESTS
 
 
+def interest_in(topic: str, text: str) -> str | None:
+    """What may be kept of a text on that topic, in the text's language."""
+    return _interest(text, [topic])
+
+
 def _strip(text: str, *, placeholders: bool, topics: bool) -> tuple[str, list[Mention]]:
     """The text without what may not be kept, and the topics that went."""
     found: list[Mention] = []

@@ -17,9 +17,9 @@ from prompt_layers.records import FactKind
 
 MOST_STATEMENTS = 12
 
-_KEEP = 0.65
+_KEEP = 0.5
 _LASTING = 0.4
-"""Both classifiers must agree: the one that sees the clause in its message, and the one that sees it alone."""
+"""For a clause that only goes on about the one before it."""
 _APPOSITION_WIDTH = 20
 _CODE = re.compile(r"[{}=<>|\\`]|\w\(\)|\b[a-z]+(?:[A-Z][a-z]{3,})+\b|\b[a-z]+_[a-z_]+\b(?![\w.]*@)")
 _SPEECH = re.compile(f"^{QUOTED}|{QUOTED}{{40}}")
@@ -43,8 +43,6 @@ def lasting_statements(message: str, sentences: Sequence[Sentence]) -> tuple[Sta
 
 
 def _is_lasting(sentences: Sequence[Sentence], number: int, place: int) -> bool:
-    if sentences[number].clauses[place].lasting < _LASTING:
-        return False
     return classifier("keep").judge(features.in_context(sentences, number, place))["keep"] > _KEEP
 
 
@@ -92,4 +90,6 @@ def _statement(sentence: Sentence, clauses: Sequence[Clause]) -> Statement:
         words = f"{first.subject}: {quote}"
     text = as_sentence(Words(words, plain(words)), language_of(plain(words)))
     kind: FactKind = "instruction" if first.kind == "wish" else "fact"
-    return Statement(text, quote, kind, first.subject, any(each.is_sensitive for each in clauses))
+    return Statement(
+        text, quote, kind, first.subject, next((each.topic for each in clauses if each.is_sensitive), None)
+    )

@@ -1,24 +1,27 @@
 """Fits the classifiers, writes their weights, and prints how they do on the examples that were held out."""
 
 import argparse
+from typing import get_args
 
 import numpy as np
 from sklearn.metrics import classification_report
 
-from prompt_layers.language.classifiers import classifier
+from prompt_layers.language.classifiers import Name, classifier
 from prompt_layers.language.encoder.loading import load_encoder
 from prompt_layers.language.fitting.fit import fit
-from prompt_layers.language.fitting.rows import RECIPES, Material
+from prompt_layers.language.fitting.material import Material
+from prompt_layers.language.fitting.rows import RECIPES
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m prompt_layers.language.fitting", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=list(RECIPES), default=list(RECIPES), help="fit only these")
+    parser.add_argument("--only", nargs="+", choices=get_args(Name), default=get_args(Name), help="fit only these")
     parser.add_argument("--show", action="store_true", help="list the held-out examples that are labelled wrongly")
     arguments = parser.parse_args()
 
     material = Material(load_encoder())
-    for name, recipe in RECIPES.items():
+    for recipe in RECIPES:
+        name = recipe.name
         if name not in arguments.only:
             continue
         rows = recipe.rows(material)

@@ -9,7 +9,8 @@ from sklearn.neural_network import MLPClassifier
 
 from prompt_layers.language.classifiers import Classifier
 from prompt_layers.language.encoder.model import WIDTH
-from prompt_layers.language.fitting.rows import Recipe, Row
+from prompt_layers.language.fitting.material import Row
+from prompt_layers.language.fitting.rows import Recipe
 
 
 def fit(rows: Sequence[Row], recipe: Recipe) -> Classifier:

@@ -1,16 +1,17 @@
 """The examples as rows of features, for each classifier."""
 
 import random
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 from prompt_layers.language import features, speech
-from prompt_layers.language.analysis import LASTING_KINDS, Clause, Sentence
-from prompt_layers.language.analyzer import Analyzer, labelled
+from prompt_layers.language.analysis import LASTING_KINDS, Sentence
+from prompt_layers.language.analyzer import labelled
 from prompt_layers.language.classifiers import Name
-from prompt_layers.language.encoder.model import Encoder, Encoding, Floats
+from prompt_layers.language.encoder.model import Encoding, Floats
 from prompt_layers.language.fitting.examples import Example, read_examples, unmarked
+from prompt_layers.language.fitting.material import Material, Row
 from prompt_layers.language.fitting.run_ons import run_ons
 from prompt_layers.language.relations import pair_features
 from prompt_layers.language.rules import plain
@@ -24,47 +25,6 @@ _NEVER_SENSITIVE = frozenset(
     {"name", "age", "home", "housing", "employer", "occupation", "work", "education", "pets", "diet", "vehicle"}
     | {"belongings", "tools", "project", "languages", "money", "services", "hobbies", "tastes"}
 )
-
-
-@dataclass(frozen=True, slots=True)
-class Row:
-    text: str
-    features: Floats
-    label: str
-    held_out: bool
-    weight: int = 1
-
-
-class Material:
-    """The examples as rows of features. Each text is encoded once."""
-
-    def __init__(self, encoder: Encoder) -> None:
-        self.encoder = encoder
-        self._features: dict[str, Floats] = {}
-
-    @cached_property
-    def clauses(self) -> list[Example]:
-        return read_examples("clauses")
-
-    def features(self, text: str) -> Floats:
-        spelling = features.spelling(text)
-        if spelling not in self._features:
-            self._features[spelling] = features.of_clause(self.encoder.encode(spelling))
-        return self._features[spelling]
-
-    def clause(self, text: str) -> Clause:
-        return labelled(text, self.features(text))
-
-    def row(self, example: Example, label: str, weight: int = 1) -> Row:
-        return Row(example.text, self.features(example.text), label, example.held_out, weight)
-
-    def marked(self) -> Iterator[Example]:
-        """The marked parts of the messages, as examples of facts."""
-        for each in read_examples("messages"):
-            message, marks = unmarked(each.text)
-            for span, subject in marks.items():
-                if subject != "answers":
-                    yield Example(message[span.start : span.stop], "fact", subject, each.language)
 
 
 def _cut_rows(material: Material) -> list[Row]:
@@ -98,6 +58,22 @@ def _kind_rows(material: Material) -> list[Row]:
     return [material.row(each, each.label, 2 if each.label == "role" else 1) for each in material.clauses]
 
 
+def _kind_rows_with_messages(material: Material) -> list[Row]:
+    """A mark tells only whether a clause lasts. Which kind it is, the classifier of the first round says."""
+    rows = _kind_rows(material)
+    for each in material.cut_messages:
+        if not _teaches_context(each.example):
+            kinds = each.clause.kinds
+            kind = max((kind for kind in kinds if (kind in LASTING_KINDS) == each.is_marked), key=kinds.__getitem__)
+            rows.append(Row(each.clause.text, each.clause.features, kind, each.example.held_out))
+    return rows
+
+
+def _teaches_context(example: Example) -> bool:
+    """A third of the messages is kept from `kind`, so that `keep` learns how far to trust it on new ones."""
+    return zlib.crc32(example.text.encode()) % 3 == 0
+
+
 def _subject_rows(material: Material) -> list[Row]:
     return [material.row(each, each.subject) for each in (*material.clauses, *material.marked()) if each.subject]
 
@@ -112,30 +88,22 @@ def _sensitive_rows(material: Material) -> list[Row]:
 
 def _keep_rows(material: Material) -> list[Row]:
     rows = []
+    for each in material.cut_messages:
+        if _teaches_context(each.example) or each.example.held_out:
+            row = features.in_context([_relabelled(one) for one in each.sentences], each.number, each.place)
+            text = f"{each.clause.text}  <-  {each.example.text}"
+            rows.append(Row(text, row, "keep" if each.is_marked else "drop", each.example.held_out))
     for example in material.clauses:
-        clause = material.clause(example.text)
-        alone = [Sentence(example.text, 0, clause, (clause,))]
-        label = "keep" if example.label in LASTING_KINDS else "drop"
-        rows.append(Row(example.text, features.in_context(alone, 0, 0), label, example.held_out))
-    analyzer = Analyzer(material.encoder)
-    for example in read_examples("messages"):
-        message, marks = unmarked(example.text)
-        sentences = analyzer.sentences(message)
-        for number, sentence in enumerate(sentences):
-            for place, clause in enumerate(sentence.clauses):
-                span = range(sentence.start + clause.start, sentence.start + clause.end)
-                if verdict := _overlap_label(span, marks):
-                    row = features.in_context(sentences, number, place)
-                    rows.append(Row(f"{clause.text}  <-  {message}", row, verdict, example.held_out))
+        if example.held_out:  # from `kind`, so they show how far to trust it on a message of one clause
+            clause = material.clause(example.text)
+            row = features.in_context([Sentence(example.text, 0, clause, (clause,))], 0, 0)
+            rows.append(Row(example.text, row, "keep" if example.label in LASTING_KINDS else "drop", held_out=False))
     return rows
 
 
-def _overlap_label(clause: range, marks: Iterable[range]) -> str | None:
-    """None where the clause is only in part a marked statement."""
-    shared = sum(len(range(max(clause.start, mark.start), min(clause.stop, mark.stop))) for mark in marks)
-    if shared >= 0.7 * len(clause):
-        return "keep"
-    return None if shared else "drop"
+def _relabelled(sentence: Sentence) -> Sentence:
+    clauses = tuple(labelled(each.text, each.features) for each in sentence.clauses)
+    return replace(sentence, whole=labelled(sentence.text, sentence.whole.features), clauses=clauses)
 
 
 def _relation_rows(material: Material) -> list[Row]:
@@ -158,6 +126,7 @@ def _relation_rows(material: Material) -> list[Row]:
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
+    name: Name
     rows: Callable[[Material], list[Row]]
     size: int
     """Of the hidden layer."""
@@ -166,12 +135,13 @@ class Recipe:
     penalty: float = 0.2
 
 
-RECIPES: dict[Name, Recipe] = {
-    "cuts": Recipe(_cut_rows, 96, 5),
-    "kind": Recipe(_kind_rows, 256, 14),
-    "subject": Recipe(_subject_rows, 192, 25, penalty=0.5),
-    "sensitive": Recipe(_sensitive_rows, 96, 10),
-    "keep": Recipe(_keep_rows, 192, 12, damping=3),
-    "relation": Recipe(_relation_rows, 96, 40, damping=6, penalty=0.5),
-}
+RECIPES = (
+    Recipe("cuts", _cut_rows, 96, 5),
+    Recipe("kind", _kind_rows, 128, 8),
+    Recipe("kind", _kind_rows_with_messages, 256, 14),
+    Recipe("subject", _subject_rows, 192, 25, penalty=0.5),
+    Recipe("sensitive", _sensitive_rows, 96, 10),
+    Recipe("keep", _keep_rows, 32, 150, penalty=1),
+    Recipe("relation", _relation_rows, 96, 40, damping=6, penalty=0.5),
+)
 """The later ones use the labels of the earlier."""
