@@ -62,4 +62,5 @@ def _was_confirmed(command: intent.Forget, turns: Sequence[Turn]) -> bool:
     """`turns` are the command's own and the next."""
     offer = answers.offer_for(command.target)
     reply = "\n".join(message.text for message in turns[0].messages if message.role == "assistant")
-    return len(turns) == 2 and answers.is_yes(removal.user_text(turns[1]), offer) and answers.asks_about(reply, offer)
+    is_yes = len(turns) == 2 and answers.is_yes(removal.user_text(turns[1]), offer, reply)
+    return is_yes and answers.asks_about(reply, offer)

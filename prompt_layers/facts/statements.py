@@ -15,6 +15,7 @@ from prompt_layers.language import intent
 from prompt_layers.language.claims import normalised, parse
 from prompt_layers.language.clauses import past_opener
 from prompt_layers.language.keywords import content_terms, probe
+from prompt_layers.language.restating import ends_with_relative
 from prompt_layers.language.rules import Language, language_of, plain
 from prompt_layers.language.words import UNSPACED, fold, sentences, stem, terms
 from prompt_layers.language.written_dates import WRITTEN_DATE
@@ -213,7 +214,7 @@ def _inner_signatures(clause: str, lengths: set[int], language: Language) -> Ite
     spellings = [word.term for word in words]
     for start, spelling in enumerate(spellings):
         denied = start > 0 and language["claims.negation"].match(spellings[start - 1] + " ")
-        if denied or language["clauses.personal"].match(spelling):
+        if denied or language["clauses.personal"].match(spelling) or ends_with_relative(spellings, start):
             continue
         for length in lengths:
             if length and start + length <= len(words) and words[start + length - 1].may_end:

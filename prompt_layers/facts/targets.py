@@ -8,6 +8,7 @@ from prompt_layers.facts import conflicts, statements
 from prompt_layers.facts.fact_passages import FactPassages
 from prompt_layers.facts.ledger import Ledger
 from prompt_layers.language import claims, keywords
+from prompt_layers.language.restating import restating
 from prompt_layers.language.rules import language_of, plain
 from prompt_layers.language.words import terms
 from prompt_layers.records import Conversation, Fact, Trace
@@ -64,6 +65,8 @@ def is_statement(text: str) -> bool:
 
 def facts_about(text: str, facts: Sequence[Fact]) -> list[Fact]:
     """For a statement, the facts that make it. For a topic, those that name it. A shared name is not enough."""
+    if same := restating(text, [fact.text for fact in facts]):
+        return [fact for fact in facts if fact.text in same]
     if is_statement(text):
         wanted = statements.wordings(text)
         return [fact for fact in facts if statements.states(fact.text, wanted) or _restates(text, fact)]
@@ -97,6 +100,8 @@ def _names_key(text: str, fact: Fact) -> bool:
 
 
 def _restates(text: str, fact: Fact) -> bool:
+    if restating(text, [fact.text]):
+        return True
     said, held = claims.parse(text), claims.parse(fact.text)
     if conflicts.relate(said, held) == conflicts.relate(held, said) == "repeats":
         return True

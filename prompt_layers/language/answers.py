@@ -2,7 +2,7 @@
 
 import re
 
-from prompt_layers.language import keywords
+from prompt_layers.language import keywords, phrase_answers
 from prompt_layers.language.rules import Language, RuleName, language_of, plain, spoken_in
 from prompt_layers.language.words import sentences
 from prompt_layers.records import Offer, Origin
@@ -21,13 +21,21 @@ def offer_for(target: str) -> Offer:
 
 def may_be_yes(text: str) -> bool:
     """A quick look, since every message passes here."""
-    return len(text) <= _YES_CHARS and any(each["answers.yes"].match(_opening(text)) for each in spoken_in(plain(text)))
+    return len(text) <= _YES_CHARS and (_opens_with_yes(text) or phrase_answers.may_be_yes(text))
 
 
-def is_yes(text: str, offer: Offer) -> bool:
+def _opens_with_yes(text: str) -> bool:
+    return any(each["answers.yes"].match(_opening(text)) for each in spoken_in(plain(text)))
+
+
+def is_yes(text: str, offer: Offer, reply: str = "") -> bool:
     """It agrees, and says nothing else but what it agrees to."""
     if not may_be_yes(text) or "?" in text or "？" in text:
         return False
+    return (_opens_with_yes(text) and _is_yes_by_rules(text, offer)) or phrase_answers.is_yes(text, offer, reply)
+
+
+def _is_yes_by_rules(text: str, offer: Offer) -> bool:
     view = _opening(text)
     for language in spoken_in(view):
         if language["answers.no"].search(view):
@@ -55,7 +63,12 @@ def _only_names(rest: str, offer: Offer, language: Language) -> bool:
 
 def asks_about(reply: str, offer: Offer) -> bool:
     """The reply proposes the offer's action, and every question in it is about that."""
-    said = sentences(_MARKUP.sub("", plain(reply[-_REPLY_CHARS:])))
+    view = _MARKUP.sub("", plain(reply[-_REPLY_CHARS:]))
+    return _asks_by_rules(view, offer) or phrase_answers.asks_about(view, offer)
+
+
+def _asks_by_rules(view: str, offer: Offer) -> bool:
+    said = sentences(view)
     language = language_of(" ".join(said))
     action = language[_action(offer)]
     questions = [

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from prompt_layers.language.rules import QUOTED, Language, plain
 
+BULLET = re.compile(r"(?:[-*•・–—]|\(?\d{1,3}[.)、）]|[a-z]\)) ?(?:\[[ x]\] )?(?!\d)")
+
 _PAUSE = re.compile(r"[,;:] |[，；：、(（]| ?[—–] ?| --? |\.\.\. ?")
 _EDGE = " ,;:.!?…-—–，；：。！？、~～"
 _WRAPPED = re.compile(rf"{QUOTED}+\.?")

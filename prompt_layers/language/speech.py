@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 from itertools import takewhile
 
+from prompt_layers.language import phrasebooks
 from prompt_layers.language.rules import QUOTED, Language, Languages, RuleName, cued, plain, spoken_in
 from prompt_layers.language.words import sentences
 from prompt_layers.limits import COMMANDS, MESSAGE_CHARS
@@ -83,7 +84,7 @@ def earnest_sentences(text: str, languages: Languages | None = None) -> list[Sen
     """The user's own sentences, up to where a role play or a supposition begins, or they go off the record."""
     return list(
         takewhile(
-            lambda each: not _says(each, "speech.fiction", languages) and not _says(each, "speech.secret", languages),
+            lambda each: not _says(each, "speech.fiction", languages) and not _is_off_record(each, languages),
             [] if _STAGE_DIRECTION.match(text) else own_sentences(text, languages),
         )
     )
@@ -91,11 +92,15 @@ def earnest_sentences(text: str, languages: Languages | None = None) -> list[Sen
 
 def off_the_record(text: str, languages: Languages | None = None) -> bool:
     """The user asks that what they say here not be kept."""
-    return any(_says(sentence, "speech.secret", languages) for sentence in own_sentences(text, languages))
+    return any(_is_off_record(sentence, languages) for sentence in own_sentences(text, languages))
 
 
 def without_quotations(text: str) -> str:
     return _QUOTATION.sub(_overwrite_quotation, text)
+
+
+def _is_off_record(sentence: Sentence, languages: Languages | None) -> bool:
+    return _says(sentence, "speech.secret", languages) or phrasebooks.is_off_record(sentence.view)
 
 
 def _says(sentence: Sentence, rule: RuleName, languages: Languages | None) -> bool:

@@ -1,6 +1,6 @@
 """The rules load their data on first use. A server does it beforehand, so that no request waits for it."""
 
-from prompt_layers.language import rarity
+from prompt_layers.language import phrasebooks, rarity
 from prompt_layers.language.rules import builtin
 
 
@@ -8,5 +8,6 @@ def warm() -> None:
     """Blocks for about a second. Raises `LanguageError` for a faulty language file."""
     for language in builtin():
         language.compile()
+    phrasebooks.cued("")
     for language in builtin():
         rarity.zipf("", language.frequencies)

@@ -40,20 +40,21 @@ async def settle(
     }
     *earlier, _ = history.exchanges(request.items, 2)[0]
     previous = earlier[-1] if earlier and earlier[-1].said is not None else None
+    reply = "\n".join(previous.replies[-1:]) if previous else ""
     if previous:
         # The history shows what the user answered, even where the conversation is not recognised.
         said_before = fingerprinter.hash(previous.said or "")
         unstored = not (await context.store.user(caller.owner).account(chat=True)).switches.chat_history
         found = [each for name, each in current.items() if each.said == said_before and (name == ref or unstored)]
         offers = max(found, key=lambda each: each.at).offers if found else ()
-        asked = [answers.asks_about("\n".join(previous.replies[-1:]), offer) for offer in offers]
+        asked = [answers.asks_about(reply, offer) for offer in offers]
     else:
         offers = current[ref].offers if ref in current else ()
         asked = list(current[ref].asked) if offers else []
 
     notices = []
     for offer, was_asked in zip(offers, asked, strict=True):
-        if was_asked and answers.is_yes(said, offer):
+        if was_asked and answers.is_yes(said, offer, reply):
             notices.append(await commands.carry_out(context, caller, offer, request.client.timezone, dry_run=dry_run))
         else:
             notices.append(Notice("unconfirmed"))
