@@ -6,6 +6,8 @@ from functools import cache, cached_property
 
 from prompt_layers.facts import cuts, removal, statements
 from prompt_layers.language import keywords, privacy
+from prompt_layers.language.remainder import is_request
+from prompt_layers.language.restating import shares_a_word
 from prompt_layers.language.rules import language_of, plain
 from prompt_layers.language.words import fold, sentences
 from prompt_layers.records import Fact, Message, Trace, Turn, Wording
@@ -84,12 +86,17 @@ class FactPassages:
 
         said = [message for message in turn.messages if message.role == "user"]
         said_only_this = not any(keywords.content_terms(cuts.cut(each, stating(each)).text) for each in said)
+        asked_nothing = not any(is_request(cuts.cut(each, stating(each)).text, None) for each in said)
         replies = sum(len(message.text) for message in turn.messages if message.role == "assistant")
 
         def repeats(sentence: str, opens: bool) -> bool:
             acknowledges = (
                 said_only_this and replies <= _ACKNOWLEDGEMENT_CHARS and keywords.holds(self.distinctive, sentence)
             )
+            # Other languages have no word frequencies here, by which a distinctive word could be told.
+            may_echo = asked_nothing and (opens or replies <= _ACKNOWLEDGEMENT_CHARS)
+            if may_echo and shares_a_word(sentence, self.fact.text):
+                return True
             return acknowledges or self.is_repeated_in(sentence, is_heading=opens)
 
         return removal.without_fact(turn, stating, repeats, is_origin=is_origin)

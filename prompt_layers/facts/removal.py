@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from prompt_layers.facts import cuts
 from prompt_layers.facts.statements import Digest
 from prompt_layers.language.rules import language_of, plain
-from prompt_layers.language.words import terms
+from prompt_layers.language.words import topic_terms
 from prompt_layers.records import Message, Turn
 
 
@@ -28,7 +28,7 @@ def naming_spans(text: str, topics: Sequence[Collection[str]], digest: Digest = 
 
 
 def names_any(text: str, topics: Sequence[Collection[str]], digest: Digest = str) -> bool:
-    held = set(map(digest, set(terms(text))))
+    held = set(map(digest, topic_terms(text)))
     return any(held.issuperset(topic) for topic in topics)
 
 

@@ -7,7 +7,7 @@ from typing import Self
 
 from prompt_layers.facts import removal, statements
 from prompt_layers.fingerprints import Fingerprinter
-from prompt_layers.language.words import terms
+from prompt_layers.language.words import topic_terms
 from prompt_layers.records import Message, Role, Tombstone, Trace, Turn, Wording
 
 
@@ -104,7 +104,7 @@ class Tombstones:
     def _likely(self, text: str) -> list[Tombstone]:
         if not self.items:
             return []
-        held = set(map(self._digest, set(terms(text))))
+        held = set(map(self._digest, topic_terms(text)))
 
         def signs(each: Tombstone) -> list[tuple[str, ...]]:
             return [each.hashes] if each.hashes else [*each.names, *(wording.anchors for wording in each.wordings)]

@@ -6,9 +6,10 @@ from functools import partial
 from itertools import groupby
 
 from prompt_layers.language.claims import normalised, parse, polarity
+from prompt_layers.language.declension import topic_forms
 from prompt_layers.language.rarity import segments, zipf
 from prompt_layers.language.rules import Language, Languages, builtin, language_of, plain, spoken_in
-from prompt_layers.language.words import UNSPACED, fold, sentences, stem, terms
+from prompt_layers.language.words import UNSPACED, devanagari_words, fold, sentences, stem, terms, topic_terms
 from prompt_layers.limits import QUERY_CHARS
 from prompt_layers.records import Fact, Trace
 
@@ -74,6 +75,10 @@ def topic_traces(text: str, languages: Languages | None = None) -> tuple[Trace, 
     A name stands alone only if it is the topic: the whole of it, or as in "my parrot Quillon".
     """
     text = _PLACEHOLDER.sub(" ", text[:QUERY_CHARS]).strip()
+    if forms := topic_forms(text):
+        return tuple(dict.fromkeys(frozenset(terms(form)) for form in forms if form))
+    if whole_words := devanagari_words(text):
+        return (frozenset(whole_words),)
     language = language_of(plain(text), languages)
     if keys_named(text, languages):
         return (frozenset(terms(text)),) if language["clauses.personal"].match(plain(text)) else ()
@@ -106,7 +111,7 @@ def holds(traces: Sequence[Trace], text: str) -> bool:
     likely = [trace for trace in traces if all(probe(term) in folded for term in trace)]
     if not likely:
         return False
-    held = set(terms(text))
+    held = topic_terms(text)
     return any(trace <= held for trace in likely)
 
 
@@ -139,6 +144,8 @@ def aim(target: str, facts: Sequence[Fact], languages: Languages | None = None) 
     claim = parse(target, languages)
     starts = [probe(term)[:5] for term in wanted | content_terms(target, languages) | set(claim.value)]
     near = [fact for fact in facts if any(start in plain(fact.text) for start in starts)]
+    if whole_words := devanagari_words(target):
+        near = [fact for fact in near if topic_terms(fact.text).issuperset(whole_words)]
     if claim.key:
         claims = [(fact, parse(fact.text, languages)) for fact in near]
         if exact := tuple(fact for fact, each in claims if (each.key, each.value) == (claim.key, claim.value)):

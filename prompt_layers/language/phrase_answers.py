@@ -64,6 +64,11 @@ def asks_about(reply: str, offer: Offer) -> bool:
 
 
 def _asks_about(view: str, offer: Offer, book: Phrasebook) -> bool:
+    if not book.full_stop:
+        # Thai marks the end of a sentence with a polite word and a space.
+        for polite in reversed(book["please"].finditer(view)):
+            if view[polite.end() :].startswith(" "):
+                view = view[: polite.end()] + "\n" + view[polite.end() :]
     said = [sentence.strip() for sentence in _SENTENCE.findall(view)]
     marks = ("?", "？", "؟", ";") if book.letters.match("α") else ("?", "？", "؟")
     questions = [each for each in said if each.rstrip("!").endswith(marks) or book["confirm"].search(each)]

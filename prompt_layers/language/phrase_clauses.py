@@ -131,6 +131,8 @@ def body_of(clause: Clause, verbs: WordList, book: Phrasebook, *, may_go_on: boo
     view = book["please"].blank(clause.view)
     if joint := book["and"].leading(view):
         view = " " * joint.end() + view[joint.end() :]
+    if book.verb_last and (pointer := book["this"].leading(view)) and verbs.leading(view[pointer.end() :]):
+        view = " " * pointer.end() + view[pointer.end() :]
     is_polite = bool(book["can_you"].search(view))
     may_ask = is_polite or not has_question_mark(clause)
     inside = verbs.enclosed(view.rstrip(_EDGE))

@@ -11,12 +11,12 @@ from prompt_layers.language.phrase_clauses import Body
 from prompt_layers.language.phrasebooks import ListName, Phrasebook
 from prompt_layers.language.rules import QUOTED
 from prompt_layers.language.speech import Sentence
+from prompt_layers.language.words import names_code
 from prompt_layers.records import FactKind
 
 Facts = list[tuple[str, FactKind]]
 
 _COMPUTER = re.compile(r"(?<![a-z])(?:data ?frame|df\d?|tensor\w*|cache|buffer|array|gpu|ram|cuda|heap)(?![a-z])")
-_CODE = re.compile(r"[a-z]_[a-z]|\b[a-z]{2,}[A-Z][a-z]|\w\(\)")
 _COLONS = (":", "：")
 _NAME_WORDS = 3
 _NAME_CHARS = 30
@@ -130,7 +130,7 @@ class PhraseReading:
             if book["no_fact"].search(view) or grammar.is_question(view, book):
                 continue
             if name == "note":
-                is_fact = grammar.is_personal(view, book) and not _CODE.search(body.clause.text)
+                is_fact = grammar.is_personal(view, book) and not names_code(body.clause.text)
             else:
                 is_led = body.after_that and (not book.that_leads_to_dos or grammar.is_statement(view, book))
                 is_fact = is_led or body.after_colon or grammar.is_personal(view, book)
@@ -154,7 +154,7 @@ class PhraseReading:
         book = self.book
         clause, _ = grammar.without_request(clause, book, unpunctuated=False)
         is_polite = book["can_you"].search(clause.view)
-        if (grammar.has_question_mark(clause) and not is_polite) or _CODE.search(clause.text):
+        if grammar.has_question_mark(clause) and not is_polite:
             return []
         clause = grammar.trimmed(clause, book)
         from_now = book["from_now"].search(clause.view)
@@ -165,7 +165,8 @@ class PhraseReading:
         view = clause.view
         if book["idioms"].search(view) or book["not_own"].search(view) or book["asking"].leading(view):
             return []
-        if self._gives_name(view) or (grammar.is_order(view, book) and (from_now or book["always"].search(view))):
+        is_lasting = from_now or (book["always"].search(view) and not names_code(clause.text))
+        if self._gives_name(view) or (is_lasting and grammar.is_order(view, book)):
             return [(grammar.as_sentence(clause, book), "instruction")]
         if opens and (book["tasks"].leading(view) or (is_polite and book["orders"].search(view))):
             return [(grammar.as_sentence(clause, book), "instruction")]
@@ -208,7 +209,9 @@ class PhraseReading:
                 return [Forget("", quote, broad=True, alone=alone)] if topic.view else []
             if grammar.holds_only(topic.view, book, "this") or book["not"].trailing(topic.view):
                 return []
-            return [Forget(grammar.without_articles(topic, book).text, quote, broad=True, alone=alone)]
+            # The words around a declined topic tell its language to what looks for its other cases.
+            target = body.clause if book["cases"].phrases else grammar.without_articles(topic, book)
+            return [Forget(target.text, quote, broad=True, alone=alone)]
         if grammar.holds_only(view, book, "this", "stop"):
             return [Forget("", quote, alone=alone)] if names_memory else []
         if book["not"].leading(view) and not body.after_that:

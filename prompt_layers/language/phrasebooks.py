@@ -22,7 +22,7 @@ from prompt_layers.language.word_lists import WordList, bare, expand, spellings
 ListName = Literal[
     "remember", "note", "forget", "maybe_forget", "delete", "memory", "about", "from_now", "always", "call_me",
     "off_record", "please", "can_you", "that", "this", "and", "not", "i", "me", "my", "i_verbs", "verbs", "orders",
-    "tasks", "asking", "no_fact", "idioms", "no_name", "not_own", "endings", "relatives", "stop",
+    "tasks", "asking", "no_fact", "idioms", "no_name", "not_own", "endings", "cases", "relatives", "stop",
     "yes", "deleting", "saving", "confirm", "doubt", "ordinary",
 ]  # fmt: skip
 

@@ -1,13 +1,15 @@
 """Whether two statements in a language that has a phrasebook say the same, as a "forget" and its fact must."""
 
+import re
 from functools import cache
 from unicodedata import normalize
 
 from prompt_layers.language.phrasebooks import Phrasebook, phrasebooks, written_in
 from prompt_layers.language.rules import plain
 from prompt_layers.language.word_lists import MARKS, bare
-from prompt_layers.language.words import fold, stem
+from prompt_layers.language.words import devanagari_words, fold, stem, terms, topic_terms
 
+_HIRAGANA = re.compile("[\u3040-\u309f]")
 _VOWELS = "aeiou"
 _KOREAN_FINALS = "".join(map(chr, range(0x11A8, 0x11C3)))
 _RELATIVE_CHARS = 12
@@ -35,7 +37,7 @@ def _words(view: str, book: Phrasebook) -> list[str]:
     if ending:
         view = normalize("NFC", normalize("NFD", view).rstrip(_KOREAN_FINALS)) if not book.spaced else view
         view = view.rstrip(_VOWELS)
-    return view.split() if book.spaced else list("".join(view.split()))
+    return view.split() if book.is_latin else list("".join(view.split()))
 
 
 def _same(first: list[str], second: list[str], book: Phrasebook) -> bool:
@@ -46,6 +48,16 @@ def _same(first: list[str], second: list[str], book: Phrasebook) -> bool:
 
 def _verb_moved(words: list[str]) -> list[str]:
     return [words[-1], *words[:-1]]
+
+
+def shares_a_word(text: str, fact: str) -> bool:
+    """One that is not common in the fact's language. Never for a fact in English, Russian or Chinese."""
+    held = topic_terms(text)
+    for book in written_in(plain(fact))[:1]:
+        own = devanagari_words(fact) or terms(book["stop"].blank(book["i"].blank(plain(fact))))
+        telling = [word for word in own if len(word) > 1 and bare(word) not in book.common_words]
+        return any(word in held and not _HIRAGANA.search(word) for word in telling)
+    return False
 
 
 @cache

@@ -12,6 +12,7 @@ from prompt_layers.language.keywords import keys_named
 from prompt_layers.language.remainder import is_request, other_sentences
 from prompt_layers.language.rules import Language, Languages, RuleName, cued, language_of, plain
 from prompt_layers.language.speech import Sentence
+from prompt_layers.language.words import names_code
 from prompt_layers.limits import FACT_CHARS, MESSAGE_CHARS
 from prompt_layers.records import FactKind
 
@@ -117,9 +118,19 @@ class RuleReading:
             return not (
                 language["intent.idiom"].search(whole.view) or (command.marked("named") and body.text.islower())
             )
-        if command.verb != "intent.remember" and language["intent.this_once"].search(body.view):
+        may_be_one_off = language["intent.may_be_one_off"].match(self.sentence.view, command.start.at)
+        if may_be_one_off and names_code(body.text):
+            return False
+        if (may_be_one_off or command.verb != "intent.remember") and language["intent.this_once"].search(body.view):
+            return False
+        if command.verb == "intent.standing" and self._is_of_the_world(body):
             return False
         return not (language["intent.not_a_fact"].match(body.view) or language["clauses.question"].search(body.view))
+
+    def _is_of_the_world(self, body: Clause) -> bool:
+        language = self.language
+        is_wish = language["intent.order"].match(body.view) or parse(body.text, self.languages).key
+        return not is_wish and bool(language["intent.of_the_world"].match(body.view))
 
     def _forgotten(self, command: _Command, body: Clause) -> Iterator[tuple[range, Forget]]:
         view, language = self.sentence.view, self.language
@@ -215,7 +226,8 @@ class RuleReading:
         for sentence in self.said[self.at + 1 :]:
             gap = self.message[end : sentence.start]
             bullet = bool(BULLET.match(sentence.view)) or (after_bullet and "\n" not in gap)
-            if items and not bullet and (gap.count("\n") > 1 or (bulleted and "\n" in gap)):
+            is_apart = gap.count("\n") > 1 and not self.language["intent.profile_line"].match(sentence.view)
+            if items and not bullet and (is_apart or (bulleted and "\n" in gap)):
                 break
             after_bullet = bool(BULLET.fullmatch(sentence.view))
             if not after_bullet:

@@ -22,7 +22,7 @@ RuleName = Literal[
     "intent.remember", "intent.pointer", "intent.standing", "intent.rule", "intent.order", "intent.lead",
     "intent.not_a_fact", "intent.this_once", "intent.forget", "intent.forget_all", "intent.idiom",
     "intent.next_target", "intent.remark", "intent.run_on", "intent.explicit", "intent.broad", "intent.pointed",
-    "intent.computer",
+    "intent.computer", "intent.of_the_world", "intent.may_be_one_off", "intent.profile_line",
     "answers.yes", "answers.courtesy", "answers.deleting", "answers.saving", "answers.confirm", "answers.doubt",
     "answers.no", "answers.proposal", "answers.bare", "answers.ordinary", "answers.wrong",
     "infer.lasting", "infer.wish", "infer.passing", "infer.reason", "infer.task", "infer.other",

@@ -8,7 +8,9 @@ import Stemmer
 
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uac00-\ud7af\u0e00-\u0e7f"
 _WORD = re.compile(rf"([{UNSPACED}]+)|[^\W{UNSPACED}]+(?:[.@/:+-][^\W{UNSPACED}]+)*")
+_DEVANAGARI_WORD = re.compile("[\u0900-\u0963]+")
 _JOINER = re.compile(r"[.@/:+_-]")
+_CODE_NAME = re.compile(r"(?<![\w@./])(?!\w+[cC]ase\b)(?:[a-z]{2,}[A-Z][a-z]\w*|_*[A-Za-z]\w*_\w+|\w+\(\))(?![\w@])")
 _CYRILLIC = re.compile("[а-я]")
 _SENTENCE_END = re.compile(r"(?<=[.!?…])\s+|(?<=[。！？；])|\n+")
 _ABBREVIATION = re.compile(r"(?:\b(?:mr|mrs|ms|dr|prof|st|vs|e\.g|i\.e|approx|ул|им|т\.е|г)|\b(?-i:[A-HJ-Z]))\.$", re.I)
@@ -42,6 +44,21 @@ def terms(text: str) -> list[str]:
         else:
             found.append(stem(word))
     return found
+
+
+def devanagari_words(text: str) -> list[str]:
+    """`terms` cuts these at every vowel sign, into pieces that nearly any sentence holds."""
+    return [] if text.isascii() else _DEVANAGARI_WORD.findall(fold(text))
+
+
+def topic_terms(text: str) -> set[str]:
+    """All that a topic's trace is looked for among."""
+    return {*terms(text), *devanagari_words(text)}
+
+
+def names_code(text: str) -> bool:
+    """It holds a name such as `getUser` or `parse_config`. "snake_case" itself names a style."""
+    return bool(_CODE_NAME.search(text))
 
 
 def fold(text: str) -> str:

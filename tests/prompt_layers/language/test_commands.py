@@ -96,7 +96,7 @@ def test_whatever_is_found_stands_in_the_message_and_is_not_empty(message):
 
 @pytest.mark.parametrize("book", phrasebooks(), ids=lambda book: book.name)
 def test_every_list_can_be_used_and_none_that_a_command_needs_is_missing(book):
-    optional = {"maybe_forget", "endings", "relatives", "i_verbs"}
+    optional = {"maybe_forget", "endings", "cases", "relatives", "i_verbs"}
     for name in get_args(ListName):
         assert not book[name].search("") and not book[name].enclosed("")
         assert book[name].phrases or name in optional

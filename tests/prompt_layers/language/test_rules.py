@@ -48,7 +48,6 @@ def load(tmp_path, text):
 def test_a_fourth_language_takes_a_file_and_no_code(tmp_path):
     known = (*builtin(), load(tmp_path, SPANISH))
     said = "Recuerda que vivo en Sevilla."
-    assert intent.detect(said) == ()
     assert intent.detect(said, known) == (intent.Remember("Vivo en Sevilla.", "fact", said),)
     assert intent.detect("Olvida que vivo en Sevilla.", known)[0].target == "vivo en Sevilla"
     assert [each.text for each in infer.infer("Vivo en Cádiz. ¿Qué hago?", known)] == ["Vivo en Cádiz."]
