@@ -16,6 +16,8 @@ _PUNCTUATION = re.compile(r"[!.。！।;:¡—–]")
 _ORDINARY: tuple[ListName, ...] = ("confirm", "ordinary", "memory", "can_you", "this", "stop", "that", "and")
 _PERSONS: tuple[ListName, ...] = ("i", "me", "my", "i_verbs", "verbs")
 _STEM_CHARS = 4
+_MOST_OTHER_WORDS = 3
+"""With more, the question is likely about something else: "Shall I explain how one deletes" it."""
 
 
 @cache
@@ -79,9 +81,11 @@ def _asks_about(view: str, offer: Offer, book: Phrasebook) -> bool:
     def is_about_it(question: str) -> bool:
         if _doubts(book["confirm"].blank(question), book) or book["asking"].leading(question.lstrip("¿")):
             return False
-        if not _content(book["yes"].blank(question), offer, book):
+        words = _content(book["yes"].blank(question), offer, book)
+        if not words:
             return True
-        return question in proposals and _names_subject(question, offer, book)
+        others = [word for word in words if not _names_subject(word, offer, book)]
+        return question in proposals and len(others) < len(words) and len(others) <= _MOST_OTHER_WORDS
 
     is_named = _names_subject(view, offer, book) or not any(_content(each, offer, book) for each in proposals)
     return is_named and all(map(is_about_it, questions))

@@ -93,12 +93,12 @@ def is_personal(view: str, book: Phrasebook) -> bool:
 
 def is_order(view: str, book: Phrasebook) -> bool:
     """It tells the assistant how to answer."""
-    names: tuple[ListName, ...] = ("please", "can_you", "always", "not")
+    names: tuple[ListName, ...] = ("please", "can_you", "always")
     for name in names:
         view = book[name].blank(view)
     if book.verb_last:
         return bool(book["orders"].trailing(view.strip(_EDGE)))
-    return bool(book["orders"].leading(view))
+    return bool(book["orders"].leading(book["not"].blank(view)))
 
 
 def without_request(clause: Clause, book: Phrasebook, *, unpunctuated: bool = True) -> tuple[Clause, str]:
@@ -157,6 +157,8 @@ def body_of(clause: Clause, verbs: WordList, book: Phrasebook, *, may_go_on: boo
 
 def _body_after(clause: Clause, book: Phrasebook, rest: str = "") -> Body:
     view = book["please"].blank(clause.view)
+    if later := book["from_now"].leading(view) or book["note"].leading(view):
+        view = " " * later.end() + view[later.end() :]
     colon = _COLON.search(view)
     if colon and holds_only(view[: colon.start()], book, "this", "that", "me", "stop"):
         return Body(trimmed(clause[colon.end() :], book).unquoted(), after_colon=True, rest=rest)
@@ -212,7 +214,7 @@ def statements(body: Body, book: Phrasebook) -> list[Clause]:
 
 
 def _verb_second(clause: Clause, book: Phrasebook) -> Clause:
-    """ "Ich in Bonn wohne" as "ich wohne in Bonn". It stays as it is unless the subject and the verb are known."""
+    """Words "ich in Bonn wohne" as "ich wohne in Bonn". It stays as it is unless the subject and the verb are known."""
     end = None
     if subject := book["i"].leading(clause.view):
         end = subject.end()

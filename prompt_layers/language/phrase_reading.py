@@ -168,7 +168,8 @@ class PhraseReading:
         is_lasting = from_now or (book["always"].search(view) and not names_code(clause.text))
         if self._gives_name(view) or (is_lasting and grammar.is_order(view, book)):
             return [(grammar.as_sentence(clause, book), "instruction")]
-        if opens and (book["tasks"].leading(view) or (is_polite and book["orders"].search(view))):
+        is_task = book["tasks"].leading(view) or (is_polite and book["orders"].search(view))
+        if opens and (is_task or book["replies"].search(view)):
             return [(grammar.as_sentence(clause, book), "instruction")]
         if opens and grammar.is_personal(view, book) and not book["remember"].search(view):
             return [(grammar.as_sentence(clause, book), "instruction" if book["orders"].search(view) else "fact")]
@@ -237,8 +238,9 @@ class PhraseReading:
             return None, False
         clause = Clause(clause.text, book["memory"].blank(clause.view))
         body = grammar.body_of(clause, book["forget"], book, may_go_on=False)
-        if body is None and names_memory:
-            body = grammar.body_of(clause, book["delete"], book, may_go_on=False)
+        if body is None:
+            deleted = grammar.body_of(clause, book["delete"], book, may_go_on=False)
+            body = deleted if deleted and (names_memory or book["known"].search(deleted.clause.view)) else None
         if body is not None:
             return body, True
         body = grammar.body_of(clause, book["maybe_forget"], book, may_go_on=False)

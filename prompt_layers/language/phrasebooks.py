@@ -23,11 +23,11 @@ ListName = Literal[
     "remember", "note", "forget", "maybe_forget", "delete", "memory", "about", "from_now", "always", "call_me",
     "off_record", "please", "can_you", "that", "this", "and", "not", "i", "me", "my", "i_verbs", "verbs", "orders",
     "tasks", "asking", "no_fact", "idioms", "no_name", "not_own", "endings", "cases", "relatives", "stop",
-    "yes", "deleting", "saving", "confirm", "doubt", "ordinary",
+    "known", "replies", "yes", "deleting", "saving", "confirm", "doubt", "ordinary",
 ]  # fmt: skip
 
 _COMMANDS: tuple[ListName, ...] = (
-    "remember", "note", "forget", "maybe_forget", "memory", "from_now", "always", "call_me", "off_record",
+    "remember", "note", "forget", "maybe_forget", "delete", "from_now", "always", "call_me", "off_record",
 )  # fmt: skip
 _COMMON: tuple[ListName, ...] = (
     "please", "can_you", "that", "this", "and", "not", "i", "me", "my", "i_verbs", "verbs", "stop", "ordinary",

@@ -1,4 +1,4 @@
-"""The languages that the rules know: `rules.toml` in each folder of `data/`. docs/languages.md describes the format."""
+"""The languages that the rules know: `rules.toml` in each folder of `data/`."""
 
 import re
 from collections.abc import Iterator, Sequence
