@@ -12,7 +12,7 @@ _FLEETING_E = re.compile(r"(?<=[^aeiouy])(?=[kcl]$)")
 
 
 def topic_forms(text: str) -> list[str]:
-    """Of "everything about X" in such a language. None for any other text."""
+    """Of "everything about X" in such a language. Empty for any other text."""
     clause = Clause(text, plain(text))
     for book in phrasebooks():
         if book["cases"].phrases and (topic := phrase_clauses.topic_of(clause, book)):

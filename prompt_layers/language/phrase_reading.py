@@ -49,7 +49,7 @@ class PhraseReading:
             before, clause = whole[:start], whole[start:]
             if self.book["not_own"].search(before.view) or before.view.rstrip().endswith(_COLONS):
                 return
-            if facts := self._to_remember(before, clause) or self._standing(clause):
+            if facts := self._to_remember(before, clause) or self._standing(before, clause):
                 yield from ((span, Remember(text, kind, quote)) for text, kind in facts)
                 return
             if forgets := self._to_forget(before, clause, quote):
@@ -150,7 +150,7 @@ class PhraseReading:
         is_whole = len(stated.view.split()) > 2 and not book["not"].trailing(stated.view)
         return self._facts(Body(stated)) if is_pointer and is_whole and grammar.is_personal(stated.view, book) else []
 
-    def _standing(self, clause: Clause) -> Facts:
+    def _standing(self, before: Clause, clause: Clause) -> Facts:
         book = self.book
         clause, _ = grammar.without_request(clause, book, unpunctuated=False)
         is_polite = book["can_you"].search(clause.view)
@@ -166,8 +166,13 @@ class PhraseReading:
         if book["idioms"].search(view) or book["not_own"].search(view) or book["asking"].leading(view):
             return []
         is_lasting = from_now or (book["always"].search(view) and not names_code(clause.text))
-        if self._gives_name(view) or (is_lasting and grammar.is_order(view, book)):
+        if self._gives_name(view):
             return [(grammar.as_sentence(clause, book), "instruction")]
+        if is_lasting and grammar.is_order(view, book):
+            # What precedes the order may be its condition: "if you do not know, always say so".
+            stands_alone = grammar.holds_only(before.view, book, "yes") or grammar.is_personal(before.view, book)
+            order = clause if stands_alone else before + clause
+            return [(grammar.as_sentence(order, book), "instruction")]
         is_task = book["tasks"].leading(view) or (is_polite and book["orders"].search(view))
         if opens and (is_task or book["replies"].search(view)):
             return [(grammar.as_sentence(clause, book), "instruction")]

@@ -122,7 +122,7 @@ def cued(view: str) -> list[Phrasebook]:
 
 
 def written_in(view: str) -> list[Phrasebook]:
-    """Those that fit the text best. None for English, Russian and Chinese."""
+    """Those that fit the text best. Empty for English, Russian and Chinese."""
     view = view[:_SAMPLE_CHARS]
     books = [book for book in phrasebooks() if book.letters.search(view)]
     if own_script := [book for book in books if not book.is_latin]:
@@ -136,4 +136,10 @@ def written_in(view: str) -> list[Phrasebook]:
 
 
 def is_off_record(view: str) -> bool:
-    return any(book["off_record"].search(book["please"].blank(view)) for book in cued(view))
+    """After "I" or "me" the same words tell of a bad memory: "je ne retiens pas les noms"."""
+    for book in cued(view):
+        for found in book["off_record"].finditer(book["please"].blank(view)):
+            before = view[: found.start()]
+            if not book["i"].trailing(before) and not book["me"].trailing(before):
+                return True
+    return False

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from prompt_layers.language.answers import asks_about, is_yes, offer_for
 from prompt_layers.language.files import LanguageError
 from prompt_layers.language.intent import Command, Forget, detect
 from prompt_layers.language.phrasebooks import ListName, Phrasebook, phrasebooks
@@ -84,6 +85,30 @@ def test_only_a_clear_forget_that_stands_alone_may_delete_unasked(message, is_or
 )
 def test_what_is_off_the_record_gives_no_command(message):
     assert off_the_record(message) and not detect(message)
+
+
+@pytest.mark.parametrize("message", ["Je ne retiens pas les noms.", "Ich kann mir das nicht merken."])
+def test_a_bad_memory_is_not_off_the_record(message):
+    assert not off_the_record(message)
+
+
+@pytest.mark.parametrize(
+    "answer", ["si pero solo los mensajes", "ja und wie ist das Wetter", "はいはい、もういい", "네가 해"]
+)
+def test_what_only_begins_like_a_yes_is_none(answer):
+    assert not is_yes(answer, offer_for("Zebulon"))
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Soll ich die Datei löschen?",
+        "Soll ich Zebulon nicht löschen?",
+        "¿Quieres que borre o que guarde lo de Zebulon?",
+    ],
+)
+def test_a_question_that_a_yes_would_not_settle_is_no_offer(reply):
+    assert not asks_about(reply, offer_for("Zebulon"))
 
 
 @settings(max_examples=400, derandomize=True, deadline=None)
