@@ -25,7 +25,8 @@ def detect(text: str, languages: Languages | None = None) -> tuple[Command, ...]
     if not any(isinstance(command, Forget) for command in found):
         return tuple(found)
     rest = other_sentences(text, [span for span, _ in located], languages)
-    asks = any(is_request(sentence, languages) for sentence in rest)
+    ends = dict.fromkeys([*rest[:_MOST_CANDIDATES], *rest[-_MOST_CANDIDATES:]])
+    asks = any(is_request(sentence, languages) for sentence in ends)
     alone = len(found) == 1 and not rest
     return tuple(
         replace(command, alone=command.alone and alone) if isinstance(command, Forget) else command

@@ -52,7 +52,7 @@ def is_yes(text: str, offer: Offer, reply: str) -> bool:
         return False
     for book in books:
         rest = book["yes"].blank(view)
-        if "؟" in view or _doubts(rest, book):
+        if "؟" in view or _doubts(view, book):
             continue
         words = _content(rest, offer, book)
         if all(_names_subject(word, offer, book) for word in words):

@@ -9,6 +9,9 @@ from prompt_layers.language.rules import Languages, language_of, plain
 from prompt_layers.language.words import sentences
 from prompt_layers.limits import MESSAGE_CHARS
 
+_MOST_COURTESIES = 10
+"""Past so many other sentences, it no longer matters whether one more is a "danke"."""
+
 
 def other_sentences(text: str, taken: Sequence[range], languages: Languages | None) -> list[str]:
     """What the message says besides its commands and its courtesies, pasted text included."""
@@ -22,7 +25,8 @@ def other_sentences(text: str, taken: Sequence[range], languages: Languages | No
         language = language_of(view, languages)
         for pattern in (*language["answers.courtesy"].patterns, *language["answers.yes"].patterns):
             view = pattern.sub(" ", view)
-        if any(phrase_clauses.holds_only(view, book) for book in phrasebooks.written_in(view)):
+        books = phrasebooks.written_in(view) if len(found) < _MOST_COURTESIES else []
+        if any(phrase_clauses.holds_only(view, book) for book in books):
             continue
         if content_terms(view, languages) or sentence.endswith(("?", "？")):
             found.append(sentence)

@@ -119,9 +119,9 @@ async def test_view_shows_nothing_that_the_users_switches_keep_from_the_model(wr
 
 
 async def test_a_fact_is_saved_with_the_users_words_as_its_origin(writer):
-    result = await edit(writer, "Tinc dos gats, no ho oblidis.", "add", text="Tinc dos gats", quote="Tinc dos gats")
+    result = await edit(writer, "Tengo dos gatos, que conste.", "add", text="Tengo dos gatos", quote="Tengo dos gatos")
     [fact] = (await listing.list_facts(writer.context, writer.caller)).items
-    assert "Saved" in result and (fact.source, fact.origins[0].quote) == ("user", "Tinc dos gats")
+    assert "Saved" in result and (fact.source, fact.origins[0].quote) == ("user", "Tengo dos gatos")
     assert fact.id in await edit(writer, "What do you know?", "view", mode="read")
 
 
@@ -166,7 +166,7 @@ async def test_a_replacement_must_be_about_the_fact(writer):
     ("fact", "said", "quote", "goes"),
     [
         ("I have two cats", "I don't have cats anymore.", "I don't have cats anymore", True),
-        ("Tinc dos gats", "Oblida allò dels gats.", "Oblida allò dels gats", True),
+        ("Tengo dos gatos", "Borra lo de los gatos.", "Borra lo de los gatos", True),
         ("У меня две кошки", "У меня больше нет кошек, кошки уехали.", "больше нет кошек", True),
         ("I have two cats", "What should I feed my cats?", "my cats", False),
         ("I have two cats", "Remove the fleas from my cats.", "Remove the fleas from my cats", False),
@@ -182,9 +182,9 @@ async def test_a_removal_needs_words_that_take_the_fact_back(writer, fact, said,
     assert await writer.facts() == ([] if goes else [fact])
 
 
-@pytest.mark.parametrize("said", ["Oblida el meu lloro Zephyrine.", "no, that's wrong"])
+@pytest.mark.parametrize("said", ["Borra a mi loro Zephyrine.", "no, that's wrong"])
 async def test_the_tool_retires_and_never_deletes(writer, said):
-    fact, turn = await writer.add("Tinc un lloro Zephyrine"), await writer.open(said)
+    fact, turn = await writer.add("Tengo un loro Zephyrine"), await writer.open(said)
     assert "not deleted" in await call(writer, "memory_user_edits", turn, command="remove", id=fact.id, quote=said)
     await finish(turn, Outcome("Vale."))
     assert await writer.facts() == [] and await writer.facts(everything=True) == [fact.text]
