@@ -19,7 +19,7 @@ def other_sentences(text: str, taken: Sequence[range], languages: Languages | No
     for span in taken:
         rest += text[end : span.start] + "\n"
         end = max(end, span.stop)
-    found = []
+    found: list[str] = []
     for sentence in sentences((rest + text[end:])[:MESSAGE_CHARS]):
         view = plain(sentence)
         language = language_of(view, languages)
