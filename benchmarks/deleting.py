@@ -15,7 +15,7 @@ from typing import Any
 from prompt_layers.facts import cuts, statements, sweep
 from prompt_layers.facts.fact_passages import FactPassages
 from prompt_layers.facts.targets import DeletionTarget
-from prompt_layers.language import infer
+from prompt_layers.language.loading import load_analyzer
 from prompt_layers.language.rules import language_of, plain
 from prompt_layers.language.words import sentences
 from prompt_layers.records import Conversation, Fact, Message, Origin, Turn
@@ -41,7 +41,7 @@ def read_history(given: dict[str, Any]) -> History:
 def facts_of(history: History, *, every_statement: bool) -> Iterator[Fact]:
     for conversation, turns in history:
         for message in (each for turn in turns for each in turn.messages if each.role == "user"):
-            found = [(each.text, each.quote) for each in infer.infer(message.text)]
+            found = [(each.text, each.quote) for each in load_analyzer().analyze(message.text).statements]
             if every_statement:
                 found = [(each, each) for each in sentences(message.text) if _STATEMENT.fullmatch(each)]
             for text, quote in found:

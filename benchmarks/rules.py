@@ -1,8 +1,8 @@
-"""How much the language rules keep of stated preferences, how little of plain requests, and what they cost.
+"""How seldom the rules take a plain message for a command, and what they cost.
 
 python -m benchmarks.rules DATA [--show]
 
-DATA is a folder with preferences.json (PrefEval), topics.json (CLINC150) and locomo.json (LoCoMo).
+DATA is a folder with topics.json (CLINC150) and locomo.json (LoCoMo).
 """
 
 import argparse
@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from prompt_layers.facts import conflicts, expiry
-from prompt_layers.language import infer, intent, warmup
+from prompt_layers.language import intent, warmup
 from prompt_layers.records import Fact
 
 
@@ -49,9 +49,8 @@ def _time(label: str, calls: Sequence[Callable[[], object]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--show", action="store_true", help="list missed preferences, and all else that was kept")
+    parser.add_argument("--show", action="store_true", help="list what was taken for a command")
     options = parser.parse_args()
-    stated = [f"{each['preference']} {each['question']}" for each in _load(options.data / "preferences.json")]
     domains = _load(options.data / "topics.json")["domains"]
     requests = [text for domain in domains.values() for texts in domain.values() for text in texts]
     chat = [
@@ -63,11 +62,8 @@ def main() -> None:
     ]
     warmup.warm()
 
-    hits, misses = (True, False) if options.show else (None, None)
-    _share("Preferences kept", stated, infer.infer, show=misses)
-    _share("Requests taken for facts", requests, infer.infer, show=hits)
+    hits = True if options.show else None
     _share("Requests taken for instructions", requests, intent.detect, show=hits)
-    _share("Chat messages that gave a fact", chat, infer.infer, show=hits)
     _share("Chat messages taken for instructions", chat, intent.detect, show=hits)
 
     facts = [Fact(str(at), text[:500]) for at, text in enumerate(chat[:1000])]
@@ -75,7 +71,6 @@ def main() -> None:
     _time("detect, a chat message", [partial(intent.detect, text) for text in chat])
     _time("detect, an instruction", [partial(intent.detect, "Remember that my dog is called Biscuit.")] * 200)
     _time("detect, 100,000 characters of triggers", [partial(intent.detect, "remember that " * 7143)] * 5)
-    _time("infer, a chat message", [partial(infer.infer, text) for text in chat])
     _time("resolve_dates", [partial(expiry.resolve_dates, "I am away until Friday.", 1.8e9, "Europe/Paris")] * 200)
     _time(f"resolve against {len(facts):,} facts", [partial(conflicts.resolve, new, facts, replace=True)] * 20)
 

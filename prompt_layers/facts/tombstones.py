@@ -7,7 +7,7 @@ from typing import Self
 
 from prompt_layers.facts import removal, statements
 from prompt_layers.fingerprints import Fingerprinter
-from prompt_layers.language.words import topic_terms
+from prompt_layers.language.words import terms, topic_terms
 from prompt_layers.records import Message, Role, Tombstone, Trace, Turn, Wording
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from prompt_layers.language import cutting, features, speech
 from prompt_layers.language.analysis import Analysis, Clause, Sentence
 from prompt_layers.language.classifiers import classifier
-from prompt_layers.language.encoder.model import MOST_TOKENS, Encoder, Floats
+from prompt_layers.language.encoder.model import MOST_TOKENS, Encoder, Encoding
 from prompt_layers.language.remarks import lasting_statements
 from prompt_layers.language.rules import plain
 
@@ -43,13 +43,13 @@ class Analyzer:
 
     def read(self, text: str) -> Clause:
         """Labels a text as one clause, such as a fact."""
-        return labelled(text, features.of_clause(self.encoder.encode(features.spelling(text))))
+        return _labelled(text, self.encoder.encode(features.spelling(text)))
 
     def _cut(self, sentence: str) -> tuple[Clause, list[Clause]]:
         """The sentence as one clause, and as several. A long one is read in parts."""
         view = plain(sentence).rstrip(features.EDGE)
         encoding = self.encoder.encode(view)
-        whole = labelled(sentence, features.of_clause(encoding))
+        whole = _labelled(sentence, encoding)
         clauses: list[Clause] = []
         offset = 0
         while True:
@@ -65,12 +65,9 @@ class Analyzer:
             encoding = self.encoder.encode(view[offset:])
 
 
-def labelled(text: str, row: Floats) -> Clause:
-    """`row` is the text's features."""
-    kinds = classifier("kind").judge(row)
-    subjects = classifier("subject").judge(row)
-    topics = classifier("sensitive").judge(row)
-    return Clause(text, 0, row, kinds, subjects, topics)
+def _labelled(text: str, encoding: Encoding) -> Clause:
+    labels = classifier("clause").judge_tokens(features.of_tokens(encoding))
+    return Clause(text, 0, features.of_clause(encoding), labels["kind"], labels["subject"], labels["topic"])
 
 
 def _is_frame(clause: Clause) -> bool:

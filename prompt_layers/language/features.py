@@ -22,6 +22,10 @@ def of_clause(encoding: Encoding) -> Floats:
     return np.asarray(encoding.states[:, WIDTH:].mean(axis=0), np.float32)
 
 
+def of_tokens(encoding: Encoding) -> Floats:
+    return encoding.states[:, 2 * WIDTH :]
+
+
 def word_starts(encoding: Encoding) -> list[int]:
     """The tokens at which a clause could begin: after a space, or after a pause in a script without spaces."""
     text = encoding.text

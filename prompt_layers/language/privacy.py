@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from prompt_layers.language.masking import mask
 from prompt_layers.language.sensitive import clauses
 from prompt_layers.language.sensitive.addresses import NO_CITY, keep_only_cities
-from prompt_layers.language.sensitive.languages import DEFAULT, LANGUAGES, default_language_of
+from prompt_layers.language.sensitive.languages import DEFAULT, LANGUAGES, default_language_of, languages_of
 from prompt_layers.language.sensitive.spans import PLACEHOLDER
 from prompt_layers.language.sensitive.topics import Mention, find_topics
 from prompt_layers.language.words import sentences
@@ -78,7 +78,8 @@ def is_interest(text: str) -> bool:
 
 def interest_in(topic: str, text: str) -> str | None:
     """What may be kept of a text on that topic, in the text's language."""
-    return _interest(text, [topic])
+    language = (languages_of(text) or [DEFAULT])[-1]
+    return _interest(text, [Mention(topic, 0, language)])
 
 
 def _strip(text: str, *, placeholders: bool, topics: bool) -> tuple[str, list[Mention]]:

@@ -1,16 +1,22 @@
 """Fits the classifiers, writes their weights, and prints how they do on the examples that were held out."""
 
 import argparse
-from typing import get_args
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, get_args
 
 import numpy as np
 from sklearn.metrics import classification_report
 
 from prompt_layers.language.classifiers import Name, classifier
-from prompt_layers.language.encoder.loading import load_encoder
-from prompt_layers.language.fitting.fit import fit
-from prompt_layers.language.fitting.material import Material
-from prompt_layers.language.fitting.rows import RECIPES
+from prompt_layers.language.encoder.loading import cache_folder, load_encoder
+from prompt_layers.language.fitting import rows
+from prompt_layers.language.fitting.material import RememberingEncoder
+from prompt_layers.language.fitting.network import Row, fit
+from prompt_layers.language.fitting.token_network import fit_tokens
+
+Outcome = tuple[str, str, str]
+"""An example, its label, and the classifier's."""
 
 
 def main() -> None:
@@ -19,24 +25,53 @@ def main() -> None:
     parser.add_argument("--show", action="store_true", help="list the held-out examples that are labelled wrongly")
     arguments = parser.parse_args()
 
-    material = Material(load_encoder())
-    for recipe in RECIPES:
-        name = recipe.name
-        if name not in arguments.only:
-            continue
-        rows = recipe.rows(material)
-        fit([row for row in rows if not row.held_out], recipe).save(name)
-        classifier.cache_clear()
+    plain_encoder = load_encoder()
+    encoder = RememberingEncoder(cache_folder())
+    # Each uses the ones before it.
+    if "cuts" in arguments.only:
+        _report("cuts", _fit_rows("cuts", rows.cut_rows(plain_encoder), size=96, passes=5, penalty=0.2), arguments.show)
+    if "clause" in arguments.only:
+        for question, outcomes in _fit_clause(encoder).items():
+            _report(question, outcomes, arguments.show)
+    if "keep" in arguments.only:
+        _report("keep", _fit_rows("keep", rows.keep_rows(encoder), size=32, passes=150, penalty=1), arguments.show)
+    if "relation" in arguments.only:
+        outcomes = _fit_rows("relation", rows.relation_rows(encoder), size=96, passes=40, penalty=0.5, damping=6)
+        _report("relation", outcomes, arguments.show)
 
-        fitted = classifier(name)
-        held_out = [row for row in rows if row.held_out]
-        best = fitted.probabilities(np.stack([row.features for row in held_out])).argmax(axis=1)
-        found = [fitted.labels[number] for number in best]
-        print(f"{name}: fitted on {len(rows) - len(held_out)}, and scored on {len(held_out)} others")
-        print(classification_report([row.label for row in held_out], found, zero_division=0), flush=True)
-        for row, label in zip(held_out, found, strict=True):
-            if arguments.show and label != row.label:
-                print(f"  {row.label}, taken for {label}: {row.text}")
+
+def _fit_rows(name: Name, every: Sequence[Row], **options: Any) -> list[Outcome]:
+    fit([row for row in every if not row.held_out], **options).save(name)
+    outcomes = []
+    for row in every:
+        if row.held_out:
+            chances = classifier(name).judge(row.features)
+            outcomes.append((row.text, row.label, max(chances, key=chances.__getitem__)))
+    return outcomes
+
+
+def _fit_clause(encoder: RememberingEncoder) -> dict[str, list[Outcome]]:
+    written = rows.clause_rows(encoder)
+    fit_tokens([row for row in written if not row.held_out], passes=2).save("clause")
+    every = written + rows.message_rows(encoder)
+    fit_tokens([row for row in every if not row.held_out], passes=9).save("clause")
+    outcomes = defaultdict(list)
+    for row in written:
+        if row.held_out:
+            chances = classifier("clause").judge_tokens(row.tokens.astype(np.float32))
+            for question, answer in row.answers.items():
+                found = max(chances[question], key=chances[question].__getitem__)
+                outcomes[question].append((row.text, answer, found))
+    return outcomes
+
+
+def _report(name: str, outcomes: Sequence[Outcome], show: bool) -> None:
+    _, labels, found = zip(*outcomes, strict=True)
+    print(f"{name}, on {len(outcomes)} examples that were held out")
+    print(classification_report(labels, found, zero_division=0), flush=True)
+    for text, label, guess in outcomes:
+        if show and guess != label:
+            print(f"  {label}, taken for {guess}: {text}")
 
 
 if __name__ == "__main__":

@@ -1,23 +1,38 @@
-"""The examples, encoded and cut once for all classifiers."""
+"""The examples, encoded once for all classifiers."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from prompt_layers.language import features
 from prompt_layers.language.analysis import Clause, Sentence
-from prompt_layers.language.analyzer import Analyzer, labelled
-from prompt_layers.language.encoder.model import Encoder, Floats
+from prompt_layers.language.analyzer import Analyzer
+from prompt_layers.language.encoder.model import MOST_TOKENS, Encoder, Encoding
 from prompt_layers.language.fitting.examples import Example, read_examples, unmarked
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
-    text: str
-    features: Floats
-    label: str
-    held_out: bool
-    weight: int = 1
+class RememberingEncoder(Encoder):
+    """Keeps what it has encoded at half precision, which takes about 2 GB for all examples."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.known: dict[str, tuple[Encoding, NDArray[np.float16]]] = {}
+
+    def encode(self, text: str, most_tokens: int = MOST_TOKENS) -> Encoding:
+        if text not in self.known:
+            encoding = super().encode(text, most_tokens)
+            self.known[text] = replace(encoding, states=encoding.states[:0].copy()), encoding.states.astype(np.float16)
+        encoding, states = self.known[text]
+        return replace(encoding, states=states.astype(np.float32))
+
+    def tokens(self, clause: str) -> NDArray[np.float16]:
+        """What `features.of_tokens` gives for it, without a copy."""
+        spelling = features.spelling(clause)
+        width = features.of_tokens(self.encode(spelling)).shape[1]
+        return self.known[spelling][1][:, -width:]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,49 +50,25 @@ class CutClause:
         return self.sentences[self.number].clauses[self.place]
 
 
-class Material:
-    """The examples as rows of features. Each text is encoded once."""
+def cut_messages(encoder: Encoder) -> Iterator[CutClause]:
+    """Without the clauses that are only in part a marked statement."""
+    analyzer = Analyzer(encoder)
+    for example in read_examples("messages"):
+        message, marks = unmarked(example.text)
+        marked = {position for mark in marks for position in mark}
+        sentences = analyzer.sentences(message)
+        for number, sentence in enumerate(sentences):
+            for place, clause in enumerate(sentence.clauses):
+                shared = len(marked.intersection(range(sentence.start + clause.start, sentence.start + clause.end)))
+                if not shared or shared >= 0.7 * len(clause.text):
+                    yield CutClause(example, sentences, number, place, bool(shared))
 
-    def __init__(self, encoder: Encoder) -> None:
-        self.encoder = encoder
-        self._features: dict[str, Floats] = {}
 
-    @cached_property
-    def clauses(self) -> list[Example]:
-        return read_examples("clauses")
-
-    @cached_property
-    def cut_messages(self) -> list[CutClause]:
-        """Without the clauses that are only in part a marked statement."""
-        analyzer = Analyzer(self.encoder)
-        found = []
-        for example in read_examples("messages"):
-            message, marks = unmarked(example.text)
-            marked = {position for mark in marks for position in mark}
-            sentences = analyzer.sentences(message)
-            for number, sentence in enumerate(sentences):
-                for place, clause in enumerate(sentence.clauses):
-                    shared = len(marked.intersection(range(sentence.start + clause.start, sentence.start + clause.end)))
-                    if not shared or shared >= 0.7 * len(clause.text):
-                        found.append(CutClause(example, sentences, number, place, bool(shared)))
-        return found
-
-    def features(self, text: str) -> Floats:
-        spelling = features.spelling(text)
-        if spelling not in self._features:
-            self._features[spelling] = features.of_clause(self.encoder.encode(spelling))
-        return self._features[spelling]
-
-    def clause(self, text: str) -> Clause:
-        return labelled(text, self.features(text))
-
-    def row(self, example: Example, label: str, weight: int = 1) -> Row:
-        return Row(example.text, self.features(example.text), label, example.held_out, weight)
-
-    def marked(self) -> Iterator[Example]:
-        """The marked parts of the messages, as examples of facts."""
-        for each in read_examples("messages"):
-            message, marks = unmarked(each.text)
-            for span, subject in marks.items():
-                if subject != "answers":
-                    yield Example(message[span.start : span.stop], "fact", subject, each.language)
+def marked_parts() -> Iterator[tuple[Example, Example]]:
+    """Each message with a marked part of it, which is given as an example of a clause."""
+    for example in read_examples("messages"):
+        message, marks = unmarked(example.text)
+        for span, subject in marks.items():
+            text = message[span.start : span.stop]
+            label = ("wish", "") if subject == "answers" else ("fact", subject)
+            yield example, Example(text, *label, example.language)

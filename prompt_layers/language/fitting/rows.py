@@ -2,17 +2,17 @@
 
 import random
 import zlib
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
 
 from prompt_layers.language import features, speech
 from prompt_layers.language.analysis import LASTING_KINDS, Sentence
-from prompt_layers.language.analyzer import labelled
-from prompt_layers.language.classifiers import Name
-from prompt_layers.language.encoder.model import Encoding, Floats
+from prompt_layers.language.analyzer import Analyzer
+from prompt_layers.language.encoder.model import Encoder, Encoding, Floats
 from prompt_layers.language.fitting.examples import Example, read_examples, unmarked
-from prompt_layers.language.fitting.material import Material, Row
+from prompt_layers.language.fitting.material import RememberingEncoder, cut_messages, marked_parts
+from prompt_layers.language.fitting.network import Row
 from prompt_layers.language.fitting.run_ons import run_ons
+from prompt_layers.language.fitting.token_network import TokenRow
 from prompt_layers.language.relations import pair_features
 from prompt_layers.language.rules import plain
 from prompt_layers.language.subjects import GROUPS
@@ -27,19 +27,19 @@ _NEVER_SENSITIVE = frozenset(
 )
 
 
-def _cut_rows(material: Material) -> list[Row]:
+def cut_rows(encoder: Encoder) -> list[Row]:
     rows = []
     for held_out in (False, True):
-        clauses = [each for each in material.clauses if each.held_out == held_out]
+        clauses = [each for each in read_examples("clauses") if each.held_out == held_out]
         for run_on in run_ons(clauses, read_examples("joints"), _RUN_ONS // 10 if held_out else _RUN_ONS):
-            for start, row in _words(material.encoder.encode(run_on.text)):
+            for start, row in _words(encoder.encode(run_on.text)):
                 text = f"{run_on.text[:start]}|{run_on.text[start:]}"
                 rows.append(Row(text, row, run_on.label_at(start), held_out))
     for example in read_examples("messages"):
         message, marks = unmarked(example.text)
         for sentence in speech.own_sentences(message) if marks else ():
             view = plain(sentence.text).rstrip(features.EDGE)
-            for start, row in _words(material.encoder.encode(view)):
+            for start, row in _words(encoder.encode(view)):
                 # Only inside a mark is it known where a clause begins.
                 for span in (span for span in marks if sentence.start + start in span):
                     label = "begins" if sentence.start + start == span.start else "continues"
@@ -54,94 +54,74 @@ def _words(encoding: Encoding) -> Iterator[tuple[int, Floats]]:
         yield start + encoding.text[start : start + 1].isspace(), row
 
 
-def _kind_rows(material: Material) -> list[Row]:
-    return [material.row(each, each.label, 2 if each.label == "role" else 1) for each in material.clauses]
-
-
-def _kind_rows_with_messages(material: Material) -> list[Row]:
-    """A mark tells only whether a clause lasts. Which kind it is, the classifier of the first round says."""
-    rows = _kind_rows(material)
-    for each in material.cut_messages:
-        if not _teaches_context(each.example):
-            kinds = each.clause.kinds
-            kind = max((kind for kind in kinds if (kind in LASTING_KINDS) == each.is_marked), key=kinds.__getitem__)
-            rows.append(Row(each.clause.text, each.clause.features, kind, each.example.held_out))
+def clause_rows(encoder: RememberingEncoder) -> list[TokenRow]:
+    rows = []
+    for number, example in enumerate(read_examples("clauses")):
+        answers = {"kind": example.label} | _subject_and_topic(example)
+        if example.label in ("request", "other", "frame") and number % 3 == 0:
+            answers["topic"] = "none"  # Few of these disclose anything.
+        rows.append(TokenRow(example.text, encoder.tokens(example.text), answers, example.held_out))
+    for example in read_examples("sensitive"):
+        rows.append(TokenRow(example.text, encoder.tokens(example.text), {"topic": example.label}, example.held_out))
     return rows
 
 
-def _teaches_context(example: Example) -> bool:
-    """A third of the messages is kept from `kind`, so that `keep` learns how far to trust it on new ones."""
-    return zlib.crc32(example.text.encode()) % 3 == 0
-
-
-def _subject_rows(material: Material) -> list[Row]:
-    return [material.row(each, each.subject) for each in (*material.clauses, *material.marked()) if each.subject]
-
-
-def _sensitive_rows(material: Material) -> list[Row]:
-    rows = [material.row(each, each.label, 2) for each in read_examples("sensitive")]
-    facts = (*material.clauses, *material.marked())
-    harmless = [each for each in facts if each.subject in _NEVER_SENSITIVE or each.label == "wish"]
-    harmless += [each for each in material.clauses if each.label in ("request", "other", "frame")][::3]
-    return rows + [material.row(each, "none") for each in harmless]
-
-
-def _keep_rows(material: Material) -> list[Row]:
+def message_rows(encoder: RememberingEncoder) -> list[TokenRow]:
+    """A mark tells only whether a clause lasts. Which kind it is, the classifier of the first round says."""
     rows = []
-    for each in material.cut_messages:
+    for each in cut_messages(encoder):
+        if not _teaches_context(each.example):
+            text = each.clause.text
+            kinds = each.clause.kinds
+            kind = max((kind for kind in kinds if (kind in LASTING_KINDS) == each.is_marked), key=kinds.__getitem__)
+            rows.append(TokenRow(text, encoder.tokens(text), {"kind": kind}, each.example.held_out))
+    for message, part in marked_parts():
+        if not _teaches_context(message):
+            rows.append(TokenRow(part.text, encoder.tokens(part.text), _subject_and_topic(part), message.held_out))
+    return rows
+
+
+def _subject_and_topic(example: Example) -> dict[str, str]:
+    answers = {"subject": example.subject} if example.subject else {}
+    if example.subject in _NEVER_SENSITIVE or example.label == "wish":
+        answers["topic"] = "none"
+    return answers
+
+
+def _teaches_context(message: Example) -> bool:
+    """A quarter of the messages is kept from `clause`, so that `keep` learns how far to trust it on new ones."""
+    return zlib.crc32(message.text.encode()) // 10 % 4 == 0
+
+
+def keep_rows(encoder: Encoder) -> list[Row]:
+    rows = []
+    for each in cut_messages(encoder):
         if _teaches_context(each.example) or each.example.held_out:
-            row = features.in_context([_relabelled(one) for one in each.sentences], each.number, each.place)
+            row = features.in_context(each.sentences, each.number, each.place)
             text = f"{each.clause.text}  <-  {each.example.text}"
             rows.append(Row(text, row, "keep" if each.is_marked else "drop", each.example.held_out))
-    for example in material.clauses:
-        if example.held_out:  # from `kind`, so they show how far to trust it on a message of one clause
-            clause = material.clause(example.text)
+    for example in read_examples("clauses"):
+        if example.held_out:  # from `clause`, so they show how far to trust it on a message of one clause
+            clause = Analyzer(encoder).read(example.text)
             row = features.in_context([Sentence(example.text, 0, clause, (clause,))], 0, 0)
             rows.append(Row(example.text, row, "keep" if example.label in LASTING_KINDS else "drop", held_out=False))
     return rows
 
 
-def _relabelled(sentence: Sentence) -> Sentence:
-    clauses = tuple(labelled(each.text, each.features) for each in sentence.clauses)
-    return replace(sentence, whole=labelled(sentence.text, sentence.whole.features), clauses=clauses)
-
-
-def _relation_rows(material: Material) -> list[Row]:
+def relation_rows(encoder: Encoder) -> list[Row]:
+    analyzer = Analyzer(encoder)
     rows = []
     for example in read_examples("pairs"):
-        older, newer = map(material.clause, example.text.split(" => "))
+        older, newer = map(analyzer.read, example.text.split(" => "))
         rows.append(Row(example.text, pair_features(older, newer), example.label, example.held_out))
     # Most facts of one group have nothing to do with each other, and written pairs seldom show that.
     chance = random.Random(0)
-    facts = [each for each in material.clauses if each.subject and not each.held_out]
+    facts = [each for each in read_examples("clauses") if each.subject and not each.held_out]
     for older_example in chance.sample(facts, _UNRELATED_PAIRS):
         beside = next(subjects for subjects in GROUPS.values() if older_example.subject in subjects)
         newer_example = chance.choice([each for each in facts if each.subject in beside])
         subjects = {older_example.subject, newer_example.subject}
         if subjects <= _MANY_AT_ONCE or (len(subjects) == 2 and not any(subjects <= each for each in _LINKED)):
-            row = pair_features(material.clause(older_example.text), material.clause(newer_example.text))
+            row = pair_features(analyzer.read(older_example.text), analyzer.read(newer_example.text))
             rows.append(Row(f"{older_example.text} => {newer_example.text}", row, "both", held_out=False))
     return rows
-
-
-@dataclass(frozen=True, slots=True)
-class Recipe:
-    name: Name
-    rows: Callable[[Material], list[Row]]
-    size: int
-    """Of the hidden layer."""
-    passes: int
-    damping: float = 2
-    penalty: float = 0.2
-
-
-RECIPES = (
-    Recipe("cuts", _cut_rows, 96, 5),
-    Recipe("kind", _kind_rows, 128, 8),
-    Recipe("kind", _kind_rows_with_messages, 256, 14),
-    Recipe("subject", _subject_rows, 192, 25, penalty=0.5),
-    Recipe("sensitive", _sensitive_rows, 96, 10),
-    Recipe("keep", _keep_rows, 32, 150, penalty=1),
-    Recipe("relation", _relation_rows, 96, 40, damping=6, penalty=0.5),
-)
-"""The later ones use the labels of the earlier."""

@@ -1,30 +1,35 @@
-"""Fitting one classifier."""
+"""Fitting a classifier that reads one row of features."""
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
 from prompt_layers.language.classifiers import Classifier
-from prompt_layers.language.encoder.model import WIDTH
-from prompt_layers.language.fitting.material import Row
-from prompt_layers.language.fitting.rows import Recipe
+from prompt_layers.language.encoder.model import WIDTH, Floats
 
 
-def fit(rows: Sequence[Row], recipe: Recipe) -> Classifier:
-    table = np.stack([row.features for row in rows for _ in range(row.weight)])
-    labels = [row.label for row in rows for _ in range(row.weight)]
+@dataclass(frozen=True, slots=True)
+class Row:
+    text: str
+    features: Floats
+    label: str
+    held_out: bool
+
+
+def fit(rows: Sequence[Row], *, size: int, passes: int, penalty: float, damping: float = 2) -> Classifier:
+    table = np.stack([row.features for row in rows])
+    labels = [row.label for row in rows]
     mean = table.mean(axis=0)
     scale = table.std(axis=0) + 1e-3
     # The encoder's states stand last. Each tells less than a feature before them, and would drown it.
-    scale[len(scale) % WIDTH :] *= recipe.damping
+    scale[len(scale) % WIDTH :] *= damping
     table -= mean
     table /= scale
-    network = MLPClassifier(
-        (recipe.size,), alpha=recipe.penalty, learning_rate_init=5e-4, max_iter=recipe.passes, random_state=0
-    )
+    network = MLPClassifier((size,), alpha=penalty, learning_rate_init=5e-4, max_iter=passes, random_state=0)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         network.fit(table, labels)
     hidden, output = network.coefs_
