@@ -17,10 +17,11 @@ from prompt_layers.records import FactKind
 
 MOST_STATEMENTS = 12
 
-_KEEP = 0.5
+_KEEP = 0.6
 _LASTING = 0.4
 """For a clause that only goes on about the one before it."""
 _APPOSITION_WIDTH = 20
+_RUN_CLAUSES = 3
 _CODE = re.compile(r"[{}=<>|\\`]|\w\(\)|\b[a-z]+(?:[A-Z][a-z]{3,})+\b|\b[a-z]+_[a-z_]+\b(?![\w.]*@)")
 _SPEECH = re.compile(f"^{QUOTED}|{QUOTED}{{40}}")
 
@@ -43,22 +44,25 @@ def lasting_statements(message: str, sentences: Sequence[Sentence]) -> tuple[Sta
 
 
 def _is_lasting(sentences: Sequence[Sentence], number: int, place: int) -> bool:
-    return classifier("keep").judge(features.in_context(sentences, number, place))["keep"] > _KEEP
+    """The clause is judged alone, and among its neighbours, which counts twice."""
+    in_context = classifier("keep").judge(features.in_context(sentences, number, place))["keep"]
+    return (sentences[number].clauses[place].lasting + 2 * in_context) / 3 > _KEEP
 
 
 def _runs(clauses: Sequence[Clause], kept: Sequence[bool], view: str) -> Iterator[list[Clause]]:
     """Each lasting clause of a sentence, with those after it that only go on about it."""
-    run: list[Clause] = []
-    for clause, is_kept in zip(clauses, kept, strict=True):
-        own_view = view[clause.start : clause.end]
-        if run and _goes_on(run[-1], clause, own_view):
-            run.append(clause)
-            continue
-        if run:
-            yield run
-        run = [clause] if is_kept and _stands_alone(clause, own_view) else []
-    if run:
-        yield run
+    views = [view[clause.start : clause.end] for clause in clauses]
+    first = 0
+    while first < len(clauses):
+        last = first
+        if kept[first] and _stands_alone(clauses[first], views[first]):
+            for later in range(first + 1, min(first + _RUN_CLAUSES, len(clauses))):
+                if _goes_on(clauses[first], clauses[later], views[later]):
+                    last = later
+                elif kept[later] or clauses[later].kind == "request" or clauses[later].is_sensitive:
+                    break
+            yield list(clauses[first : last + 1])
+        first = last + 1
 
 
 def _stands_alone(clause: Clause, view: str) -> bool:
@@ -71,10 +75,11 @@ def _goes_on(before: Clause, clause: Clause, view: str) -> bool:
     """As "she's 4" does after "my daughter", and "a used Golf" after "bought a car"."""
     if clause.lasting < _LASTING or clause.is_sensitive != before.is_sensitive:
         return False
-    if _refers_back(view):
-        return group_of(before.subject) == "family"
-    is_phrase = width(clause.text) <= _APPOSITION_WIDTH and not language_of(view)["clauses.personal"].search(view)
-    return is_phrase and clause.subject == before.subject
+    if language_of(view)["clauses.personal"].search(view):
+        return False
+    if group_of(before.subject) == "family" and (_refers_back(view) or clause.subject in ("name", "age")):
+        return True
+    return width(clause.text) <= _APPOSITION_WIDTH and clause.subject == before.subject
 
 
 def _refers_back(view: str) -> bool:

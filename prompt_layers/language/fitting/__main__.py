@@ -34,7 +34,7 @@ def main() -> None:
         for question, outcomes in _fit_clause(encoder).items():
             _report(question, outcomes, arguments.show)
     if "keep" in arguments.only:
-        _report("keep", _fit_rows("keep", rows.keep_rows(encoder), size=32, passes=150, penalty=1), arguments.show)
+        _report("keep", _fit_rows("keep", rows.keep_rows(encoder), size=16, passes=200, penalty=3), arguments.show)
     if "relation" in arguments.only:
         outcomes = _fit_rows("relation", rows.relation_rows(encoder), size=96, passes=40, penalty=0.5, damping=6)
         _report("relation", outcomes, arguments.show)
