@@ -9,7 +9,7 @@ from proxy.upstream.reply import JSON_TYPE, STREAM_TYPE, Stream, Whole
 from proxy.wire import sse
 from proxy.wire.api import tool_name
 from proxy.wire.codec import Json, as_object, as_objects, dumps
-from proxy.wire.messages import read_content
+from proxy.wire.content import read_content
 
 _NO_USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}
 

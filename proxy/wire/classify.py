@@ -4,9 +4,9 @@ from prompt_layers.caller import Mode
 from prompt_layers.chat import ChatRequest
 from proxy.wire.api import Call, tool_name
 from proxy.wire.codec import dumps
+from proxy.wire.content import INSTRUCTION_ROLES
 from proxy.wire.headers import Controls
 from proxy.wire.markers import Markers
-from proxy.wire.messages import INSTRUCTION_ROLES
 
 
 def chat_request(call: Call, controls: Controls, markers: Markers) -> ChatRequest:

@@ -6,8 +6,8 @@ from prompt_layers.chat import Prompt
 from prompt_layers.errors import Invalid
 from proxy.wire import api
 from proxy.wire.codec import Json, as_count, as_object
+from proxy.wire.content import joined_text, message_item, paragraphs, split_instructions, with_attachment
 from proxy.wire.markers import Markers
-from proxy.wire.messages import joined_text, message_item, paragraphs, split_instructions, with_attachment
 
 
 class Completions(api.Call):

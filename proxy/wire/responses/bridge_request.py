@@ -5,7 +5,7 @@ import binascii
 
 from prompt_layers.errors import Invalid
 from proxy.wire.codec import Json, as_object, as_objects, as_text, dumps, object_in
-from proxy.wire.messages import INSTRUCTION_ROLES, paragraphs, read_content
+from proxy.wire.content import INSTRUCTION_ROLES, paragraphs, read_content
 from proxy.wire.responses.request import input_items
 
 THOUGHTS = ("reasoning_content", "reasoning", "thinking_blocks", "reasoning_details")

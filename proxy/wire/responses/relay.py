@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from proxy.wire import sse
 from proxy.wire.api import Relay, ToolCall, add_usage, tool_name
 from proxy.wire.codec import Json, as_count, as_object, as_objects, as_text, dumps, object_in
+from proxy.wire.content import paragraphs
 from proxy.wire.deltas import arguments_text
-from proxy.wire.messages import paragraphs
 
 _OPENINGS = ("response.created", "response.queued", "response.in_progress")
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")

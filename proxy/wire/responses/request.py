@@ -7,8 +7,8 @@ from prompt_layers.chat import Item, Prompt
 from prompt_layers.errors import Invalid
 from proxy.wire import api
 from proxy.wire.codec import Json, as_object, as_objects, as_text
+from proxy.wire.content import joined_text, message_item, paragraphs, read_content, split_instructions, with_attachment
 from proxy.wire.markers import Markers
-from proxy.wire.messages import joined_text, message_item, paragraphs, read_content, split_instructions, with_attachment
 
 
 class Responses(api.Call):
