@@ -15,6 +15,7 @@ from prompt_layers.records import KEY_PREFIX
 
 ECHO = "memstrata-echo"
 OPENAI_URL = "https://api.openai.com/v1"
+ANTHROPIC_URL = "https://api.anthropic.com/v1"
 
 _USUAL_KEY = {
     "api.openai.com": "OPENAI_API_KEY",
@@ -60,6 +61,8 @@ class Route:
     window: int | None = None
     """As the table of models gives it."""
     bridge_responses: bool = False
+    anthropic: bool = False
+    """`url` is called in Anthropic's own API."""
 
     def endpoint(self, path: str) -> str:
         """A base URL may carry a query, such as Azure's `api-version`."""
@@ -81,9 +84,7 @@ def route_for(config: Config, model: str, environ: Mapping[str, str] = os.enviro
 
 
 def row_route(config: Config, row: ModelRow, name: str, environ: Mapping[str, str] = os.environ) -> Route:
-    key = None
-    if row.key_variable and not (key := environ.get(row.key_variable, "").strip()):
-        raise BadConfig(f"The variable {row.key_variable}, the key of the models {row.pattern!r}, is not set.")
+    key = _row_key(row, environ)
     if row.upstream:
         route = Route(name, url=row.upstream, key=_usual_key(config, row.upstream, environ))
     elif "/" in name and (row.model or not config.upstream_url):
@@ -103,6 +104,45 @@ def default_route(config: Config, model: str, environ: Mapping[str, str] = os.en
     url = config.upstream_url or OPENAI_URL
     key = config.upstream_key.get_secret_value() if config.upstream_key else _usual_key(config, url, environ)
     return Route(model, url=url, key=key, takes_bearer=True)
+
+
+def anthropic_route(config: Config, model: str, environ: Mapping[str, str] = os.environ) -> Route:
+    """For a client of Anthropic's API: a bare name is Anthropic's, and Anthropic is called without LiteLLM."""
+    row = next((row for row in config.models if _match(row.pattern, model) is not None), None)
+    if _left_to_anthropic(config, row, model):
+        name = model
+    elif (route := route_for(config, model, environ)).provider == "anthropic":
+        name = route.model
+    else:
+        return replace(route, anthropic=_host_of(route.url or "") == _host_of(ANTHROPIC_URL))
+    # Not ANTHROPIC_BASE_URL, which usually points at this proxy.
+    base = environ.get("ANTHROPIC_API_BASE", "").strip().rstrip("/").removesuffix("/messages").removesuffix("/v1")
+    return Route(
+        name.removeprefix("anthropic/"),
+        url=f"{base}/v1" if base else ANTHROPIC_URL,
+        key=(_row_key(row, environ) if row else None) or _usual_key(config, ANTHROPIC_URL, environ),
+        window=row.window if row else None,
+        takes_bearer=True,
+        anthropic=True,
+    )
+
+
+def _left_to_anthropic(config: Config, row: ModelRow | None, model: str) -> bool:
+    """No setting sends the model elsewhere."""
+    if config.upstream_url or model == ECHO or (row and (row.upstream or row.model)):
+        return False
+    if "/" in model:
+        return model.startswith("anthropic/") and row is None
+    # A row's key is for the provider whose models it names.
+    return not (row and row.key_variable) or model.startswith("claude")
+
+
+def _row_key(row: ModelRow, environ: Mapping[str, str]) -> str | None:
+    if not row.key_variable:
+        return None
+    if not (key := environ.get(row.key_variable, "").strip()):
+        raise BadConfig(f"The variable {row.key_variable}, the key of the models {row.pattern!r}, is not set.")
+    return key
 
 
 def is_hosted(url: str) -> bool:

@@ -18,7 +18,7 @@ from proxy.auth.base_url import BaseUrlChoices
 from proxy.routes import chat, debug, health, mcp, memory, schema
 from proxy.routes.web import pages
 from proxy.routes.web.rendering import Renderer
-from proxy.wire.formats import format_of_path
+from proxy.wire.formats import format_of_request
 
 
 def create_app(config: Config) -> FastAPI:
@@ -76,7 +76,7 @@ def _error_response(
 ) -> Response:
     kind = "server_error" if status >= 500 else "invalid_request_error"
     error = {"message": storable(message), "type": kind, "param": None, "code": code}
-    body = format_of_path(request.scope["path"]).error_body(status, error)
+    body = format_of_request(request.scope["path"], request.headers).error_body(status, error)
     return Response(
         msgspec.json.encode(body),
         status,

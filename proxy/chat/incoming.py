@@ -48,7 +48,7 @@ async def read_incoming(services: Services, wire_format: WireFormat, raw: RawHea
     began = time.perf_counter()
     body = await codec.parse_object(data)
     access = await services.gate.admit(headers, key)  # the key may have been revoked while the body came
-    identity = identity_of(access, key, headers, body)
+    identity = identity_of(access, key, headers, wire_format.user_fields(body))
     return await _incoming(services, wire_format, identity, headers, body, began, large=len(data) > codec.LARGE)
 
 
@@ -68,7 +68,7 @@ async def _incoming(
     large: bool,
 ) -> Incoming:
     controls = read_controls(headers)
-    route = services.upstreams.route(model_of(body))
+    route = wire_format.find_route(services.context.config, model_of(body), headers)
     chain = None
     if wire_format.has_response_chains:
         bridged = await services.upstreams.bridges(route, wire_format)

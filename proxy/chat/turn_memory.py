@@ -73,10 +73,10 @@ class TurnMemory:
     def prompt(self) -> Prompt:
         return self._turn.prompt if self._turn else Prompt(system=self._services.context.config.system_prompt)
 
-    async def open(self) -> None:
+    async def open(self, *, preview: bool = False) -> None:
         if self.status != "off" and (caller := self._incoming.caller):
             with _logging_failure("The turn goes on without memory", Invalid, Forbidden):
-                await self._open(caller, preview=False)
+                await self._open(caller, preview=preview)
             if self._turn is None:
                 self.status = "degraded"
         self._added_seconds = time.perf_counter() - self._incoming.began

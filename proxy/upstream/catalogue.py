@@ -5,7 +5,7 @@ import importlib.util
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -60,7 +60,7 @@ class Catalogue:
             base = os.environ.get("OLLAMA_API_BASE", "").rstrip("/")
             route = Route(route.model.partition("/")[2], url=f"{base}/v1")
             return (await self._info_of(f"{base}/v1", route)).window(route.model) if base else None
-        if route.url and not is_hosted(route.url):
+        if route.url and not (route.anthropic or is_hosted(route.url)):
             info = await self._info_of(route.url, route)
             # Ollama's window is its own setting, whatever the model could take.
             if (window := info.window(route.model)) or info.is_ollama:
@@ -75,10 +75,12 @@ class Catalogue:
         info = await self._info_of(route.url, route)
         return info.is_ollama or info.for_all is not None
 
-    async def get(self, route: Route, url: str, bearer: str | None = None) -> Json:
+    async def get(
+        self, route: Route, url: str, bearer: str | None = None, client_headers: Mapping[str, str] | None = None
+    ) -> Json:
         try:
             async with asyncio.timeout(_ASK_SECONDS):
-                stream = await self._direct.open("GET", url, request_headers(route, bearer, {}))
+                stream = await self._direct.open("GET", url, request_headers(route, bearer, client_headers or {}))
                 reply = await stream.read_whole()
         except TimeoutError:
             raise stalled(_ASK_SECONDS) from None

@@ -14,6 +14,8 @@ _DEFAULTS = {
 }
 _FORWARDED = ("openai-beta", "anthropic-beta", "http-referer", "x-title", "x-client-request-id", "traceparent")
 _FORWARDED_WITH_CLIENT_KEY = ("openai-organization", "openai-project")
+_ANTHROPIC_VERSION = "2023-06-01"
+_ANTHROPIC_CREDENTIALS = ("x-api-key", "authorization", "x-app", "anthropic-workspace-id", "anthropic-user-profile-id")
 # These describe one hop, or the upstream's own site.
 _NOT_PASSED_BACK = (
     *(b"connection", b"keep-alive", b"transfer-encoding", b"te", b"trailer", b"upgrade", b"proxy-"),
@@ -24,6 +26,8 @@ _VALID_HEADER = re.compile(rb"[\w!#$%&'*+.^`|~-]+:[^\x00-\x08\x0a-\x1f\x7f]*")
 
 
 def request_headers(route: Route, bearer: str | None, client_headers: Mapping[str, str]) -> dict[str, str]:
+    if route.anthropic:
+        return _anthropic_headers(route, bearer, client_headers)
     headers = _DEFAULTS.copy()
     forwarded: tuple[str, ...] = _FORWARDED
     key = route.key
@@ -35,7 +39,24 @@ def request_headers(route: Route, bearer: str | None, client_headers: Mapping[st
         headers["api-key"] = key
     elif key and not (url.username or url.password):  # a login in the URL becomes the Authorization header
         headers["Authorization"] = f"Bearer {key}"
-    for name in forwarded:
+    return headers | _copied(client_headers, forwarded)
+
+
+def _anthropic_headers(route: Route, bearer: str | None, client_headers: Mapping[str, str]) -> dict[str, str]:
+    headers = _DEFAULTS | {"anthropic-version": _ANTHROPIC_VERSION}
+    headers |= _copied(client_headers, ("anthropic-version", *_FORWARDED))
+    if route.key:
+        headers["x-api-key"] = route.key
+    elif route.takes_bearer and bearer:
+        # Anthropic tells a key from a login by the header that it comes in, and a login is for one program.
+        headers["User-Agent"] = _copied(client_headers, ["user-agent"]).get("user-agent", headers["User-Agent"])
+        headers |= _copied(client_headers, _ANTHROPIC_CREDENTIALS)
+    return headers
+
+
+def _copied(client_headers: Mapping[str, str], names: Iterable[str]) -> dict[str, str]:
+    headers = {}
+    for name in names:
         if value := client_headers.get(name):
             # uvicorn reads headers as Latin-1, and aiohttp writes them as UTF-8.
             headers[name] = value.encode("latin-1").decode(errors="replace")

@@ -22,6 +22,7 @@ from proxy.wire.api import Call
 from proxy.wire.codec import Json, dumps
 from proxy.wire.formats import COMPLETIONS, ChatBridge, WireFormat
 
+_NO_HEADERS: Mapping[str, str] = {}
 _DAY = 86_400
 _MOST_OBSERVATIONS = 10_000
 _NO_SUCH_ROUTE = (404, 405, 501)
@@ -87,7 +88,12 @@ class Upstreams:
         known = self._config.context_tokens or route.window
         return known if known or route.model == ECHO else await self._catalogue.window(route)
 
-    async def models(self, bearer: str | None) -> list[Json]:
+    async def models(
+        self, bearer: str | None, wire_format: WireFormat = COMPLETIONS, client_headers: Mapping[str, str] = _NO_HEADERS
+    ) -> list[Json]:
+        default = wire_format.find_route(self._config, "", client_headers)
+        if default.anthropic:
+            return await survey.list_with_anthropic(self._config, self._catalogue, default, bearer, client_headers)
         return await survey.list_models(self._config, self._catalogue, bearer)
 
     async def probe(self) -> list[survey.Probe]:
@@ -106,6 +112,8 @@ class Upstreams:
         """Whether this format's requests go to the upstream as Chat Completions."""
         if not wire_format.bridge:
             return False
+        if wire_format.bridge.needed:
+            return wire_format.bridge.needed(route)
         if not route.url or route.bridge_responses or self._lacks_path.has(route, wire_format.path):
             return True
         return await self._catalogue.has_partial_responses(route)
@@ -118,6 +126,8 @@ class Upstreams:
         path = wire_format.path
         if not wire_format.bridge:
             return await self._call(route, path, body, headers)
+        if wire_format.bridge.needed:
+            return await self._send_as_routed(route, wire_format, wire_format.bridge, body, headers)
         if await self.bridges(route, wire_format):
             return await self._call_bridged(route, wire_format.bridge, body, headers)
         try:
@@ -132,6 +142,28 @@ class Upstreams:
         else:
             self._serves_path.add(route, path)
         return reply
+
+    async def _send_as_routed(
+        self, route: Route, wire_format: WireFormat, bridge: ChatBridge, body: Json, headers: Mapping[str, str]
+    ) -> Whole | Stream:
+        bridged = await self.bridges(route, wire_format)
+
+        async def call(sent: Json) -> Whole | Stream:
+            if not bridged:
+                return await self._call(route, wire_format.path, sent, headers)
+            try:
+                return await self._call_bridged(route, bridge, named_for(route, sent), headers)
+            except UpstreamError as error:
+                # Without `verbatim`, the client gets it in its own format's shape.
+                raise UpstreamError(error.reply, error.cause) from None
+
+        try:
+            return await call(body)
+        except UpstreamError as error:
+            second = error.reply.status == 400 and wire_format.second_try and wire_format.second_try(body)
+            if not second:
+                raise
+        return await call(second)
 
     async def _call_bridged(
         self, route: Route, bridge: ChatBridge, body: Json, headers: Mapping[str, str]

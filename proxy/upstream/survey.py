@@ -1,6 +1,8 @@
 """Looks over all configured upstreams: for the merged list of models, and for `memstrata doctor`."""
 
 import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -38,6 +40,21 @@ async def list_models(config: Config, catalogue: Catalogue, bearer: str | None) 
         ):
             raise models
     return [*found.values(), *([] if ECHO in found else [_entry(ECHO)])]
+
+
+async def list_with_anthropic(
+    config: Config, catalogue: Catalogue, route: Route, bearer: str | None, client_headers: Mapping[str, str]
+) -> list[Json]:
+    """The table's models and Anthropic's. The client's token is meant for Anthropic, so no other upstream gets it."""
+    found: list[Json] = []
+    for row in config.models:
+        with suppress(MemstrataError):
+            found += await _models(config, catalogue, row, None)
+    if route.key or bearer:
+        with suppress(UpstreamError):
+            listed = await catalogue.get(route, route.endpoint("/models?limit=1000"), bearer, client_headers)
+            found += [model for model in as_objects(listed.get("data")) if isinstance(model.get("id"), str)]
+    return list({model["id"]: model for model in [*found, _entry(ECHO)]}.values())
 
 
 async def probe(config: Config, catalogue: Catalogue) -> list[Probe]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
 from prompt_layers import limits
+from prompt_layers.caller import Mode
 from prompt_layers.chat import Item, Prompt
 from prompt_layers.errors import Invalid
 from proxy.wire.codec import Json, as_count, as_object, as_objects, as_text
@@ -79,6 +80,8 @@ class Call(ABC):
     """One for each of the request's messages after the leading instructions."""
     reply_tokens: int | None
     reply_format: Json
+    implied_mode: Mode | None = None
+    """Set if the format's own signs show that the request is no turn of the user's."""
 
     def __init__(self, body: Json) -> None:
         self.body = body
@@ -95,9 +98,13 @@ class Call(ABC):
     def wants_json(self) -> bool:
         return self.reply_format.get("type") in ("json_object", "json_schema")
 
+    @property
+    def leaves_tools_to_model(self) -> bool:
+        return self.body.get("tool_choice") in (None, "auto")
+
     def takes_tools(self, ours: Sequence[Json]) -> bool:
         """False where more tools would change the form of the answer, or be mistaken for the client's."""
-        if self.body.get("tool_choice") not in (None, "auto") or self.wants_json:
+        if not self.leaves_tools_to_model or self.wants_json:
             return False
         theirs = [tool_name(tool) for tool in as_objects(self.tools)]
         return len(theirs) + len(ours) <= _MOST_TOOLS and not any(tool_name(tool) in theirs for tool in ours)

@@ -29,14 +29,14 @@ def chat_request(call: Call, controls: Controls, markers: Markers) -> ChatReques
 
 
 def _mode(call: Call, controls: Controls, markers: Markers) -> Mode:
-    if markers.is_housekeeping(call.instructions) or _asks_housekeeping(call, markers):
+    if call.implied_mode == "off" or markers.is_housekeeping(call.instructions) or _asks_housekeeping(call, markers):
         return "off"
     if controls.mode:
         return controls.mode
     # LangChain and Instructor get structured output by forcing one function.
     choice = call.body.get("tool_choice") or call.body.get("function_call")
     forces_function = isinstance(choice, dict) and tool_name(choice)
-    return "read" if forces_function or call.wants_json else "on"
+    return "read" if forces_function or call.wants_json else call.implied_mode or "on"
 
 
 def _asks_housekeeping(call: Call, markers: Markers) -> bool:
@@ -53,7 +53,8 @@ def _asks_housekeeping(call: Call, markers: Markers) -> bool:
 
 def _is_abridged(call: Call, markers: Markers) -> bool:
     """Whether the client has replaced older turns with a summary."""
-    if any(marker in call.instructions for marker in markers.summaries):
+    opening = call.items[0].text if call.items else ""
+    if any(marker in call.instructions or marker in opening for marker in markers.summaries):
         return True
     notes = [item for item in call.items if item.words is None and item.role != "tool"]
     return any(note.text.startswith(markers.summaries) for note in notes)

@@ -6,7 +6,7 @@ from proxy.wire.codec import Json, as_object, as_text, dumps
 from proxy.wire.markers import Markers
 
 INSTRUCTION_ROLES = ("system", "developer")
-_MEDIA_TOKENS = 1000
+MEDIA_TOKENS = 1000
 
 
 def split_instructions(messages: list[Json]) -> tuple[list[Json], list[Json]]:
@@ -32,7 +32,7 @@ def read_content(content: object) -> tuple[str, int]:
         text = part if isinstance(part, str) else as_object(part).get("text")
         if isinstance(text, str):
             texts.append(text)
-    return "\n".join(texts), _MEDIA_TOKENS * (len(content) - len(texts))
+    return "\n".join(texts), MEDIA_TOKENS * (len(content) - len(texts))
 
 
 def message_item(message: Json, markers: Markers) -> Item:

@@ -3,12 +3,19 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from prompt_layers.config import Config
+from prompt_layers.routing import Route, route_for
 from proxy.wire.api import Call, Relay, ReplyBridge
 from proxy.wire.codec import Json
 from proxy.wire.completions.relay import CompletionsRelay
 from proxy.wire.completions.request import Completions
 from proxy.wire.headers import bearer_of
 from proxy.wire.markers import Markers
+from proxy.wire.messages import bridge_request, caller, errors, models
+from proxy.wire.messages.bridge_reply import MessagesBridge
+from proxy.wire.messages.relay import MessagesRelay
+from proxy.wire.messages.request import Messages
+from proxy.wire.messages.thinking import request_without_thinking
 from proxy.wire.responses.bridge_reply import Bridge
 from proxy.wire.responses.bridge_request import to_chat
 from proxy.wire.responses.relay import ResponsesRelay
@@ -22,6 +29,27 @@ class ChatBridge:
     request: Callable[[Json], Json]
     reply: Callable[[Json, float], ReplyBridge]
     """Takes the request's body and the time."""
+    needed: Callable[[Route], bool] | None = None
+    """Set if the route alone tells. Otherwise each upstream is tried in the format itself."""
+
+
+@dataclass(frozen=True, slots=True)
+class TokenCounting:
+    path: str
+    is_fragment: Callable[[Json, Mapping[str, str]], bool]
+    """Takes the body and the headers. A fragment of a prompt is counted without memory."""
+
+
+def _openai_route(config: Config, model: str, headers: Mapping[str, str]) -> Route:
+    return route_for(config, model)
+
+
+def _openai_list(listed: list[Json]) -> Json:
+    return {"object": "list", "data": listed}
+
+
+def _unchanged(value: Json) -> Json:
+    return value
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +68,17 @@ class WireFormat:
     bridge: ChatBridge | None = None
     has_response_chains: bool = False
     """A request may name an earlier response instead of sending its history."""
+    own_header: str | None = None
+    """Its clients send this on every route."""
+    find_route: Callable[[Config, str, Mapping[str, str]], Route] = _openai_route
+    """Takes the model's name and the headers."""
+    user_fields: Callable[[Json], Json] = _unchanged
+    """Finds the fields of a body that name the user, and gives them OpenAI's names."""
+    model_entry: Callable[[Json], Json] = _unchanged
+    model_list: Callable[[list[Json]], Json] = _openai_list
+    counting: TokenCounting | None = None
+    second_try: Callable[[Json], Json | None] | None = None
+    """For a refused body, one without the signed parts that earlier additions to the prompt may have made invalid."""
 
 
 def _openai_error(status: int, error: Json) -> Json:
@@ -64,12 +103,31 @@ RESPONSES = WireFormat(
     bridge=ChatBridge(to_chat, Bridge),
     has_response_chains=True,
 )
-FORMATS = (COMPLETIONS, RESPONSES)
+MESSAGES = WireFormat(
+    path=Messages.path,
+    history_field="messages",
+    parse=Messages,
+    relay=MessagesRelay,
+    error_body=errors.error_body,
+    read_key=caller.read_key,
+    bridge=ChatBridge(bridge_request.to_chat, MessagesBridge, needed=lambda route: not route.anthropic),
+    own_header="anthropic-version",
+    find_route=caller.find_route,
+    user_fields=caller.user_fields,
+    model_entry=models.model_entry,
+    model_list=models.model_list,
+    counting=TokenCounting(f"{Messages.path}/count_tokens", caller.counts_a_fragment),
+    second_try=request_without_thinking,
+)
+FORMATS = (COMPLETIONS, RESPONSES, MESSAGES)
 
 
-def format_of_path(path: str) -> WireFormat:
-    """The path may start with the choices of a base URL. Routes other than chat answer as Chat Completions does."""
-    return next((each for each in FORMATS if path.endswith(f"/v1{each.path}")), COMPLETIONS)
+def format_of_request(path: str, headers: Mapping[str, str]) -> WireFormat:
+    """The path may start with the choices of a base URL. Without any sign, a route answers as Chat Completions does."""
+    for each in FORMATS:
+        if path.endswith(f"/v1{each.path}") or (each.counting and path.endswith(f"/v1{each.counting.path}")):
+            return each
+    return next((each for each in FORMATS if each.own_header and each.own_header in headers), COMPLETIONS)
 
 
 def format_of_body(body: Json) -> WireFormat:

@@ -17,8 +17,8 @@ _Choice = TypeVar("_Choice", bound=str)
 
 _MODES: tuple[Mode, ...] = ("on", "read", "off")
 _RECALLS: tuple[RecallMode, ...] = ("tools", "inline", "off")
-# Open WebUI and Codex, whose headers these are, send the whole history each time.
-_CLIENTS_CONVERSATION = ("x-openwebui-chat-id", "thread-id", "session-id", "session_id")
+# Open WebUI, Codex and Claude Code, whose headers these are, send the whole history each time.
+_CLIENTS_CONVERSATION = ("x-openwebui-chat-id", "thread-id", "session-id", "session_id", "x-claude-code-session-id")
 # Open WebUI's temporary chats, and its channels, where others read the reply.
 _WITHOUT_MEMORY = ("temporary:", "local:", "channel:")
 _READ = {

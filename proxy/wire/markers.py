@@ -44,6 +44,12 @@ class _Span(_Strict):
     to_last: bool = False
 
 
+class _Block(_Strict):
+    starts: _Phrase
+    ends: str = ""
+    with_next: bool = False
+
+
 class _File(_Strict):
     housekeeping: tuple[_Rule, ...] = ()
     role_play: tuple[_Rule, ...] = ()
@@ -57,6 +63,8 @@ class _File(_Strict):
     tool_answers: tuple[_Phrase, ...] = ()
     summaries: tuple[_Phrase, ...] = ()
     asides: tuple[_Span, ...] = ()
+    blocks: tuple[_Block, ...] = ()
+    interruptions: tuple[_Phrase, ...] = ()
 
 
 class _Rules:
@@ -121,6 +129,8 @@ class Markers:
         self._tag_starts = tuple(f"<{tag}" for tag in self._user_tags)
         self._wrappers = [span for file in files for span in file.wrappers]
         self._asides = [span for file in files for span in file.asides]
+        self._blocks = [block for file in files for block in file.blocks]
+        self._interruptions = tuple(start for file in files for start in file.interruptions)
         self._untagged = [span.open for span in self._wrappers + self._asides if "<" not in span.open + span.close]
 
     def user_starts_role_play(self, words: str) -> bool:
@@ -150,6 +160,27 @@ class Markers:
             return self._tagged(rest) or rest.strip() or None
         opens_with_tag = text.lstrip().startswith(self._tag_starts)
         return (self._tagged(text) if opens_with_tag else None) or text
+
+    def words_in_blocks(self, texts: Sequence[str]) -> str | None:
+        """As `user_words`, for a message whose client keeps its own text in blocks of their own."""
+        kept = []
+        announced = False
+        for text in texts:
+            rule = self._block_rule(text.strip())
+            if not (rule or announced or text.startswith(self._interruptions)):
+                kept.append(text)
+            announced = rule.with_next if rule else False
+        return self.user_words("\n".join(kept)) if kept or not texts else None
+
+    def after_interruption(self, texts: Sequence[str]) -> Sequence[str]:
+        """The blocks that follow the user's stopping of a tool. There are none if no tool was stopped."""
+        for at, text in enumerate(texts):
+            if text.startswith(self._interruptions):
+                return texts[at + 1 :]
+        return ()
+
+    def _block_rule(self, text: str) -> _Block | None:
+        return next((rule for rule in self._blocks if text.startswith(rule.starts) and text.endswith(rule.ends)), None)
 
     def assistant_words(self, text: str) -> str:
         """The same for a reply and for its copy in a later history, since conversations are known by their hashes."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from proxy.wire import sse
 from proxy.wire.codec import Json, as_count, as_object, as_objects, as_text, object_in
 from proxy.wire.deltas import StreamedCall, StreamedMessage
-from proxy.wire.responses.bridge_request import CALL_EXTRAS, THOUGHTS, seal
+from proxy.wire.sealed import CALL_EXTRAS, THOUGHTS, seal
 
 _ECHOED = ("model", "instructions", "temperature", "top_p", "max_output_tokens", "reasoning", "user")
 _CUT_SHORT = {"length": "max_output_tokens", "content_filter": "content_filter"}

@@ -1,16 +1,11 @@
 """A Responses request as a Chat Completions one, for upstreams that lack the newer API."""
 
-import base64
-import binascii
-
 from prompt_layers.errors import Invalid
-from proxy.wire.codec import Json, as_object, as_objects, as_text, dumps, object_in
+from proxy.wire.codec import Json, as_object, as_objects, as_text, dumps
 from proxy.wire.content import INSTRUCTION_ROLES, paragraphs, read_content
 from proxy.wire.responses.request import input_items
+from proxy.wire.sealed import CALL_EXTRAS, THOUGHTS, unseal
 
-THOUGHTS = ("reasoning_content", "reasoning", "thinking_blocks", "reasoning_details")
-CALL_EXTRAS = ("extra_content", "provider_specific_fields")
-_SEALED = "memstrata."
 _NOT_IN_CHAT = frozenset(
     {
         *("input", "instructions", "tools", "tool_choice", "text", "reasoning", "max_output_tokens", "stream_options"),
@@ -43,17 +38,8 @@ def to_chat(body: Json) -> Json:
     return chat | {name: value for name, value in translated.items() if value}
 
 
-def seal(thoughts: Json) -> str:
-    """Reasoning and its signatures, in the one field that clients hand back untouched. It is opaque, not secret."""
-    return _SEALED + base64.urlsafe_b64encode(dumps(thoughts)).decode()
-
-
 def _unseal(sealed: str) -> Json:
-    try:
-        thoughts = sealed.startswith(_SEALED) and object_in(base64.urlsafe_b64decode(sealed.removeprefix(_SEALED)))
-    except (binascii.Error, ValueError):
-        return {}
-    return {name: value for name, value in as_object(thoughts).items() if name in THOUGHTS}
+    return {name: value for name, value in unseal(sealed).items() if name in THOUGHTS}
 
 
 def _messages(body: Json) -> list[Json]:
