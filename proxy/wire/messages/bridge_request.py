@@ -36,7 +36,7 @@ def to_chat(body: Json) -> Json:
         chat["thinking"] = body.get("thinking")
     if body.get("stream"):
         chat |= {"stream": True, "stream_options": {"include_usage": True}}
-    if tools := as_objects(body.get("tools")):
+    if tools := _all_tools(body):
         chat["tools"] = [_tool(tool) for tool in tools]
         chat |= _tool_choice(as_object(body.get("tool_choice")))
     return {name: value for name, value in chat.items() if value is not None}
@@ -74,7 +74,7 @@ def _assistant_message(blocks: list[Json]) -> Json:
     for block in blocks:
         if block.get("type") in THINKING_TYPES:
             sealed |= unseal(as_text(block.get("signature") or block.get("data")))
-    message = {"role": "assistant", "content": reply_text(blocks)}
+    message: Json = {"role": "assistant", "content": reply_text(blocks)}
     message |= {name: sealed[name] for name in THOUGHTS if name in sealed}
     if calls := of_type(blocks, "tool_use"):
         message["tool_calls"] = [_call(call, as_object(sealed.get("calls"))) for call in calls]
@@ -130,6 +130,16 @@ def _part(block: Json) -> Json:
 
 def _data_url(source: Json) -> str:
     return f"data:{source.get('media_type')};base64,{source.get('data')}"
+
+
+def _all_tools(body: Json) -> list[Json]:
+    """A later system message may define more of them."""
+    tools = as_objects(body.get("tools"))
+    for message in body["messages"]:
+        for addition in of_type(blocks_of(message.get("content")), "tool_addition"):
+            if definition := as_object(as_object(addition.get("tool")).get("definition")):
+                tools.append(definition)
+    return tools
 
 
 def _tool(tool: Json) -> Json:

@@ -112,7 +112,7 @@ def _item(message: Json, markers: Markers) -> Item:
 
 def _implied_mode(body: Json, markers: Markers) -> Mode | None:
     # Roles must alternate, so a client adds its own request to the message that stands last.
-    last = next((message for message in reversed(body["messages"]) if message["role"] != "system"), {})
+    last: Json = next((message for message in reversed(body["messages"]) if message["role"] != "system"), {})
     last_texts = texts_of(blocks_of(last.get("content")))[-1:]
     if last.get("role") == "user" and any(map(markers.opens_housekeeping, last_texts)):
         return "off"
