@@ -78,6 +78,28 @@ def openai_responses(errand: Errand) -> Seen:
     return seen
 
 
+def anthropic_messages(errand: Errand) -> Seen:
+    from anthropic import Anthropic
+
+    seen = Seen()
+    messages = []
+    tool = {"name": WEATHER["name"], "description": WEATHER["description"], "input_schema": WEATHER["parameters"]}
+    fields = {"model": errand.model, "max_tokens": 500, "system": INSTRUCTIONS, "tools": [tool]}
+    base_url = errand.base_url.removesuffix("/v1")
+    with Anthropic(base_url=base_url, default_headers=errand.headers, max_retries=0) as client:
+        for news in errand.questions:
+            while news:
+                messages.append({"role": "user", "content": news})
+                with client.messages.stream(messages=messages, thinking={"type": "adaptive"}, **fields) as stream:
+                    seen.pieces += stream.text_stream
+                    reply = stream.get_final_message()
+                messages.append({"role": "assistant", "content": reply.content})
+                calls = [block for block in reply.content if block.type == "tool_use"]
+                seen.calls += [call.name for call in calls]
+                news = [{"type": "tool_result", "tool_use_id": c.id, "content": weather(**c.input)} for c in calls]
+    return seen
+
+
 def langchain(errand: Errand, *, responses: bool = False) -> Seen:
     from langchain.agents import create_agent
     from langchain_openai import ChatOpenAI

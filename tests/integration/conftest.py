@@ -24,8 +24,10 @@ def upstream(scripted):
 def product(tmp_path_factory, scripted):
     folder = tmp_path_factory.mktemp("clients")
     row = f'{{ pattern = "chat-only", upstream = "{scripted.origin}/chat-only/v1" }}'
-    (folder / "memstrata.toml").write_text(f"models = [{row}]")
+    claude = '{ pattern = "claude-*", model = "anthropic/claude-*" }'
+    (folder / "memstrata.toml").write_text(f"models = [{row}, {claude}]")
     with Product(folder, upstream_url=scripted.url) as made:
+        made.env["ANTHROPIC_API_BASE"] = scripted.origin
         yield made.start("--no-worker")
         assert "Traceback" not in made.log, made.log
 
@@ -42,10 +44,12 @@ def user(product, upstream):
 def loopback_only(monkeypatch, product):
     """Keeps a developer's keys, proxies and tracing from the clients. One that loses its base URL gets a 404 here."""
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "LANGCHAIN_", "LANGSMITH_")):
+        if name.startswith(("OPENAI_", "ANTHROPIC_", "LANGCHAIN_", "LANGSMITH_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("OPENAI_API_KEY", "unused")
     monkeypatch.setenv("OPENAI_BASE_URL", f"{product.url}/nowhere")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "unused")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", f"{product.url}/nowhere")
     monkeypatch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")
     monkeypatch.setenv("LANGSMITH_TRACING", "false")
     monkeypatch.setenv("no_proxy", "127.0.0.1")

@@ -24,6 +24,7 @@ SCRIPT = [
 ]
 CHAT, RESPONSES = ("test-model", "/v1/chat/completions"), ("test-model", "/v1/responses")
 BRIDGED = ("chat-only", "/chat-only/v1/chat/completions")
+MESSAGES = ("claude-opus-5-5", "/v1/messages")
 
 
 def check(client, user, upstream, route):
@@ -54,6 +55,8 @@ def check(client, user, upstream, route):
         pytest.param(clients.openai_chat, CHAT, id="openai-chat"),
         pytest.param(clients.openai_responses, RESPONSES, id="openai-responses"),
         pytest.param(clients.openai_responses, BRIDGED, id="openai-bridged"),
+        pytest.param(clients.anthropic_messages, MESSAGES, id="anthropic"),
+        pytest.param(clients.anthropic_messages, CHAT, id="anthropic-bridged"),
         pytest.param(clients.langchain, CHAT, id="langchain-chat"),
         pytest.param(partial(clients.langchain, responses=True), RESPONSES, id="langchain-responses"),
         pytest.param(partial(clients.langchain, responses=True), BRIDGED, id="langchain-bridged"),

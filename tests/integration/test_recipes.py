@@ -35,7 +35,7 @@ def ask(**options):
     return reply.choices[0].message.content
 
 
-@pytest.mark.parametrize("heading", ["Python", "LangChain", "OpenAI Agents SDK"])
+@pytest.mark.parametrize("heading", ["Python", "Anthropic SDK", "LangChain", "OpenAI Agents SDK"])
 async def test_a_python_recipe_prints_an_answer_from_memory(recipe, user, capsys, heading):
     # In a thread, since `run_sync` leaves an event loop of its own behind.
     await asyncio.to_thread(exec, recipe(heading, "python"), {})
@@ -77,3 +77,17 @@ def test_langchains_structured_output_uses_memory_and_records_nothing(user, upst
     assert model.with_structured_output(Cat, method=method).invoke(QUESTION) == Cat(name="Juniper")
     assert "Juniper" in str(upstream.last.body)
     assert transcripts(user) == []
+
+
+def test_anthropics_sdk_lists_models_counts_tokens_and_reads_errors(user, upstream):
+    import anthropic
+
+    asked = {"model": "test-model", "messages": [{"role": "user", "content": QUESTION}]}
+    with anthropic.Anthropic(base_url=f"{user.product.url}/m/user/{user.name}", max_retries=0) as client:
+        assert "test-model" in [model.display_name for model in client.models.list()]
+        bare = client.messages.count_tokens(**asked, extra_headers={"X-Memory-Mode": "off"})
+        assert client.messages.count_tokens(**asked).input_tokens > bare.input_tokens
+        upstream.play(Say("Later.", status=429))
+        with pytest.raises(anthropic.RateLimitError) as raised:
+            client.messages.create(**asked, max_tokens=9)
+    assert raised.value.body["error"] == {"type": "rate_limit_error", "message": "Later."}

@@ -2,7 +2,7 @@ import pytest
 
 from prompt_layers.config import Config
 from prompt_layers.errors import BadConfig, Invalid
-from prompt_layers.routing import OPENAI_URL, Route, UnknownModel, route_for
+from prompt_layers.routing import ANTHROPIC_URL, OPENAI_URL, Route, UnknownModel, anthropic_route, route_for
 
 LOCAL = "http://127.0.0.1:9/v1"
 KEYS = {"OPENAI_API_KEY": "for-openai", "ANTHROPIC_API_KEY": "for-anthropic", "OPENAI_BASE_URL": LOCAL}
@@ -79,3 +79,42 @@ def test_a_base_urls_query_stays_at_the_end():
     assert (
         route.endpoint("/chat/completions") == "http://127.0.0.1:9/openai/deployments/d/chat/completions?api-version=1"
     )
+
+
+ROWS = [
+    {"pattern": "smart", "model": "anthropic/claude-x", "key_variable": "TEAM_KEY"},
+    {"pattern": "claude-team", "key_variable": "TEAM_KEY"},
+    {"pattern": "gpt-team", "key_variable": "TEAM_KEY"},
+    {"pattern": "fast", "model": "gpt-x"},
+    {"pattern": "claude-local", "upstream": LOCAL},
+    {"pattern": "claude-small", "window": 9},
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "sent", "url", "key"),
+    [
+        ("claude-x", "claude-x", ANTHROPIC_URL, "for-anthropic"),
+        ("anthropic/claude-x", "claude-x", ANTHROPIC_URL, "for-anthropic"),
+        ("claude-small", "claude-small", ANTHROPIC_URL, "for-anthropic"),
+        ("smart", "claude-x", ANTHROPIC_URL, "for-team"),
+        ("claude-team", "claude-team", ANTHROPIC_URL, "for-team"),
+        ("gpt-team", "gpt-team", OPENAI_URL, "for-team"),
+        ("fast", "gpt-x", OPENAI_URL, "for-openai"),
+        ("openai/gpt-x", "gpt-x", OPENAI_URL, "for-openai"),
+        ("claude-local", "claude-local", LOCAL, None),
+    ],
+)
+def test_anthropics_clients_reach_anthropic_unless_a_setting_says_otherwise(name, sent, url, key):
+    route = anthropic_route(Config(models=ROWS), name, KEYS | {"TEAM_KEY": "for-team", "ANTHROPIC_BASE_URL": LOCAL})
+    assert (route.model, route.url, route.key, route.anthropic) == (sent, url, key, url == ANTHROPIC_URL)
+
+
+@pytest.mark.parametrize("url", [LOCAL, ANTHROPIC_URL])
+def test_an_upstream_url_takes_anthropics_clients_too(url):
+    route = anthropic_route(Config(upstream_url=url), "claude-x", KEYS)
+    assert (route.url, route.anthropic) == (url, url == ANTHROPIC_URL)
+
+
+def test_the_admin_key_is_not_taken_for_anthropics():
+    assert anthropic_route(Config(api_key="for-anthropic"), "claude-x", KEYS).key is None
