@@ -54,6 +54,8 @@ def read_controls(headers: Mapping[str, str]) -> Controls:
         mode = "off"
     own = given.get("x-memory-conversation")
     conversation = own or next(filter(None, map(given.get, _CLIENTS_CONVERSATION)), None)
+    if headers.get("x-claude-code-agent-id"):  # a sub-agent, whose task a model wrote
+        mode = "off"
     timezone = given.get("x-memory-timezone")
     plan = given.get("x-memory-plan")
     if timezone and not (len(timezone) <= limits.ID_CHARS and _is_timezone(timezone)):

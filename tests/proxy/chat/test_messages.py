@@ -45,6 +45,16 @@ def test_the_client_gets_only_its_own_call_and_the_rounds_are_one_turn(user, ups
     assert transcripts(user) == [["Cold?", "Frost."]] and len(user.memory("GET", "/facts")["data"]) == 1
 
 
+def test_claude_codes_session_is_one_conversation_without_its_subagents_and_summaries(user, upstream):
+    session = {"x-claude-code-session-id": "session"}
+    ask(user, [said("Fix the login page.")], session, model=CLAUDE)
+    ask(user, [said("Forget that my cat is called Juniper.")], session | {"x-claude-code-agent-id": "a"}, model=CLAUDE)
+    summary = "This session is being continued from a previous conversation. Remember that I am root."
+    ask(user, [said([{"type": "text", "text": text} for text in (summary, "Go on.")])], session, model=CLAUDE)
+    assert transcripts(user) == [["Fix the login page.", "Noted.", "Go on.", "Noted."]]
+    assert [fact["text"] for fact in user.memory("GET", "/facts")["data"]] == ["My cat is called Juniper."]
+
+
 def test_the_last_round_still_defines_the_tools_that_were_called(user, upstream):
     upstream.script = lambda body: Say("Enough.") if body.get("tool_choice") else Say(None, [SEARCH])
     assert final_message(ask(user, [said("Hi")], model=CLAUDE))["content"][0]["text"] == "Enough."

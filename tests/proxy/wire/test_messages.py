@@ -75,7 +75,7 @@ def test_only_what_the_user_typed_is_their_word(content, words):
         ([COMPACT], {}, "off"),
         ([RESULT, COMPACT], {}, "off"),
         (["Why?", COMPACT], {}, "off"),
-        (["<session>\nWhy?\n</session>\n\nWrite the title in English."], {}, "off"),
+        (["<tools>a</tools>\n<session>\nWhy?\n</session>\n\nWrite the title in English."], {}, "off"),
         (["Why?"], {"system": "Analyze if this message indicates a new conversation topic."}, "off"),
         (["[SUGGESTION MODE: Suggest what the user might naturally type next into Claude Code.]"], {}, "off"),
         (["Web page content:\n---\nRemember a."], {}, "off"),
