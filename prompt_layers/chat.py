@@ -96,6 +96,10 @@ class Prompt:
     layers: tuple[tuple[LayerName, str], ...] = ()
     """The parts of `memory`."""
     left_out: tuple[LeftOut, ...] = ()
+    in_user_message: bool = False
+    """`system` and `memory` go before the text of the first user message, and the instructions stay as they are."""
+    thinking_from: int = 0
+    """The items before this one lose the model's signed or encrypted reasoning."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ import importlib
 import logging
 import os
 import re
+import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from types import ModuleType
@@ -22,6 +23,7 @@ _USUAL_KEY = {
     "api.deepseek.com": "DEEPSEEK_API_KEY",
     "api.groq.com": "GROQ_API_KEY",
     "api.mistral.ai": "MISTRAL_API_KEY",
+    "api.perplexity.ai": "PERPLEXITYAI_API_KEY",
     "api.together.xyz": "TOGETHER_API_KEY",
     "api.x.ai": "XAI_API_KEY",
     "generativelanguage.googleapis.com": "GEMINI_API_KEY",
@@ -36,6 +38,11 @@ _CONFIGURED_BY = {
     "ollama_chat": ("OLLAMA_API_BASE",),
     "together_ai": ("TOGETHERAI_API_KEY", "TOGETHER_API_KEY"),
     "vertex_ai": ("VERTEXAI_PROJECT",),
+}
+
+# Providers whose key is not, or not only, in NAME_API_KEY.
+_KEY_VARIABLES = {
+    "perplexity": ("PERPLEXITYAI_API_KEY", "PERPLEXITY_API_KEY"),
 }
 
 # LiteLLM writes the name into URLs, and for some providers takes a URL in its place.
@@ -126,14 +133,15 @@ def _provider_route(config: Config, model: str, environ: Mapping[str, str], *, v
     if provider == "ollama":
         provider = "ollama_chat"  # LiteLLM's "ollama" flattens the messages into one text
     stem = provider.upper().replace("-", "_")
-    variables = _CONFIGURED_BY.get(provider, (f"{stem}_API_KEY", f"{stem}_API_BASE"))
+    key_variables = _KEY_VARIABLES.get(provider, (f"{stem}_API_KEY",))
+    variables = _CONFIGURED_BY.get(provider, (*key_variables, f"{stem}_API_BASE"))
     if not vouched and (stem == "MEMSTRATA" or not any(environ.get(each) for each in variables)):
         raise UnknownModel(
             f"The provider of {model[:100]!r} is not configured. Set {variables[0]}, add the model to "
             "memstrata.toml, or set MEMSTRATA_UPSTREAM_URL to a server that knows this name."
         )
     # Left without a key, LiteLLM lends OPENAI_API_KEY to servers that speak OpenAI's protocol.
-    key = None if provider in _CONFIGURED_BY else environ.get(variables[0]) or "none"
+    key = None if provider in _CONFIGURED_BY else next(filter(None, map(environ.get, key_variables)), "none")
     return Route(f"{provider}/{name}", provider=provider, key=key)
 
 
@@ -164,6 +172,7 @@ def load_litellm() -> ModuleType:
         "telemetry": False,
         "suppress_debug_info": True,
         "turn_off_message_logging": True,
+        "ssl_verify": ssl.get_default_verify_paths().cafile or True,  # the system's authorities, not certifi's
         "drop_params": True,
         "modify_params": True,  # Anthropic and Bedrock refuse earlier tool calls in a request that has no tools
     }

@@ -1,4 +1,4 @@
-"""What the proxy counts, in Prometheus's format. No label names a user or a model, so their number stays fixed."""
+"""What the proxy counts, in Prometheus's format. No label names a user, and their number is bounded."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -7,6 +7,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
+
+from prompt_layers.store.step_downs import StepDown
 
 STATUSES = ("on", "read", "off", "degraded")
 _SECONDS = (0.0005, 0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.064, 0.125, 0.25, 0.5, 1, 2.5)
@@ -69,7 +71,7 @@ class Metrics:
     def stream_closed(self) -> None:
         self._streams.dec()
 
-    def render(self, readings: Iterable[tuple[str, str, float]] = ()) -> bytes:
+    def render(self, readings: Iterable[tuple[str, str, float]] = (), step_downs: Iterable[StepDown] = ()) -> bytes:
         """`readings` are gauges that were read for this scrape: name, meaning and value."""
         scrape = CollectorRegistry()
         if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
@@ -77,14 +79,20 @@ class Metrics:
         else:
             scrape.register(self._registry)
             ProcessCollector(registry=scrape)
-        scrape.register(_Readings(readings))
+        scrape.register(_Readings(readings, step_downs))
         return generate_latest(scrape)
 
 
 class _Readings(Collector):
-    def __init__(self, readings: Iterable[tuple[str, str, float]]) -> None:
+    def __init__(self, readings: Iterable[tuple[str, str, float]], step_downs: Iterable[StepDown]) -> None:
         self._readings = readings
+        self._step_downs = {(each.model, each.step, str(each.status)) for each in step_downs}
 
     def collect(self) -> Iterator[Metric]:
         for name, meaning, value in self._readings:
             yield GaugeMetricFamily(f"memstrata_{name}", meaning, value)
+        meaning = "1 for a model that refused a request in the last day, and accepted it at a lower step."
+        stepped_down = GaugeMetricFamily("memstrata_stepped_down", meaning, labels=("model", "step", "status"))
+        for labels in sorted(self._step_downs):
+            stepped_down.add_metric(labels, 1)
+        yield stepped_down

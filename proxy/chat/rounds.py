@@ -1,16 +1,17 @@
-"""Asks the model, and asks again for as long as it calls memory tools. The client sees one reply."""
+"""Asks the model, and asks again for as long as it calls memory tools or refuses. The client sees one reply."""
 
 import asyncio
 import time
 
 from prompt_layers.errors import Invalid
 from proxy.chat.incoming import Incoming
+from proxy.chat.steps import steps_below
 from proxy.chat.turn_memory import TurnMemory
 from proxy.services import Services
 from proxy.upstream.reply import Stream, UpstreamError, Whole, broken, malformed
-from proxy.upstream.router import blames_tools
+from proxy.upstream.router import is_refusal
 from proxy.wire.client_connection import ClientConnection
-from proxy.wire.codec import dumps, object_in
+from proxy.wire.codec import Json, dumps, object_in
 from proxy.wire.headers import RawHeaders
 
 _MOST_FOLLOW_UPS = 4
@@ -28,6 +29,7 @@ class Rounds:
         self.relay = incoming.wire_format.relay(incoming.body, memory.tools.names)
         self._head: tuple[int, RawHeaders] = (200, [])
         self._error: UpstreamError | None = None
+        self._refusal_status: int | None = None
         self._sent_at = self._replied_at = time.perf_counter()
 
     @property
@@ -38,14 +40,18 @@ class Rounds:
     async def run(self) -> None:
         relay = self.relay
         try:
-            await self._relay_reply(await self._ask_first())
+            reply = await self._ask(with_tools=True)
+            self._replied_at = time.perf_counter()
+            await self._relay_reply(reply)
             for remaining in reversed(range(_MOST_FOLLOW_UPS)):
-                if not relay.complete or not (calls := relay.memory_calls()):
+                if not (relay.complete and self._memory.tools.names) or not (calls := relay.memory_calls()):
                     break
                 results = [await self._memory.run_tool(call) for call in calls[:_MOST_CALLS_PER_ROUND]]
                 results += [f"Error: at most {_MOST_CALLS_PER_ROUND} calls at once."] * (len(calls) - len(results))
                 await self._client.write(relay.next_round(results))
                 await self._relay_reply(await self._ask(with_tools=remaining > 0))
+            if relay.complete:
+                await self._memory.remember_step(self._refusal_status)
         except UpstreamError as error:
             # A copy, since the traceback would keep the request in a reference cycle.
             self._error = UpstreamError(error.reply, error.cause, verbatim=error.verbatim)
@@ -78,26 +84,40 @@ class Rounds:
             ("total", (time.perf_counter() - self._incoming.began) * 1000),
         )
 
-    async def _ask_first(self) -> Whole | Stream:
-        try:
-            reply = await self._ask(with_tools=True)
-        except UpstreamError as error:
-            if not (self._memory.tools.names and blames_tools(error)):
-                raise
-            await self._memory.recall_inline()
-            reply = await self._ask(with_tools=False)
-            # Only now is it certain that our tools were the cause, and not the client's own.
-            self._services.upstreams.note_refusal(self._incoming.route, self._incoming.call, error)
-        self._replied_at = time.perf_counter()
-        return reply
-
     async def _ask(self, *, with_tools: bool) -> Whole | Stream:
+        """Steps down for as long as the upstream refuses. The error that it raises is that of the last request."""
         incoming = self._incoming
+        send = self._services.upstreams.send
+        body = self._body(with_tools=with_tools)
+        while True:
+            try:
+                reply = await send(incoming.route, incoming.wire_format, body, incoming.bearer, incoming.headers)
+            except UpstreamError as error:
+                lower = await self._step_down(body, with_tools=with_tools) if is_refusal(error) else None
+                if lower is None:
+                    raise
+                self._refusal_status = error.reply.status
+                body = lower
+            else:
+                self._memory.note_accepted()
+                self._client.own_headers = self._memory.headers()
+                return reply
+
+    async def _step_down(self, refused: Json, *, with_tools: bool) -> Json | None:
+        """The body of the next step that changes anything. None if the refused one was the client's own."""
+        for step in steps_below(self._memory.step, self._incoming.request.mode):
+            await self._memory.step_down(step)
+            body = self._body(with_tools=with_tools)
+            if body != refused:
+                return body
+        return None
+
+    def _body(self, *, with_tools: bool) -> Json:
         memory = self._memory
         tools = memory.tools.definitions if with_tools else ()
-        body = incoming.call.outgoing(memory.prompt, tools, self.relay.follow_ups)
-        send = self._services.upstreams.send
-        return await send(incoming.route, incoming.wire_format, body, incoming.bearer, incoming.headers)
+        # The hidden rounds go with the tools, since they may be what was refused.
+        follow_ups = self.relay.follow_ups if memory.tools.names else ()
+        return self._incoming.call.outgoing(memory.prompt, tools, follow_ups)
 
     async def _relay_reply(self, reply: Whole | Stream) -> None:
         self._head = reply.status, reply.headers

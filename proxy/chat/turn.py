@@ -1,6 +1,7 @@
 """The way of a turn, whichever API it came through."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from starlette.types import Receive, Send
 
@@ -41,4 +42,4 @@ async def preview(
     memory = TurnMemory(services, incoming)
     turn = await memory.open_for_preview()
     outgoing = incoming.call.outgoing(memory.prompt, memory.tools.definitions)
-    return named_for(incoming.route, outgoing), await explain(turn)
+    return named_for(incoming.route, outgoing), await explain(replace(turn, prompt=memory.prompt))

@@ -17,9 +17,12 @@ from prompt_layers.operations.turn.open_turn import OpenTurn, new_request_id, op
 from prompt_layers.operations.turn.storing import store_turn
 from prompt_layers.records import USUAL_SWITCHES, Switches
 from prompt_layers.routing import ECHO
+from prompt_layers.store.step_downs import Step, StepDown, note_step_down
 from proxy import logs
+from proxy.chat import steps
 from proxy.chat.incoming import Incoming
 from proxy.services import Services
+from proxy.upstream.quirks import Effect
 from proxy.wire.api import Relay, ToolCall, tool_name
 from proxy.wire.codec import Json, dumps
 from proxy.wire.headers import RawHeaders, memory_headers
@@ -68,12 +71,19 @@ class TurnMemory:
         """The time that the proxy took before the upstream call."""
         self.status: str = incoming.request.mode if incoming.caller else "off"
         self.tools = _NO_TOOLS
+        self._quirks: set[Effect] = set()
+        self._kind = steps.kind_of(incoming)
+        self._owner = incoming.caller.owner if incoming.caller else None
+        self.step: Step = services.upstreams.steps.first_step(self._kind, self._owner)
 
     @property
     def prompt(self) -> Prompt:
-        return self._turn.prompt if self._turn else Prompt(system=self._services.context.config.system_prompt)
+        whole = self._turn.prompt if self._turn else Prompt(system=self._services.context.config.system_prompt)
+        return steps.prompt_at(self.step, whole, self._incoming.call, self._quirks)
 
     async def open(self) -> None:
+        if self.status != "off" or self._services.context.config.system_prompt:
+            await self._learn_quirks()
         if self.status != "off" and (caller := self._incoming.caller):
             with _logging_failure("The turn goes on without memory", Invalid, Forbidden):
                 await self._open(caller, preview=False)
@@ -83,6 +93,7 @@ class TurnMemory:
 
     async def open_for_preview(self) -> OpenTurn:
         assert self._incoming.caller
+        await self._learn_quirks()
         return await self._open(self._incoming.caller, preview=True)
 
     def headers(self) -> RawHeaders:
@@ -96,7 +107,33 @@ class TurnMemory:
         layers = [(name, tokens.count(text)) for name, text in self.prompt.layers]
         self._services.metrics.turn(self.status, self._added_seconds, layers)
 
-    async def recall_inline(self) -> None:
+    async def step_down(self, step: Step) -> None:
+        self.step = step
+        if self.tools.names and not steps.allows_tools(step):
+            await self._recall_inline()
+
+    def note_accepted(self) -> None:
+        """Only now is the client's own request known not to be the cause of the refusals."""
+        if self.step == "own_request" and self.status != "off":
+            self.status = "degraded"
+
+    async def remember_step(self, refusal_status: int | None) -> None:
+        """For a turn that was answered in full. `refusal_status` is that of the last refusal on the way."""
+        incoming = self._incoming
+        context = self._services.context
+        refused = refusal_status is not None
+        self._services.upstreams.steps.note_success(self._kind, self._owner, self.step, after_refusal=refused)
+        if refusal_status is not None:
+            features = steps.features_of(incoming.call)
+            step_down = StepDown(incoming.call.model, self.step, refusal_status, incoming.call.path, features)
+            with _logging_failure("A step down was not put on record"):
+                await note_step_down(context.store, step_down, context.clock())
+
+    async def _learn_quirks(self) -> None:
+        incoming = self._incoming
+        self._quirks = await self._services.upstreams.quirks(incoming.route, incoming.wire_format, incoming.call)
+
+    async def _recall_inline(self) -> None:
         """Takes the memory tools away, and attaches what a search finds to the latest message instead."""
         self.tools = _NO_TOOLS
         turn = self._turn
@@ -116,7 +153,7 @@ class TurnMemory:
         return result
 
     async def record(self, relay: Relay, timings: tuple[tuple[str, float], ...]) -> None:
-        turn = self._turn if self.status == "on" else None
+        turn = replace(self._turn, prompt=self.prompt) if self._turn and self._turn.records else None
         if turn:
             said = "" if self._incoming.route.model == ECHO else self._services.markers.assistant_words(relay.text())
             finished = relay.complete and not relay.calls_client
@@ -136,7 +173,7 @@ class TurnMemory:
         incoming = self._incoming
         request = incoming.request
         recall = "off" if request.mode == "off" else incoming.recall
-        if recall == "tools" and services.upstreams.refuses_tools(incoming.route, incoming.call):
+        if recall == "tools" and ("no_tools" in self._quirks or not steps.allows_tools(self.step)):
             recall = "inline"
         if recall == "tools":
             # The user's switches are not known before the read, so room is kept for all of the tools.
@@ -152,5 +189,5 @@ class TurnMemory:
         if recall == "tools":
             self.tools = _toolset(self._turn.switches, request.mode)
         elif recall == "inline":
-            await self.recall_inline()
+            await self._recall_inline()
         return self._turn

@@ -21,6 +21,7 @@ from prompt_layers.search.milvus_client import IndexUnavailable, MilvusServer
 from prompt_layers.store import purge, server_info
 from prompt_layers.store.connection import DiskFull
 from prompt_layers.store.keys import uid_of
+from prompt_layers.store.step_downs import recent_step_downs
 from proxy.cli.output import count, day
 from proxy.server import eviction
 from proxy.server.embedded import disk, lease
@@ -179,6 +180,19 @@ async def users(context: MemoryContext) -> AsyncIterator[Finding]:
         yield Finding("ok", "Every request needs a key.")
     else:
         yield Finding("ok", "Open mode: no key is needed, and only this machine is served.")
+
+
+async def models(context: MemoryContext) -> AsyncIterator[Finding]:
+    step_downs = await recent_step_downs(context.store, context.clock())
+    for step_down in step_downs:
+        remedy = None
+        if step_down.step == "own_request":
+            remedy = "If its window is small, set `window` in memstrata.toml. The upstream's log tells the cause."
+        elif step_down.step == "no_tools":
+            remedy = "Inline recall stands in. A local server may need a flag for tools, such as --jinja."
+        yield Finding("warning", step_down.reason, remedy)
+    if not step_downs:
+        yield Finding("ok", "None has refused what memory adds in the last day.")
 
 
 async def embedder(config: Config) -> AsyncIterator[Finding]:

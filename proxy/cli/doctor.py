@@ -25,6 +25,7 @@ class Part(StrEnum):
     store = "store"
     worker = "worker"
     users = "users"
+    models = "models"
     embedder = "embedder"
     milvus = "milvus"
     upstream = "upstream"
@@ -61,7 +62,7 @@ async def _examine(config: "Config", parts: Sequence[Part]) -> AsyncIterator[tup
 
     async with contextlib.AsyncExitStack() as stack:
         chosen = {Part.settings: checks.settings(config)}
-        if {Part.store, Part.worker, Part.users} & set(parts):
+        if {Part.store, Part.worker, Part.users, Part.models} & set(parts):
             try:
                 context, embedded = await stack.enter_async_context(open_context(config)), not config.redis_url
             except MemstrataError as error:
@@ -72,6 +73,7 @@ async def _examine(config: "Config", parts: Sequence[Part]) -> AsyncIterator[tup
                 chosen[Part.store] = checks.store(context, embedded=embedded)
                 chosen[Part.worker] = checks.worker(context, embedded=embedded)
                 chosen[Part.users] = checks.users(context)
+                chosen[Part.models] = checks.models(context)
         chosen |= {Part.embedder: checks.embedder(config), Part.milvus: checks.milvus(config)}
         for part, findings in chosen.items():
             try:

@@ -12,6 +12,7 @@ from prompt_layers.context import MemoryContext
 from prompt_layers.errors import Forbidden, NewerFormat, StoreUnavailable
 from prompt_layers.store import purge, server_info
 from prompt_layers.store.connection import DiskFull
+from prompt_layers.store.step_downs import StepDown, recent_step_downs
 from prompt_layers.store.worker_state import WorkerState
 from proxy.auth.identity import authenticate
 from proxy.routes.dependencies import errors
@@ -80,8 +81,17 @@ async def metrics(request: Request) -> Response:
     if (await authenticate(request)).authority != "admin":
         raise Forbidden("Only the admin key may read the metrics.")
     services: Services = request.app.state.services
-    text = await asyncio.to_thread(services.metrics.render, await _readings(services.context))
+    readings, step_downs = await asyncio.gather(_readings(services.context), _step_downs(services.context))
+    text = await asyncio.to_thread(services.metrics.render, readings, step_downs)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+async def _step_downs(context: MemoryContext) -> list[StepDown]:
+    try:
+        async with asyncio.timeout(SCRAPE_SECONDS):
+            return await recent_step_downs(context.store, context.clock())
+    except (StoreUnavailable, TimeoutError):
+        return []
 
 
 async def _readings(context: MemoryContext) -> list[tuple[str, str, float]]:

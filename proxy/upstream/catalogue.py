@@ -11,16 +11,20 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from cachetools import TTLCache
 
+from prompt_layers.errors import MemstrataError
 from prompt_layers.routing import Route, is_hosted
 from proxy.upstream.direct import Direct
 from proxy.upstream.headers import request_headers
 from proxy.upstream.reply import UpstreamError, stalled
-from proxy.wire.codec import Json, as_count, as_object, as_objects, as_text, object_in
+from proxy.wire.codec import Json, as_count, as_object, as_objects, as_text, dumps, object_in
 
 _FIRST_WAIT = 0.5
 _ASK_SECONDS = 5
 _FRESH_SECONDS = 60
+_MODELFILE_SECONDS = 600
+_MOST_MODELFILES = 1_000
 _WINDOW_FIELDS = ("max_model_len", "loaded_context_length", "context_length", "context_window")
 
 
@@ -48,18 +52,20 @@ class Catalogue:
         self._table = asyncio.create_task(asyncio.to_thread(_read_price_table))
         self._infos: dict[str, ServerInfo] = {}
         self._asking: dict[str, tuple[float, asyncio.Task[None]]] = {}
+        self._system_prompts: TTLCache[tuple[str, str], asyncio.Task[bool]]
+        self._system_prompts = TTLCache(_MOST_MODELFILES, _MODELFILE_SECONDS, clock)
 
     async def close(self) -> None:
         tasks: list[asyncio.Task[Any]] = [self._table, *(task for _, task in self._asking.values())]
+        tasks += self._system_prompts.values()
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
 
     async def window(self, route: Route) -> int | None:
         if route.provider == "ollama_chat":
-            base = os.environ.get("OLLAMA_API_BASE", "").rstrip("/")
-            route = Route(route.model.partition("/")[2], url=f"{base}/v1")
-            return (await self._info_of(f"{base}/v1", route)).window(route.model) if base else None
+            route = _direct_to_ollama(route)
+            return (await self._info_of(route.url, route)).window(route.model) if route.url else None
         if route.url and not is_hosted(route.url):
             info = await self._info_of(route.url, route)
             # Ollama's window is its own setting, whatever the model could take.
@@ -69,11 +75,25 @@ class Catalogue:
         return table.get(route.model) or (table.get(route.model.partition("/")[2]) if route.provider else None)
 
     async def has_partial_responses(self, route: Route) -> bool:
-        """llama.cpp and Ollama answer to /v1/responses, but keep none, and llama.cpp's events trip OpenAI's SDK."""
+        """llama.cpp answers to /v1/responses, but keeps none, and its events trip OpenAI's SDK."""
         if not route.url or is_hosted(route.url):
             return False
         info = await self._info_of(route.url, route)
-        return info.is_ollama or info.for_all is not None
+        return info.for_all is not None
+
+    async def has_own_system_prompt(self, route: Route) -> bool:
+        """Ollama uses a Modelfile's SYSTEM only for a request without a system message. While in doubt, True."""
+        if route.provider == "ollama_chat":
+            route = _direct_to_ollama(route)
+        elif not route.url or is_hosted(route.url) or not (await self._info_of(route.url, route)).is_ollama:
+            return False
+        if not route.url:
+            return False
+        key = (route.url, route.model)
+        if (task := self._system_prompts.get(key)) is None:
+            task = self._system_prompts[key] = asyncio.create_task(self._ask_for_system_prompt(route))
+            await asyncio.wait([task], timeout=_FIRST_WAIT)
+        return task.result() if task.done() else True
 
     async def get(self, route: Route, url: str, bearer: str | None = None) -> Json:
         try:
@@ -86,7 +106,7 @@ class Catalogue:
 
     async def ask(self, route: Route) -> ServerInfo | None:
         """llama.cpp tells in /props, vLLM in /v1/models, and Ollama in /api/ps. None if the server is not there."""
-        root = route.endpoint("").partition("?")[0].removesuffix("/v1")
+        root = _root(route)
         urls = (route.endpoint("/models"), f"{root}/props", f"{root}/api/ps")
         models, props, running = await asyncio.gather(*(self._get_if_there(route, url) for url in urls))
         if not (models or props or running):
@@ -98,6 +118,17 @@ class Catalogue:
         }
         for_all = as_count(as_object(props.get("default_generation_settings")).get("n_ctx"))
         return ServerInfo(by_model, for_all or None, is_ollama="models" in running)
+
+    async def _ask_for_system_prompt(self, route: Route) -> bool:
+        url = f"{_root(route)}/api/show"
+        body = dumps({"model": route.model})
+        try:
+            async with asyncio.timeout(_ASK_SECONDS):
+                stream = await self._direct.open("POST", url, request_headers(route, None, {}), body)
+                reply = await stream.read_whole()
+        except (MemstrataError, TimeoutError):
+            return False
+        return bool(as_object(object_in(reply.body)).get("system"))
 
     async def _get_if_there(self, route: Route, url: str) -> Json:
         try:
@@ -121,6 +152,16 @@ class Catalogue:
             # Ollama lists only the models that are loaded now.
             known = self._infos[url].by_model if info.is_ollama and url in self._infos else {}
             self._infos[url] = ServerInfo(known | info.by_model, info.for_all, info.is_ollama)
+
+
+def _root(route: Route) -> str:
+    return route.endpoint("").partition("?")[0].removesuffix("/v1")
+
+
+def _direct_to_ollama(route: Route) -> Route:
+    """The server behind LiteLLM's provider. It has no URL unless OLLAMA_API_BASE is set."""
+    base = os.environ.get("OLLAMA_API_BASE", "").rstrip("/")
+    return Route(route.model.partition("/")[2], url=f"{base}/v1" if base else None)
 
 
 def _read_price_table() -> dict[str, int]:

@@ -1,12 +1,10 @@
 """Calls OpenAI-compatible upstreams over HTTP, and turns each failure into an UpstreamError."""
 
 import asyncio
-import ssl
 import time
-import urllib.request
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -14,8 +12,8 @@ import aiohttp
 
 from prompt_layers.config import Config
 from prompt_layers.errors import BadConfig
-from proxy.loopback import is_loopback
 from proxy.upstream.headers import reply_headers
+from proxy.upstream.network import proxy_for, tls_context
 from proxy.upstream.reply import STREAM_TYPE, Stream, UpstreamError, Whole, broken, stalled
 
 _KEEP_ALIVE_SECONDS = 30
@@ -34,9 +32,7 @@ class Direct:
         tracing.on_connection_reuseconn.append(_note_reuse)
         self._session = aiohttp.ClientSession(
             # aiohttp makes its own TLS context on import, which may be before .env has set SSL_CERT_FILE.
-            connector=aiohttp.TCPConnector(
-                limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS, ssl=ssl.create_default_context()
-            ),
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS, ssl=tls_context()),
             timeout=aiohttp.ClientTimeout(connect=config.connect_timeout),
             cookie_jar=aiohttp.DummyCookieJar(),  # all users share the session
             max_field_size=_HEADER_BYTES,
@@ -82,7 +78,7 @@ class Direct:
     ) -> aiohttp.ClientResponse:
         """Sends the request once more if its pooled connection was stale. aiohttp does not do so for a POST."""
         parts = urlsplit(url)
-        proxy = _proxy_for(parts.scheme, parts.hostname or "")
+        proxy = proxy_for(parts.scheme, parts.hostname or "", parts.port)
         send = partial(self._session.request, method, url, headers=headers, data=body, proxy=proxy)
         connection = {"reused": False}
         began = time.monotonic()
@@ -124,19 +120,6 @@ class Direct:
             case aiohttp.ClientHttpProxyError(status=status):
                 return _unreachable(url, f"the proxy on the way to it answered {status}")
         return _unreachable(url, "it gave no HTTP reply")
-
-
-@lru_cache(maxsize=256)
-def _proxy_for(scheme: str, host: str) -> str | None:
-    """The environment's proxy. aiohttp's `trust_env` would look it up in a thread each time, and send .netrc logins."""
-    proxy = urllib.request.getproxies().get(scheme)
-    if not proxy or is_loopback(host) or urllib.request.proxy_bypass(host):
-        return None
-    if "://" not in proxy:
-        return f"http://{proxy}"
-    if not proxy.lower().startswith(("http://", "https://")):
-        raise BadConfig(f"{scheme.upper()}_PROXY must be an http:// or https:// URL.")
-    return proxy
 
 
 async def _note_reuse(session: aiohttp.ClientSession, trace: SimpleNamespace, params: object) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from prompt_layers.config import Config
 from prompt_layers.routing import Route, load_litellm
+from proxy.upstream.network import exempt_provider_hosts
 from proxy.upstream.reply import JSON_TYPE, STREAM_TYPE, Stream, UpstreamError, Whole, stalled
 from proxy.wire import sse
 from proxy.wire.codec import Json, as_object, as_objects, dumps, loads
@@ -78,7 +79,9 @@ class Providers:
 
     async def _load(self) -> ModuleType:
         async with self._loading:
-            self._litellm = self._litellm or await asyncio.to_thread(load_litellm)
+            if not self._litellm:
+                exempt_provider_hosts()
+                self._litellm = await asyncio.to_thread(load_litellm)
         return self._litellm
 
     def _timeout(self) -> object:

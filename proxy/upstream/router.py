@@ -16,7 +16,9 @@ from proxy.upstream.catalogue import Catalogue
 from proxy.upstream.direct import Direct
 from proxy.upstream.echo import echo
 from proxy.upstream.headers import request_headers
+from proxy.upstream.known_steps import KnownSteps
 from proxy.upstream.litellm import Providers
+from proxy.upstream.quirks import Effect, effects_on, with_reasoning_content
 from proxy.upstream.reply import Stream, UpstreamError, Whole
 from proxy.wire.api import Call
 from proxy.wire.codec import Json, dumps
@@ -29,7 +31,6 @@ _NO_SUCH_ROUTE = (404, 405, 501)
 _REFUSAL_STATUSES = (400, 404, 422, 500, 501)
 _ABOUT_TOOLS = re.compile(rb"tool|function", re.IGNORECASE)
 _ABOUT_SIZE = re.compile(rb"context.(?:length|size|window)|too (?:long|large)", re.IGNORECASE)
-_ABOUT_ONE_CALL = re.compile(rb"tool_use_failed|failed to (?:parse|call)|error parsing", re.IGNORECASE)
 
 
 class _Observations:
@@ -55,7 +56,7 @@ class Upstreams:
         self._config = config
         self._clock = clock
         self.providers = Providers(config)
-        self._refuses_tools = _Observations(clock)
+        self.steps = KnownSteps(clock)
         self._lacks_path = _Observations(clock)
         self._serves_path = _Observations(clock)
 
@@ -94,13 +95,13 @@ class Upstreams:
         """Asks each configured upstream for its models and windows. Nothing is billed."""
         return await survey.probe(self._config, self._catalogue)
 
-    def refuses_tools(self, route: Route, call: Call) -> bool:
-        return self._refuses_tools.has(route, call.path) or self._refuses_tools.has(route, _request_kind(call))
-
-    def note_refusal(self, route: Route, call: Call, error: UpstreamError) -> None:
-        """One malformed tool call by the model does not count as a refusal of tools."""
-        if not _ABOUT_ONE_CALL.search(error.reply.body[:2000]):
-            self._refuses_tools.add(route, _request_kind(call))
+    async def quirks(self, route: Route, wire_format: WireFormat, call: Call) -> set[Effect]:
+        """What is known to fail with this request."""
+        as_chat = wire_format is COMPLETIONS or await self.bridges(route, wire_format)
+        effects = effects_on(route, call, chat_completions=as_chat)
+        if not call.instructions and await self._catalogue.has_own_system_prompt(route):
+            effects.add("layers_in_user_message")
+        return effects
 
     async def bridges(self, route: Route, wire_format: WireFormat) -> bool:
         """Whether this format's requests go to the upstream as Chat Completions."""
@@ -140,6 +141,8 @@ class Upstreams:
         return translate_reply(reply, bridge.reply(body, self._clock()))
 
     async def _call(self, route: Route, path: str, body: Json, headers: Mapping[str, str]) -> Whole | Stream:
+        if path == COMPLETIONS.path:
+            body = with_reasoning_content(route, body)
         if route.provider:
             return await self.providers.send(route, body)
         if not route.url:
@@ -148,14 +151,14 @@ class Upstreams:
         return await self.direct.call(route.endpoint(path), headers, data, streamed=bool(body.get("stream")))
 
 
-def _request_kind(call: Call) -> str:
-    """Some models take tools, but not ours beside a built-in one of the client's."""
-    return f"{call.path} with tools" if call.tools else call.path
-
-
 def named_for(route: Route, body: Json) -> Json:
     """The body with the model's name as the upstream knows it."""
     return body if body.get("model", "") == route.model or not route.model else body | {"model": route.model}
+
+
+def is_refusal(error: UpstreamError) -> bool:
+    """Whether the upstream objects to the request's form. Some servers refuse tools under an unusual status."""
+    return error.reply.status in (400, 422) or blames_tools(error)
 
 
 def blames_tools(error: UpstreamError) -> bool:

@@ -12,6 +12,7 @@ from proxy.wire.codec import Json, as_count, as_object, as_objects, as_text
 from proxy.wire.sse import Event
 
 _MOST_TOOLS = 128
+_CLIENT_TOOL_TYPES = ("function", "custom", "namespace")
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +95,20 @@ class Call(ABC):
     @property
     def wants_json(self) -> bool:
         return self.reply_format.get("type") in ("json_object", "json_schema")
+
+    @property
+    def reasoning_effort(self) -> str:
+        return as_text(self.body.get("reasoning_effort") or as_object(self.body.get("reasoning")).get("effort"))
+
+    @property
+    def has_hosted_tools(self) -> bool:
+        """Whether it asks for a tool that the provider runs, such as web search."""
+        if self.body.get("web_search_options") is not None:
+            return True
+        for tool in as_objects(self.tools):
+            if tool.get("type") not in _CLIENT_TOOL_TYPES and "input_schema" not in tool:
+                return True
+        return False
 
     def takes_tools(self, ours: Sequence[Json]) -> bool:
         """False where more tools would change the form of the answer, or be mistaken for the client's."""

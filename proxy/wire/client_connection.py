@@ -13,13 +13,13 @@ class ClientConnection:
     def __init__(self, receive: Receive, send: Send, headers: RawHeaders) -> None:
         self._receive = receive
         self._send = send
-        self._own_headers = headers
+        self.own_headers = headers
         self.started = False
         self.left = False
 
     async def start(self, status: int, headers: RawHeaders) -> None:
         self.started = True
-        await self._send({"type": "http.response.start", "status": status, "headers": headers + self._own_headers})
+        await self._send({"type": "http.response.start", "status": status, "headers": headers + self.own_headers})
 
     async def write(self, data: bytes) -> None:
         if data:

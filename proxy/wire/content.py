@@ -1,6 +1,6 @@
 """Reading and extending a message's content, which all formats write alike."""
 
-from prompt_layers.chat import Item
+from prompt_layers.chat import Item, Prompt
 from prompt_layers.errors import Invalid
 from proxy.wire.codec import Json, as_object, as_text, dumps
 from proxy.wire.markers import Markers
@@ -55,6 +55,19 @@ def with_attachment(message: Json, attachment: str, part_type: str) -> Json:
     if isinstance(content, list):
         return message | {"content": [*content, {"type": part_type, "text": attachment}]}
     return message | {"content": paragraphs(as_text(content), attachment)}
+
+
+def with_layers_in_user_message(messages: list[Json], prompt: Prompt, part_type: str) -> list[Json]:
+    layers = paragraphs(prompt.system, prompt.memory)
+    at = next((at for at, message in enumerate(messages) if message.get("role") == "user"), None)
+    if at is None or not layers:
+        return messages
+    content = messages[at].get("content")
+    if isinstance(content, list):
+        content = [{"type": part_type, "text": layers}, *content]
+    else:
+        content = paragraphs(layers, as_text(content))
+    return [*messages[:at], messages[at] | {"content": content}, *messages[at + 1 :]]
 
 
 def paragraphs(*texts: str) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from proxy.wire.codec import Json, as_count, as_object, as_objects, as_text, dumps
+from proxy.wire.codec import Json, as_count, as_object, as_objects, as_text, dumps, object_in
 
 _GROWING = ("thinking", "text", "summary")
 
@@ -52,8 +52,7 @@ class StreamedMessage:
         name = as_text(function.get("name"))
         arguments = function.get("arguments")
         streamed = self._by_index.get(index)
-        # Some servers give every call the index 0, or none.
-        if streamed is None or (name and id_ and streamed.id and id_ != streamed.id):
+        if streamed is None or _begins_another(streamed, piece):
             streamed = self._by_index[index] = StreamedCall()
             self.calls.append(streamed)
         streamed.id = streamed.id or id_
@@ -75,6 +74,20 @@ class StreamedMessage:
 def arguments_text(arguments: Any) -> str:
     """Some servers send an object where a string of JSON belongs."""
     return arguments if isinstance(arguments, str) else dumps(arguments or {}).decode()
+
+
+def _begins_another(current: StreamedCall, piece: Json) -> bool:
+    """Some servers give every call the index 0, or none. Some send each call whole, without an id."""
+    function = as_object(piece.get("function"))
+    if not function.get("name"):
+        return False
+    if piece.get("id") and current.id:
+        return bool(piece["id"] != current.id)
+    if function["name"] == current.name and not function.get("arguments"):
+        return False
+    if not current.arguments:
+        return piece.get("index") is None and not current.id and function["name"] != current.name
+    return object_in("".join(current.arguments).encode(errors="replace")) is not None
 
 
 def _add_block(blocks: list[Json], block: Json) -> None:

@@ -16,6 +16,7 @@ from prompt_layers.operations.conversations import transcripts
 from prompt_layers.operations.pages import Page
 from prompt_layers.operations.turn import inspecting
 from prompt_layers.routing import ECHO
+from prompt_layers.store.step_downs import recent_step_downs
 from proxy.chat.turn import preview
 from proxy.routes.web.facts import all_facts
 from proxy.routes.web.visit import Visit
@@ -83,6 +84,8 @@ async def _page(
         strata.append(
             Stratum("tools", text, await asyncio.to_thread(context.tokens.count, codec.dumps(tools).decode()))
         )
+    shown_model = past.record.model if past else _model(visit, recent)
+    step_downs = await recent_step_downs(context.store, context.clock())
     return await visit.show(
         "inspector",
         error=error,
@@ -91,6 +94,7 @@ async def _page(
         strata=strata,
         left_out=await _described(visit, explanation.left_out[:_LEFT_OUT_SHOWN] if explanation else ()),
         past=past,
+        step_downs=[each for each in step_downs if each.model == shown_model],
         body=body and json.dumps(body, indent=2, ensure_ascii=False),
         model=_model(visit, recent),
         opening=_OPENING,

@@ -1,11 +1,20 @@
 """Chat Completions replies on their way to the client. What needs no change passes as the bytes that came."""
 
+import secrets
 from collections.abc import Sequence
 
 from proxy.wire import sse
 from proxy.wire.api import Relay, ToolCall, add_usage, tool_name
 from proxy.wire.codec import Json, as_count, as_object, as_objects, as_text, dumps, object_in
 from proxy.wire.deltas import StreamedCall, StreamedMessage, arguments_text
+
+_CALL_ID_CHARS = 9
+"""The only length that Mistral takes."""
+# Servers add fields to a reply that they refuse in a request, such as Groq's `channel`.
+_REPLAYED = (
+    *("role", "content", "reasoning", "reasoning_content", "reasoning_details", "thinking_blocks"),
+    *("extra_content", "provider_specific_fields"),
+)
 
 
 class CompletionsRelay(Relay):
@@ -93,7 +102,8 @@ class CompletionsRelay(Relay):
             call | {"id": id_, "function": {"name": known.name, "arguments": _well_formed(known.arguments)}}
             for call, known, id_ in zip(as_objects(message["tool_calls"]), calls, ids, strict=False)
         ]
-        self.follow_ups.append(message | {"tool_calls": sent})
+        replayed = {name: value for name, value in message.items() if name in _REPLAYED}
+        self.follow_ups.append(replayed | {"tool_calls": sent})
         self.follow_ups += [
             {"role": "tool", "tool_call_id": id_, "content": result} for id_, result in zip(ids, results, strict=True)
         ]
@@ -183,6 +193,7 @@ class CompletionsRelay(Relay):
         streamed.position = self._shown_calls
         self.calls_client = True
         self._shown_calls += 1
+        streamed.id = streamed.id or secrets.token_hex(5)[:_CALL_ID_CHARS]
         call = streamed.whole() | {"index": streamed.position}
         if call["type"] != "function":
             del call["function"]

@@ -6,8 +6,18 @@ from prompt_layers.chat import Prompt
 from prompt_layers.errors import Invalid
 from proxy.wire import api
 from proxy.wire.codec import Json, as_count, as_object
-from proxy.wire.content import joined_text, message_item, paragraphs, split_instructions, with_attachment
+from proxy.wire.content import (
+    joined_text,
+    message_item,
+    paragraphs,
+    split_instructions,
+    with_attachment,
+    with_layers_in_user_message,
+)
 from proxy.wire.markers import Markers
+
+_THINKING_PARTS = ("thinking", "redacted_thinking")
+_SIGNED_THINKING = ("thinking_blocks", "reasoning_details")
 
 
 class Completions(api.Call):
@@ -36,6 +46,10 @@ class Completions(api.Call):
         kept = self._rest[prompt.dropped :]
         if prompt.attachment and (at := self.latest_user_item()) is not None:
             kept[at - prompt.dropped] = with_attachment(self._rest[at], prompt.attachment, "text")
+        for at in range(prompt.thinking_from - prompt.dropped):
+            kept[at] = _without_thinking(kept[at])
+        if prompt.in_user_message:
+            kept = with_layers_in_user_message(kept, prompt, "text")
         body = self.body | {"messages": [*self._system_messages(prompt), *kept, *follow_ups]}
         if tools:
             body["tools"] = [*self.tools, *tools]
@@ -43,7 +57,7 @@ class Completions(api.Call):
 
     def _system_messages(self, prompt: Prompt) -> list[Json]:
         """One message, since many chat templates accept no second system message."""
-        if not (prompt.system or prompt.memory):
+        if prompt.in_user_message or not (prompt.system or prompt.memory):
             return self._leading
         first = self._leading[0] if self._leading else {"role": "system"}
         contents = [prompt.system, *[each.get("content") for each in self._leading], prompt.memory]
@@ -54,3 +68,10 @@ class Completions(api.Call):
         for content in filter(None, contents):
             parts += content if isinstance(content, list) else [{"type": "text", "text": content}]
         return [first | {"content": parts}]
+
+
+def _without_thinking(message: Json) -> Json:
+    kept = {name: value for name, value in message.items() if name not in _SIGNED_THINKING}
+    if isinstance(content := kept.get("content"), list):
+        kept["content"] = [part for part in content if as_object(part).get("type") not in _THINKING_PARTS]
+    return kept

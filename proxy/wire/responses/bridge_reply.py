@@ -7,6 +7,7 @@ from proxy.wire import sse
 from proxy.wire.codec import Json, as_count, as_object, as_objects, as_text, object_in
 from proxy.wire.deltas import StreamedCall, StreamedMessage
 from proxy.wire.responses.bridge_request import CALL_EXTRAS, THOUGHTS, seal
+from proxy.wire.responses.bridge_tools import DeclaredTool, declared_tools
 
 _ECHOED = ("model", "instructions", "temperature", "top_p", "max_output_tokens", "reasoning", "user")
 _CUT_SHORT = {"length": "max_output_tokens", "content_filter": "content_filter"}
@@ -16,7 +17,7 @@ class Bridge:
     """Clients expect one item after another. So tool calls, whose pieces may interleave, come whole at the end."""
 
     def __init__(self, request: Json, now: float) -> None:
-        self._custom = [tool.get("name") for tool in as_objects(request.get("tools")) if tool.get("type") == "custom"]
+        self._tools = {tool.chat_name: tool for tool in declared_tools(request)}
         self._output: list[Json] = []
         self.response: Json = {
             "id": _new_id("resp"),
@@ -99,7 +100,8 @@ class Bridge:
         value = "".join(streamed.arguments) or "{}"
         kind = "function_call"
         field = "arguments"
-        if streamed.name in self._custom:
+        tool = self._tools.get(streamed.name) or DeclaredTool({"name": streamed.name})
+        if tool.definition.get("type") == "custom":
             kind = "custom_tool_call"
             field = "input"
             value = as_text(as_object(object_in(value.encode(errors="replace"))).get("input")) or value
@@ -107,14 +109,16 @@ class Bridge:
             "type": kind,
             "id": _new_id("fc"),
             "call_id": streamed.id or _new_id("call"),
-            "name": streamed.name,
+            "name": tool.name,
             field: "",
         }
+        if tool.namespace:
+            item["namespace"] = tool.namespace
         item |= {name: streamed.extras[name] for name in CALL_EXTRAS if name in streamed.extras}
         yield self._add(item)
         item[field] = value
         yield self._event(f"{kind}_{field}.delta", **self._place(), delta=value)
-        yield self._event(f"{kind}_{field}.done", **self._place(), name=streamed.name, **{field: value})
+        yield self._event(f"{kind}_{field}.done", **self._place(), name=tool.name, **{field: value})
         yield self._done(item)
 
     def _add(self, item: Json) -> bytes:
@@ -166,7 +170,10 @@ def _usage(usage: Json) -> Json:
 
     return {
         "input_tokens": count("prompt_tokens"),
-        "input_tokens_details": {"cached_tokens": count("cached_tokens", "prompt_tokens_details")},
+        "input_tokens_details": {
+            "cached_tokens": count("cached_tokens", "prompt_tokens_details"),
+            "cache_write_tokens": count("cache_write_tokens", "prompt_tokens_details"),
+        },
         "output_tokens": count("completion_tokens"),
         "output_tokens_details": {"reasoning_tokens": count("reasoning_tokens", "completion_tokens_details")},
         "total_tokens": count("total_tokens"),

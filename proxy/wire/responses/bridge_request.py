@@ -6,6 +6,7 @@ import binascii
 from prompt_layers.errors import Invalid
 from proxy.wire.codec import Json, as_object, as_objects, as_text, dumps, object_in
 from proxy.wire.content import INSTRUCTION_ROLES, paragraphs, read_content
+from proxy.wire.responses.bridge_tools import declared_tools, flat_name
 from proxy.wire.responses.request import input_items
 
 THOUGHTS = ("reasoning_content", "reasoning", "thinking_blocks", "reasoning_details")
@@ -27,13 +28,14 @@ def to_chat(body: Json) -> Json:
             raise _unsupported(f"`{name}`")
     chat = {name: value for name, value in body.items() if name not in _NOT_IN_CHAT and value is not None}
     text = as_object(body.get("text"))
-    tools = [_tool(tool) for tool in as_objects(body.get("tools"))]
+    tools = _tools(body)
+    tool_choice = _tool_choice(body.get("tool_choice"))
     if not tools:
         chat.pop("parallel_tool_calls", None)
     translated = {
         "messages": _messages(body),
         "tools": tools,
-        "tool_choice": tools and _tool_choice(body.get("tool_choice")),
+        "tool_choice": tools and tool_choice,
         "max_tokens": body.get("max_output_tokens"),
         "response_format": _reply_format(as_object(text.get("format"))),
         "verbosity": text.get("verbosity"),
@@ -88,7 +90,9 @@ def _messages(body: Json) -> list[Json]:
             messages.append(
                 {"role": "tool", "tool_call_id": item.get("call_id"), "content": _content(item.get("output"))}
             )
-        else:
+        elif kind == "agent_message":
+            messages.append({"role": "user", "content": read_content(item.get("content"))[0]})
+        elif kind not in ("additional_tools", "web_search_call"):
             raise _unsupported(f"an input item of type {str(item.get('type') or 'item_reference')[:50]!r}")
     head = paragraphs(*instructions)
     return [{"role": "system", "content": head}, *messages] if head else messages
@@ -101,7 +105,7 @@ def _call(item: Json) -> Json:
     call = {
         "id": item.get("call_id"),
         "type": "function",
-        "function": {"name": item.get("name"), "arguments": arguments},
+        "function": {"name": _chat_name(item), "arguments": arguments},
     }
     return call | {name: item[name] for name in CALL_EXTRAS if name in item}
 
@@ -129,6 +133,15 @@ def _part(part: Json) -> Json:
     raise _unsupported(f"this part of type {str(kind)[:50]!r}")
 
 
+def _tools(body: Json) -> list[Json]:
+    """Web search is left out and not refused, since Codex offers it to every model."""
+    by_name: dict[str, Json] = {}
+    for tool in declared_tools(body):
+        if not as_text(tool.definition.get("type")).startswith("web_search"):
+            by_name[tool.chat_name] = _tool(tool.definition | {"name": tool.chat_name})
+    return list(by_name.values())
+
+
 def _tool(tool: Json) -> Json:
     if tool.get("type") not in ("function", "custom"):
         raise _unsupported(f"a tool of type {str(tool.get('type'))[:50]!r}")
@@ -141,7 +154,11 @@ def _tool_choice(choice: object) -> object:
         return choice
     if "name" not in choice:
         raise _unsupported("this `tool_choice`")
-    return {"type": "function", "function": {"name": choice["name"]}}
+    return {"type": "function", "function": {"name": _chat_name(choice)}}
+
+
+def _chat_name(item: Json) -> str:
+    return flat_name(as_text(item.get("namespace")), as_text(item.get("name")))
 
 
 def _reply_format(given: Json) -> Json | None:

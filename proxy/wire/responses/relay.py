@@ -7,6 +7,7 @@ from proxy.wire.api import Relay, ToolCall, add_usage, tool_name
 from proxy.wire.codec import Json, as_count, as_object, as_objects, as_text, dumps, object_in
 from proxy.wire.content import paragraphs
 from proxy.wire.deltas import arguments_text
+from proxy.wire.responses.reasoning import Pending, ReasoningGate, without_id
 
 _OPENINGS = ("response.created", "response.queued", "response.in_progress")
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
@@ -37,7 +38,9 @@ class ResponsesRelay(Relay):
         """This round's response, as the upstream last gave it."""
         self._done: list[Json] = []
         self._text_deltas: list[str] = []
-        self._client_indexes: dict[int, int | None] = {}
+        self._client_indexes: dict[int, int] = {}
+        self._gate = ReasoningGate()
+        self._our_indexes: set[int | None] = set()
         self._our_ids: list[object] = []
         self._last: Json = {}
 
@@ -71,7 +74,8 @@ class ResponsesRelay(Relay):
             self.complete = kind in _ENDINGS[:2]
             self.failed = not self.complete
             self.calls_client = bool(self.open_calls())
-            return b""
+            orphaned = self.hidden_calls() and not self.calls_client
+            return self._shown_frames(self._gate.release_orphans() if orphaned else self._gate.release())
         if kind in _OPENINGS:
             return b"" if self.follow_ups else self._frame(data | {"response": self._restored()})
 
@@ -79,21 +83,33 @@ class ResponsesRelay(Relay):
             self._text_deltas.append(as_text(data.get("delta")))
         elif kind == "response.output_item.done":
             self._done.append(as_object(data.get("item")))
-        if (index := as_count(data.get("output_index"))) is not None:
-            if index not in self._client_indexes:
-                ours = self._is_ours(as_object(data.get("item")))
-                self._client_indexes[index] = None if ours else self._shown
-                self._shown += not ours
-            if self._client_indexes[index] is None:
-                return b""
-            if self._client_indexes[index] != index:
-                return self._frame(data | {"output_index": self._client_indexes[index]})
-        elif self._is_ours(item := as_object(data.get("item"))):  # some servers number nothing
+        if self._belongs_to_ours(data):
+            return b""
+        return self._shown_frames(self._gate.admit(data, event.raw) if self.hidden else [(data, event.raw)])
+
+    def _belongs_to_ours(self, data: Json) -> bool:
+        index = as_count(data.get("output_index"))
+        item = as_object(data.get("item"))
+        if self._is_ours(item):
+            self._our_indexes.add(index)
             self._our_ids += [item.get("id"), item.get("call_id")]
-            return b""
-        elif data.get("item_id") and data["item_id"] in self._our_ids:
-            return b""
-        return self._frame(data, event.raw)
+            return True
+        if index is not None:
+            return index in self._our_indexes
+        return bool(data.get("item_id")) and data["item_id"] in self._our_ids  # some servers number nothing
+
+    def _shown_frames(self, events: list[Pending]) -> bytes:
+        frames = []
+        for data, raw in events:
+            index = as_count(data.get("output_index"))
+            if index is not None and index not in self._client_indexes:
+                self._client_indexes[index] = self._shown
+                self._shown += 1
+            if index is None or self._client_indexes[index] == index:
+                frames.append(self._frame(data, raw))
+            else:
+                frames.append(self._frame(data | {"output_index": self._client_indexes[index]}))
+        return b"".join(frames)
 
     def memory_calls(self) -> list[ToolCall]:
         return [] if self.calls_client or self.response.get("status") == "incomplete" else self.hidden_calls()
@@ -113,7 +129,7 @@ class ResponsesRelay(Relay):
         if not self._stored:
             # The upstream cannot look up by id what it did not store.
             output = [item for item in output if item.get("type") != "reasoning" or _is_whole(item)]
-            output = [item if item.get("type") == "reasoning" else _without_id(item) for item in output]
+            output = [item if item.get("type") == "reasoning" else without_id(item) for item in output]
         self.follow_ups += output
         self.follow_ups += [
             {"type": "function_call_output", "call_id": call.id, "output": result}
@@ -182,7 +198,7 @@ class ResponsesRelay(Relay):
 
 
 def is_hidden_call(item: Json, hidden: Collection[str]) -> bool:
-    return item.get("type") == "function_call" and as_text(item.get("name")) in hidden
+    return item.get("type") == "function_call" and as_text(item.get("name")) in hidden and not item.get("namespace")
 
 
 def restored(response: Json, own: Json, hidden: Collection[str]) -> Json:
@@ -191,10 +207,6 @@ def restored(response: Json, own: Json, hidden: Collection[str]) -> Json:
     if hidden and isinstance(tools := response.get("tools"), list):
         response["tools"] = [tool for tool in tools if tool_name(as_object(tool)) not in hidden]
     return response
-
-
-def _without_id(item: Json) -> Json:
-    return {name: value for name, value in item.items() if name != "id"}
 
 
 def _texts(output: Sequence[Json]) -> list[str]:

@@ -7,8 +7,17 @@ from prompt_layers.chat import Item, Prompt
 from prompt_layers.errors import Invalid
 from proxy.wire import api
 from proxy.wire.codec import Json, as_object, as_objects, as_text
-from proxy.wire.content import joined_text, message_item, paragraphs, read_content, split_instructions, with_attachment
+from proxy.wire.content import (
+    joined_text,
+    message_item,
+    paragraphs,
+    read_content,
+    split_instructions,
+    with_attachment,
+    with_layers_in_user_message,
+)
 from proxy.wire.markers import Markers
+from proxy.wire.responses.reasoning import is_orphan, without_reasoning
 
 
 class Responses(api.Call):
@@ -31,25 +40,33 @@ class Responses(api.Call):
 
     def outgoing(self, prompt: Prompt, tools: Sequence[Json], follow_ups: Sequence[Json] = ()) -> Json:
         body = dict(self.body)
-        if prompt.system or prompt.memory:
+        if (prompt.system or prompt.memory) and not prompt.in_user_message:
             body["instructions"] = paragraphs(prompt.system, body.get("instructions") or "", prompt.memory)
         if tools:
             # Unlike Chat Completions, this API takes a function as strict unless told otherwise.
             body["tools"] = [*self.tools, *({"type": "function", "strict": False} | each["function"] for each in tools)]
-        if prompt.dropped or prompt.attachment or follow_ups:
-            kept = self._rest[prompt.dropped :]
-            if prompt.attachment and (at := self.latest_user_item()) is not None:
-                kept[at - prompt.dropped] = with_attachment(self._rest[at], prompt.attachment, "input_text")
+        kept = self._kept_items(prompt)
+        if follow_ups or kept != self._rest:
             body["input"] = [*self._leading, *kept, *follow_ups]
             if isinstance(self.body.get("input"), str) and not follow_ups:
                 body["input"] = kept[0]["content"]
         return body
 
+    def _kept_items(self, prompt: Prompt) -> list[Json]:
+        kept = self._rest[prompt.dropped :]
+        if prompt.attachment and (at := self.latest_user_item()) is not None:
+            kept[at - prompt.dropped] = with_attachment(self._rest[at], prompt.attachment, "input_text")
+        earlier = max(prompt.thinking_from - prompt.dropped, 0)
+        kept[:earlier] = without_reasoning(kept[:earlier])
+        if prompt.in_user_message:
+            kept = with_layers_in_user_message(kept, prompt, "input_text")
+        return [item for item in kept if not is_orphan(item)]
+
     def own_instructions(self, prompt: Prompt) -> tuple[int, int] | None:
         """Where the client's instructions stand in those of `outgoing`."""
         if (theirs := self.body.get("instructions")) is None:
             return None
-        start = len(prompt.system) + 2 if prompt.system else 0
+        start = len(prompt.system) + 2 if prompt.system and not prompt.in_user_message else 0
         return start, start + len(theirs)
 
 

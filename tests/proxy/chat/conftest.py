@@ -14,6 +14,9 @@ models = [
     {{ pattern = "azure/*", model = "azure/*" }},
     {{ pattern = "bedrock/*", model = "bedrock/*" }},
     {{ pattern = "ollama/*", model = "ollama/*" }},
+    {{ pattern = "perplexity/*", model = "perplexity/*" }},
+    {{ pattern = "local/*", upstream = "{origin}/ollama/v1", model = "*" }},
+    {{ pattern = "bridged/*", model = "*", bridge_responses = true }},
 ]
 """
 
@@ -27,6 +30,7 @@ def product(tmp_path_factory, scripted):
         for provider in ("ANTHROPIC", "GEMINI", "AZURE", "OLLAMA"):
             made.env |= {f"{provider}_API_BASE": scripted.origin, f"{provider}_API_KEY": f"key-of-{provider.lower()}"}
         made.env |= {"OTHER_KEY": "key-of-other", "AZURE_API_VERSION": "2024-10-21"}
+        made.env |= {"PERPLEXITY_API_BASE": scripted.origin, "PERPLEXITYAI_API_KEY": "key-of-perplexity"}
         made.env |= {"AWS_BEDROCK_RUNTIME_ENDPOINT": scripted.origin, "AWS_REGION_NAME": "us-east-1"}
         made.env |= {"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "secret", "AWS_EC2_METADATA_DISABLED": "true"}
         yield made.start("--no-worker")

@@ -145,8 +145,8 @@ def test_a_free_text_tool_is_bridged_and_a_hosted_one_is_refused_by_name(user, u
     upstream.play(Say(None, [("patch", {"input": "+ a line"})]))
     (call,) = post(user, model="chat-only", tools=[{"type": "custom", "name": "patch"}]).json()["output"]
     assert (call["type"], call["input"]) == ("custom_tool_call", "+ a line")
-    refused = post(user, model="chat-only", tools=[{"type": "web_search"}])
-    assert refused.status_code == 400 and "web_search" in refused.json()["error"]["message"]
+    refused = post(user, model="chat-only", tools=[{"type": "file_search"}])
+    assert refused.status_code == 400 and "file_search" in refused.json()["error"]["message"]
 
 
 @either_upstream

@@ -6,6 +6,7 @@ import gzip
 import re
 import socket
 import ssl
+import urllib.request
 import zlib
 
 import pytest
@@ -15,8 +16,9 @@ import uvloop
 from prompt_layers.config import Config
 from prompt_layers.errors import BadConfig
 from prompt_layers.routing import Route
-from proxy.upstream.direct import Direct, _proxy_for
+from proxy.upstream.direct import Direct
 from proxy.upstream.headers import request_headers
+from proxy.upstream.network import exempt_provider_hosts, proxy_for
 from proxy.upstream.reply import UpstreamError
 
 OK = b"HTTP/1.1 200 OK\r\n"
@@ -73,7 +75,7 @@ def run(request, monkeypatch):
     for name in ("http_proxy", "https_proxy", "no_proxy", "all_proxy"):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.upper(), raising=False)
-    _proxy_for.cache_clear()
+    proxy_for.cache_clear()
 
     def run(scenario, **settings):
         async def main():
@@ -89,7 +91,7 @@ def run(request, monkeypatch):
         request.param(main())
 
     yield run
-    _proxy_for.cache_clear()
+    proxy_for.cache_clear()
 
 
 @pytest.fixture
@@ -471,8 +473,50 @@ def test_a_proxy_that_refuses_or_is_no_http_proxy_is_named(run, monkeypatch):
     run(scenario)
 
 
+def test_all_proxy_serves_a_scheme_that_has_no_proxy_of_its_own(run, monkeypatch):
+    async def scenario(rig):
+        monkeypatch.setenv("ALL_PROXY", await rig.serve(HELLO))
+        monkeypatch.setenv("HTTPS_PROXY", "http://127.0.0.1:1")
+        assert (await rig.post("http://model.test/v1")).body == b"hello"
+        assert proxy_for("https", "model.test") == "http://127.0.0.1:1"
+
+    run(scenario)
+
+
+@pytest.mark.parametrize(
+    ("entry", "host", "port", "bypassed"),
+    [
+        ("model.test:8443", "model.test", 8443, True),
+        ("model.test:8443", "model.test", None, False),
+        ("model.test:443", "eu.model.test", None, True),
+        ("model.test:443", "othermodel.test", None, False),
+        ("*.model.test", "eu.model.test", None, True),
+        ("http://model.test", "model.test", None, False),
+        ("192.0.2.0/24", "192.0.2.7", 8000, True),
+        ("192.0.2.0/24", "198.51.100.7", 8000, False),
+        ("2001:db8::/32", "2001:db8::7", None, True),
+        ("[2001:db8::7]:8000", "2001:db8::7", 8000, True),
+        ("*", "model.test", None, True),
+        ("[broken:x", "model.test", None, False),
+    ],
+)
+def test_no_proxy_takes_ports_and_ranges(run, monkeypatch, entry, host, port, bypassed):
+    monkeypatch.setenv("ALL_PROXY", "http://127.0.0.1:1")
+    monkeypatch.setenv("NO_PROXY", f"other.test, {entry}")
+    assert (proxy_for("https", host, port) is None) == bypassed
+
+
+def test_litellm_is_told_by_name_of_its_hosts_that_a_range_covers(run, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", "http://127.0.0.1:1")
+    monkeypatch.setenv("no_proxy", "192.0.2.0/24")
+    monkeypatch.setenv("OLLAMA_API_BASE", "http://192.0.2.7:11434")
+    monkeypatch.setenv("AZURE_API_BASE", "https://model.test")
+    exempt_provider_hosts()
+    assert urllib.request.proxy_bypass("192.0.2.7") and not urllib.request.proxy_bypass("model.test")
+
+
 def test_loopback_and_no_proxy_hosts_bypass_the_proxy(run, monkeypatch):
     monkeypatch.setenv("HTTPS_PROXY", "http://127.0.0.1:1")
     monkeypatch.setenv("NO_PROXY", ".inside.test")
-    proxies = [_proxy_for("https", host) for host in ("model.inside.test", "localhost", "model.test")]
+    proxies = [proxy_for("https", host) for host in ("model.inside.test", "localhost", "model.test")]
     assert proxies == [None, None, "http://127.0.0.1:1"]

@@ -8,9 +8,7 @@ from prompt_layers.errors import BadConfig
 from proxy.upstream.litellm import mark_for_cache
 from proxy.upstream.reply import UpstreamError
 from proxy.upstream.router import Upstreams, blames_tools
-from proxy.wire.completions.request import Completions
 from proxy.wire.formats import COMPLETIONS, RESPONSES
-from proxy.wire.markers import load_markers
 from tests.support.product import free_port
 from tests.support.upstream import Say, ScriptedUpstream
 
@@ -59,7 +57,7 @@ async def test_a_local_servers_own_word_beats_the_price_table_and_is_asked_for_o
     upstreams = await start(upstream_url=upstream.url)
     await settled(upstreams, "gpt-4o", 4096)
     assert await upstreams.window("gpt-4o") == 4096 and len(upstream.received) == 3
-    assert await upstreams.bridges(upstreams.route("gpt-4o"), RESPONSES) == ("/v1/models" not in pages)
+    assert await upstreams.bridges(upstreams.route("gpt-4o"), RESPONSES) == ("/props" in pages)
 
 
 async def test_a_restarted_servers_new_window_is_learned(start, upstream):
@@ -77,19 +75,6 @@ async def test_windows_come_from_the_setting_then_the_table_then_the_price_list(
     plain, fixed = await start(**settings), await start(**settings, context_tokens=3000)
     assert [await plain.window(model) for model in ("listed", "gpt-4o", "unheard-of")] == [5000, 128_000, None]
     assert await fixed.window("listed") == 3000
-
-
-async def test_a_refusal_of_tools_is_remembered_for_a_day_and_a_botched_call_is_not(start, upstream):
-    now = [0]
-    upstreams = await start(lambda: now[0], upstream_url=upstream.url)
-    call = Completions({"messages": [{"role": "user"}]}, load_markers())
-    routes = [upstreams.route(model) for model in ("refuses", "botches")]
-    for route, message in zip(routes, ("Tools are off", "Failed to parse tool call"), strict=True):
-        upstreams.note_refusal(route, call, UpstreamError.of(400, "400", message))
-    now[0] = 86_000
-    assert [upstreams.refuses_tools(route, call) for route in routes] == [True, False]
-    now[0] = 87_000
-    assert not upstreams.refuses_tools(routes[0], call)
 
 
 @pytest.mark.parametrize(
