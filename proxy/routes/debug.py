@@ -15,7 +15,7 @@ from proxy.routes.dependencies import After, Asker, Limit, WithContext, WithServ
 
 router = guarded_router("/debug", "Debug")
 
-_CHAT = {"model": "gpt-4o", "messages": [{"role": "user", "content": "What should I cook tonight?"}]}
+_CHAT = {"model": "gpt-5.4-mini", "messages": [{"role": "user", "content": "What should I cook tonight?"}]}
 
 
 class Record(BaseModel):

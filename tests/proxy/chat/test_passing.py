@@ -1,7 +1,7 @@
 def test_the_list_of_models_merges_every_upstream(user, upstream):
     upstream.pages["/other/v1/models"] = {"data": [{"id": "big", "owned_by": "them"}]}
     names = [model["id"] for model in user.request("GET", "/v1/models").json()["data"]]
-    assert names == ["small", "other/big", "chat-only", "test-model", "memstrata-echo"]
+    assert names == ["small", "other/big", "chat-only", "bridged/test-model", "test-model", "memstrata-echo"]
     assert user.request("GET", "/v1/models/other/big").json() == {"id": "other/big", "owned_by": "them"}
     assert user.request("GET", "/v1/models/none").status_code == 404
 

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support import shapes
 from tests.support.chatting import events, offered, reply_text, transcripts
+from tests.support.product import Product
 from tests.support.upstream import Say
 
 REMEMBER = "Remember that I keep bees."
@@ -40,6 +41,10 @@ class Provider:
 
 @pytest.fixture
 def user(user):
+    return with_a_past(user)
+
+
+def with_a_past(user):
     past = [{"role": "user", "content": "Which kayak suits a beginner?"}, {"role": "assistant", "content": "Otter."}]
     user.memory("POST", "/conversations", {"messages": past})
     return user
@@ -250,7 +255,7 @@ def has_no_plain_functions(body):
 def test_codexs_tools_cross_the_bridge_and_their_calls_come_back_by_namespace(user, upstream):
     provider = Provider(upstream, has_no_plain_functions)
     two_responses(user, upstream, "chat-only", [ADDITIONAL_TOOLS], tools=CODEX_TOOLS)
-    shell, spawn, patch, *_ = (tool["function"]["name"] for tool in upstream.last.body["tools"])
+    shell, spawn, *_, patch = (tool["function"]["name"] for tool in upstream.last.body["tools"])
     assert not provider.refusals and (shell, spawn) == ("shell", "agents__spawn")
 
     upstream.play(Say(None, [(spawn, {}), (patch, {"input": "+ a line"})]), Say())
@@ -327,3 +332,14 @@ def test_perplexity_gets_its_key(user, upstream):
     provider = Provider(upstream, lambda body: upstream.last.headers["authorization"] != "Bearer key-of-perplexity")
     two_turns(user, upstream, "perplexity/sonar")
     assert not provider.refusals
+
+
+def test_an_upstream_is_reached_through_all_proxy(tmp_path, upstream):
+    Provider(upstream)
+    with Product(tmp_path, upstream_url="http://model.test:8000/v1") as product:
+        product.env = {name: value for name, value in product.env.items() if not name.lower().endswith("_proxy")}
+        product.env |= {"ALL_PROXY": upstream.origin, "NO_PROXY": "model.test:9000"}
+        user = with_a_past(product.start("--no-worker").user())
+        user.memory("POST", "/facts", {"text": "My cat is called Juniper."})
+        two_turns(user, upstream, "test-model")
+    assert upstream.last.headers["host"] == "model.test:8000"

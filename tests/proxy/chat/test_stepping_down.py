@@ -116,7 +116,7 @@ def test_the_operator_sees_which_model_stepped_down_and_none_of_the_request(user
     reason = f"{model} answered 400 to /v1/chat/completions (reasoning effort), and accepted it without the memory"
     doctor = user.product.run("doctor", "models")
     metrics = user.request("GET", "/metrics").text
-    page = user.request("GET", f"/ui/?app=default&user={user.name}&request={response.headers['x-memory-request']}")
+    page = user.request("GET", f"/?app=default&scope=&user={user.name}&request={response.headers['x-memory-request']}")
     assert doctor.returncode == 0 and reason in doctor.stdout and reason in page.text
     assert f'memstrata_stepped_down{{model="{model}",status="400",step="no_tools"}} 1.0' in metrics
     assert "Zephyrine" not in doctor.stdout + metrics
