@@ -105,7 +105,7 @@ class Rounds:
 
     async def _step_down(self, refused: Json, *, with_tools: bool) -> Json | None:
         """The body of the next step that changes anything. None if the refused one was the client's own."""
-        for step in steps_below(self._memory.step, self._incoming.request.mode):
+        for step in steps_below(self._memory.step, self._incoming.request.mode, self._incoming.call):
             await self._memory.step_down(step)
             body = self._body(with_tools=with_tools)
             if body != refused:

@@ -17,10 +17,14 @@ _STEPS: tuple[Step, ...] = get_args(Step)
 _SMALL_CHARS = 4_096
 
 
-def steps_below(step: Step, mode: Mode) -> list[Step]:
-    """In mode `off` memory has never changed the prompt, so a refusal of the model's reasoning is the client's."""
+def steps_below(step: Step, mode: Mode, call: Call) -> list[Step]:
+    """In mode `off` memory has never changed the prompt, so a refusal of the model's reasoning is the client's.
+
+    A client's housekeeping on the history of a chat is the exception: that chat did have memory.
+    """
     lower = _STEPS[_STEPS.index(step) + 1 :]
-    return [each for each in lower if each != "no_thinking" or mode != "off"]
+    had_memory = mode != "off" or call.implied_mode == "off"
+    return [each for each in lower if each != "no_thinking" or had_memory]
 
 
 def allows_tools(step: Step) -> bool:

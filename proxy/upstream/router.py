@@ -125,10 +125,8 @@ class Upstreams:
         """Raises UpstreamError unless the status is 2xx."""
         headers = request_headers(route, bearer, client_headers)
         path = wire_format.path
-        if not wire_format.bridge:
+        if not wire_format.bridge or route.anthropic:
             return await self._call(route, path, body, headers)
-        if wire_format.bridge.needed:
-            return await self._send_as_routed(route, wire_format, wire_format.bridge, body, headers)
         if await self.bridges(route, wire_format):
             return await self._call_bridged(route, wire_format.bridge, body, headers)
         try:
@@ -144,33 +142,14 @@ class Upstreams:
             self._serves_path.add(route, path)
         return reply
 
-    async def _send_as_routed(
-        self, route: Route, wire_format: WireFormat, bridge: ChatBridge, body: Json, headers: Mapping[str, str]
-    ) -> Whole | Stream:
-        bridged = await self.bridges(route, wire_format)
-
-        async def call(sent: Json) -> Whole | Stream:
-            if not bridged:
-                return await self._call(route, wire_format.path, sent, headers)
-            try:
-                return await self._call_bridged(route, bridge, named_for(route, sent), headers)
-            except UpstreamError as error:
-                # Without `verbatim`, the client gets it in its own format's shape.
-                raise UpstreamError(error.reply, error.cause) from None
-
-        try:
-            return await call(body)
-        except UpstreamError as error:
-            second = error.reply.status == 400 and wire_format.second_try and wire_format.second_try(body)
-            if not second:
-                raise
-        return await call(second)
-
     async def _call_bridged(
         self, route: Route, bridge: ChatBridge, body: Json, headers: Mapping[str, str]
     ) -> Whole | Stream:
-        reply = await self._call(route, COMPLETIONS.path, bridge.request(body), headers)
-        return translate_reply(reply, bridge.reply(body, self._clock()))
+        try:
+            reply = await self._call(route, COMPLETIONS.path, bridge.request(named_for(route, body)), headers)
+            return translate_reply(reply, bridge.reply(body, self._clock()))
+        except UpstreamError as error:
+            raise UpstreamError(error.reply, error.cause, verbatim=error.verbatim and bridge.keeps_errors) from None
 
     async def _call(self, route: Route, path: str, body: Json, headers: Mapping[str, str]) -> Whole | Stream:
         if path == COMPLETIONS.path:

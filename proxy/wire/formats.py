@@ -15,7 +15,6 @@ from proxy.wire.messages import bridge_request, caller, errors, models
 from proxy.wire.messages.bridge_reply import MessagesBridge
 from proxy.wire.messages.relay import MessagesRelay
 from proxy.wire.messages.request import Messages
-from proxy.wire.messages.thinking import request_without_thinking
 from proxy.wire.responses.bridge_reply import Bridge
 from proxy.wire.responses.bridge_request import to_chat
 from proxy.wire.responses.relay import ResponsesRelay
@@ -31,6 +30,8 @@ class ChatBridge:
     """Takes the request's body and the time."""
     needed: Callable[[Route], bool] | None = None
     """Set if the route alone tells. Otherwise each upstream is tried in the format itself."""
+    keeps_errors: bool = True
+    """The format's errors have the shape of those of Chat Completions."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,8 +78,6 @@ class WireFormat:
     model_entry: Callable[[Json], Json] = _unchanged
     model_list: Callable[[list[Json]], Json] = _openai_list
     counting: TokenCounting | None = None
-    second_try: Callable[[Json], Json | None] | None = None
-    """For a refused body, one without the signed parts that earlier additions to the prompt may have made invalid."""
 
 
 def _openai_error(status: int, error: Json) -> Json:
@@ -110,14 +109,15 @@ MESSAGES = WireFormat(
     relay=MessagesRelay,
     error_body=errors.error_body,
     read_key=caller.read_key,
-    bridge=ChatBridge(bridge_request.to_chat, MessagesBridge, needed=lambda route: not route.anthropic),
+    bridge=ChatBridge(
+        bridge_request.to_chat, MessagesBridge, needed=lambda route: not route.anthropic, keeps_errors=False
+    ),
     own_header="anthropic-version",
     find_route=caller.find_route,
     user_fields=caller.user_fields,
     model_entry=models.model_entry,
     model_list=models.model_list,
     counting=TokenCounting(f"{Messages.path}/count_tokens", caller.counts_a_fragment),
-    second_try=request_without_thinking,
 )
 FORMATS = (COMPLETIONS, RESPONSES, MESSAGES)
 

@@ -13,6 +13,7 @@ from proxy.wire.sealed import CALL_EXTRAS, THOUGHTS, unseal
 _BILLING_BLOCK = "x-anthropic-billing-header:"
 """Claude Code's first system block. It differs between chats, and would defeat another provider's cache."""
 _OPENAI_MODEL = re.compile(r"(?:^|/)(?:gpt-|o)\d")
+_TOOLS_ONLY_WITHOUT_REASONING = re.compile(r"(?:^|/)gpt-(?:5\.(?:[6-9]|\d\d)|[6-9])")
 _TOOL_CHOICES = {"any": "required", "none": "none"}
 
 
@@ -39,6 +40,8 @@ def to_chat(body: Json) -> Json:
     if tools := _all_tools(body):
         chat["tools"] = [_tool(tool) for tool in tools]
         chat |= _tool_choice(as_object(body.get("tool_choice")))
+        if _TOOLS_ONLY_WITHOUT_REASONING.search(model):
+            chat["reasoning_effort"] = "none"
     return {name: value for name, value in chat.items() if value is not None}
 
 

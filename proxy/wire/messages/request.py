@@ -7,11 +7,11 @@ from prompt_layers.chat import Item, Prompt
 from prompt_layers.errors import Invalid
 from proxy.wire import api
 from proxy.wire.codec import Json, as_count, as_object
-from proxy.wire.content import joined_text, paragraphs, split_instructions, with_attachment
+from proxy.wire.content import joined_text, paragraphs, split_instructions, with_attachment, with_layers_in_user_message
 from proxy.wire.markers import Markers
 from proxy.wire.messages.blocks import blocks_of, flattened, measure, of_type, reply_text, text_block, texts_of
 from proxy.wire.messages.cache_marks import layers_mark
-from proxy.wire.messages.thinking import upstream_drops_stale_thinking, without_thinking
+from proxy.wire.messages.thinking import upstream_drops_stale_thinking, without_fixed_budget, without_thinking
 
 _MOST_REPLY_TOKENS = 20_000
 """`max_tokens` is required, so agents send the model's maximum. Keeping that much room would cut their history."""
@@ -40,13 +40,13 @@ class Messages(api.Call):
         return not self.body.get("thread") and super().takes_tools(ours)
 
     def outgoing(self, prompt: Prompt, tools: Sequence[Json], follow_ups: Sequence[Json] = ()) -> Json:
-        if not (prompt.system or prompt.memory or prompt.dropped or prompt.attachment or tools or follow_ups):
-            return self.body
-        body = self.body | {"messages": [*self._leading, *self._history(prompt), *follow_ups]}
+        body = self._with_history(prompt, follow_ups)
         if tools:
             body["tools"] = [*self.tools, *map(_tool, tools)]
-        elif follow_ups and not self.tools:
-            body |= _closed_tools(follow_ups)
+        elif follow_ups:
+            body = self._last_round(body, follow_ups)
+        if prompt.in_user_message:
+            return body | {"messages": with_layers_in_user_message(body["messages"], prompt, "text")}
         # Anthropic knows some clients by their first system blocks, so even the operator's prompt follows them.
         added = [text_block(prompt.system)] if prompt.system else []
         if prompt.memory:
@@ -55,19 +55,27 @@ class Messages(api.Call):
             body["system"] = [*blocks_of(body.get("system")), *added]
         return body
 
-    def _history(self, prompt: Prompt) -> list[Json]:
-        latest = self.latest_user_item()
+    def _last_round(self, body: Json, follow_ups: Sequence[Json]) -> Json:
+        """It goes without the memory tools, which all thinking so far is bound to."""
+        messages = without_thinking(body["messages"])
+        if messages != body["messages"]:
+            body = without_fixed_budget(body | {"messages": messages})
+        return body if self.tools else body | _closed_tools(follow_ups)
+
+    def _with_history(self, prompt: Prompt, follow_ups: Sequence[Json]) -> Json:
         messages = list(self._rest)
-        if latest is None:
-            return messages[prompt.dropped :]
-        if prompt.attachment:
+        latest = self.latest_user_item()
+        if prompt.attachment and latest is not None:
             messages[latest] = with_attachment(messages[latest], prompt.attachment, "text")
-        if prompt.dropped:
-            messages[prompt.dropped] = _without_tool_results(messages[prompt.dropped])
-        earlier = messages[prompt.dropped : latest]
-        if not upstream_drops_stale_thinking(self.body):
-            earlier = without_thinking(earlier)
-        return earlier + messages[latest:]
+        kept = messages[prompt.dropped :]
+        if prompt.dropped and kept:
+            kept[0] = _without_tool_results(kept[0])
+        stale = max(prompt.thinking_from - prompt.dropped, 0)
+        if stale < len(kept) and upstream_drops_stale_thinking(self.body):
+            stale = 0
+        body = self.body | {"messages": [*self._leading, *without_thinking(kept[:stale]), *kept[stale:], *follow_ups]}
+        running = self._rest[latest or 0 : prompt.thinking_from]
+        return body if without_thinking(running) == running else without_fixed_budget(body)
 
 
 def reply_format(body: Json) -> Json:

@@ -29,16 +29,12 @@ def upstream_drops_stale_thinking(body: Json) -> bool:
     return binding.get("prefix_mismatch_behavior") == "drop_block"
 
 
-def request_without_thinking(body: Json) -> Json | None:
-    """The request to send if this one is refused. None if it holds no thinking."""
-    messages = without_thinking(body["messages"])
-    if messages == body["messages"]:
-        return None
-    body = body | {"messages": messages}
+def without_fixed_budget(body: Json) -> Json:
+    """For a tool round that has lost its thinking, with which it must begin if thinking has a fixed budget."""
     if as_object(body.get("thinking")).get("type") != "enabled":
         return body
-    # With a fixed budget, a tool round must begin with its thinking. An edit that clears thinking needs it turned on.
-    del body["thinking"]
+    body = {name: value for name, value in body.items() if name != "thinking"}
+    # An edit that clears thinking is refused while thinking is off.
     if management := as_object(body.get("context_management")):
         edits = as_objects(management.get("edits"))
         others = [edit for edit in edits if not as_text(edit.get("type")).startswith("clear_thinking")]

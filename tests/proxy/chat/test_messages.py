@@ -120,11 +120,29 @@ def test_a_running_turn_keeps_its_thinking_unless_that_is_refused(user, upstream
     assert (b'"signature"' in upstream.last.raw) == (not refusals) and b"<user_memory" in upstream.last.raw
 
 
-def test_a_request_without_memory_survives_thinking_that_was_written_with_it(user, upstream):
+def test_a_compaction_survives_thinking_that_was_written_with_memory(user, upstream):
     upstream.script = BindingModel(Say("Hello."), Say("A summary."))
     history = [said("Hi")]
     converse(user, history)
-    assert converse(user.having(mode="off"), [*history, said("Sum up.")]).is_success
+    response = converse(user, [*history, said("CRITICAL: Respond with TEXT ONLY. Do NOT call any tools.")])
+    assert response.headers["x-memory-status"] == "off" and transcripts(user) == [["Hi", "Hello."]]
+
+
+def test_the_last_round_goes_without_the_thinking_that_is_bound_to_the_memory_tools(user, upstream):
+    upstream.script = model = BindingModel(*[Say(None, [SEARCH]) for _ in range(4)], Say("Enough."))
+    converse(user, [said("Hi")])
+    assert model.refusals == 0 and offered(upstream.last.body) == {"weather"}
+
+
+@pytest.mark.parametrize("model", ["anthropic/claude-fussy", "fussy"])
+def test_a_refused_request_steps_down_to_the_layers_in_the_user_message(user, upstream, model):
+    def script(body):
+        in_user_message = body["messages"][0]["role"] == "user" and "system" not in body
+        return Say() if in_user_message and "tools" not in body else Say("No.", status=400)
+
+    upstream.script = script
+    assert ask(user, [said("Hi")], model=model).headers["x-memory-status"] == "on"
+    assert "Juniper" in upstream.last.body["messages"][0]["content"]
 
 
 @either_way

@@ -12,7 +12,6 @@ from proxy.wire.markers import load_markers
 from proxy.wire.messages.bridge_reply import MessagesBridge
 from proxy.wire.messages.bridge_request import to_chat
 from proxy.wire.messages.request import Messages
-from proxy.wire.messages.thinking import request_without_thinking
 from tests.support.messages import said
 
 MARKERS = load_markers()
@@ -123,15 +122,19 @@ def test_a_request_that_gains_nothing_is_unchanged():
 def test_earlier_thinking_stays_if_the_client_has_anthropic_drop_what_is_stale():
     history = [said("Hi"), replied(THOUGHT, "Hello."), said("Why?")]
     thinking = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}
-    assert parse(*history, thinking=thinking).outgoing(Prompt(memory="Layers."), ())["messages"] == history
-    assert parse(*history).outgoing(Prompt(memory="Layers."), ())["messages"][1] == replied("Hello.")
+    prompt = Prompt(memory="Layers.", thinking_from=2)
+    assert parse(*history, thinking=thinking).outgoing(prompt, ())["messages"] == history
+    assert parse(*history).outgoing(prompt, ())["messages"][1] == replied("Hello.")
 
 
 def test_a_fixed_budget_goes_with_the_thinking_that_it_would_demand():
     body = {"messages": [said("Hi"), replied(THOUGHT, CALL), said([RESULT])], "thinking": {"type": "enabled"}}
     body["context_management"] = {"edits": [{"type": "clear_thinking_20251015"}]}
     expected = {"messages": [said("Hi"), replied(CALL), said([RESULT])], "context_management": {"edits": []}}
-    assert request_without_thinking(body) == expected and request_without_thinking(expected) is None
+    assert Messages(body, MARKERS).outgoing(Prompt(thinking_from=3), ()) == expected
+
+    body["messages"] += [replied(THOUGHT, "Done."), said("Why?")]
+    assert Messages(body, MARKERS).outgoing(Prompt(thinking_from=4), ())["thinking"] == body["thinking"]
 
 
 def test_a_cut_leaves_no_result_without_its_call():
@@ -174,6 +177,7 @@ def test_an_agents_request_is_translated():
         "stop": ["END"],
     }
     assert to_chat(body | {"model": "gpt-5-mini"})["max_completion_tokens"] == 9
+    assert to_chat(body | {"model": "gpt-5.6"})["reasoning_effort"] == "none"
 
 
 def test_a_hosted_tool_is_refused_by_name_and_not_dropped():
