@@ -17,8 +17,10 @@ class ReasoningGate:
 
     def admit(self, event: Json, raw: bytes) -> list[Pending]:
         """Takes any event but those of hidden calls, and returns the events that may go to the client now."""
-        self._held.append((event, raw))
         kind = as_text(event.get("type"))
+        if not kind.startswith("response."):  # such as a keep-alive, which says nothing of what follows
+            return [(event, raw)]
+        self._held.append((event, raw))
         is_reasoning = kind.startswith("response.reasoning") or _is_reasoning(as_object(event.get("item")))
         waits = is_reasoning and not kind.endswith(".delta")
         return [] if waits else self.release()

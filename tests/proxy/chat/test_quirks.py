@@ -304,6 +304,7 @@ def test_the_reasoning_behind_a_hidden_call_does_not_come_back_alone(user, upstr
         item = json.loads(frames[2].partition(b"data: ")[2])["item"]
         if say.calls:
             before_calls.add(item["id"])
+        frames.insert(4, shapes.frame({"type": "keepalive"}))
         if has_summary:
             delta = {"type": "response.reasoning_summary_text.delta", "output_index": 0, "delta": "Thinking"}
             frames.insert(3, shapes.frame(delta))
