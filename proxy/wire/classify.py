@@ -7,6 +7,7 @@ from proxy.wire.codec import dumps
 from proxy.wire.headers import Controls
 from proxy.wire.markers import Markers
 from proxy.wire.messages import INSTRUCTION_ROLES
+from proxy.wire.speakers import is_user_speaking, without_heartbeat_replies
 
 
 def chat_request(call: Call, controls: Controls, markers: Markers) -> ChatRequest:
@@ -16,7 +17,7 @@ def chat_request(call: Call, controls: Controls, markers: Markers) -> ChatReques
     return ChatRequest(
         model=call.model,
         instructions=call.instructions,
-        items=call.items,
+        items=without_heartbeat_replies(call.items, markers),
         mode=mode,
         client=controls.client,
         conversation_id=controls.conversation_id,
@@ -31,6 +32,8 @@ def chat_request(call: Call, controls: Controls, markers: Markers) -> ChatReques
 def _mode(call: Call, controls: Controls, markers: Markers) -> Mode:
     if markers.is_housekeeping(call.instructions) or _asks_housekeeping(call, markers):
         return "off"
+    if controls.mode != "off" and not is_user_speaking(call, markers):
+        return "read"
     if controls.mode:
         return controls.mode
     # LangChain and Instructor get structured output by forcing one function.

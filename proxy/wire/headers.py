@@ -21,7 +21,10 @@ _RECALLS: tuple[RecallMode, ...] = ("tools", "inline", "off")
 _CLIENTS_CONVERSATION = ("x-openwebui-chat-id", "thread-id", "session-id", "session_id")
 # Open WebUI's temporary chats, and its channels, where others read the reply.
 _WITHOUT_MEMORY = ("temporary:", "local:", "channel:")
+# Codex names the kind of each sub-agent. What these two write is kept, and must not hold a copy of the layers.
+_HOUSEKEEPING_SUBAGENTS = ("compact", "memory_consolidation")
 _READ = {
+    "x-openai-subagent",
     *("x-memory-mode", "x-memory-recall", "x-memory-conversation", "x-memory-timezone", "x-memory-plan"),
     *("x-openwebui-task", "x-openwebui-user-name", "x-openwebui-user-email", *_CLIENTS_CONVERSATION),
 }
@@ -52,6 +55,8 @@ def read_controls(headers: Mapping[str, str]) -> Controls:
     recall = _one_of("X-Memory-Recall", given.get("x-memory-recall"), _RECALLS)
     if given.get("x-openwebui-task") or (given.get("x-openwebui-chat-id") or "").startswith(_WITHOUT_MEMORY):
         mode = "off"
+    if mode != "off" and (subagent := given.get("x-openai-subagent")):
+        mode = "off" if subagent in _HOUSEKEEPING_SUBAGENTS else "read"
     own = given.get("x-memory-conversation")
     conversation = own or next(filter(None, map(given.get, _CLIENTS_CONVERSATION)), None)
     timezone = given.get("x-memory-timezone")

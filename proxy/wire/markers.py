@@ -46,6 +46,11 @@ class _Span(_Strict):
 
 class _File(_Strict):
     housekeeping: tuple[_Rule, ...] = ()
+    subagent_tasks: tuple[_Phrase, ...] = ()
+    heartbeats: tuple[_Phrase, ...] = ()
+    group_chats: tuple[_Phrase, ...] = ()
+    envelopes: tuple[re.Pattern[str], ...] = ()
+    envelope_ends: tuple[_Phrase, ...] = ()
     role_play: tuple[_Rule, ...] = ()
     personas: tuple[_Rule, ...] = ()
     characters: tuple[_Rule, ...] = ()
@@ -121,7 +126,22 @@ class Markers:
         self._tag_starts = tuple(f"<{tag}" for tag in self._user_tags)
         self._wrappers = [span for file in files for span in file.wrappers]
         self._asides = [span for file in files for span in file.asides]
-        self._untagged = [span.open for span in self._wrappers + self._asides if "<" not in span.open + span.close]
+        self._untagged_wrappers = _untagged(self._wrappers)
+        self._untagged_asides = _untagged(self._asides)
+        self._envelopes = [envelope for file in files for envelope in file.envelopes]
+        self._envelope_ends = [phrase for file in files for phrase in file.envelope_ends]
+        self._subagent_tasks = tuple(start for file in files for start in file.subagent_tasks)
+        self._heartbeats = tuple(start for file in files for start in file.heartbeats)
+        self._group_chats = [phrase for file in files for phrase in file.group_chats]
+
+    def is_subagent_task(self, text: str) -> bool:
+        return self._without_envelopes(text).startswith(self._subagent_tasks)
+
+    def is_heartbeat(self, text: str) -> bool:
+        return self._without_envelopes(text).startswith(self._heartbeats)
+
+    def is_from_group(self, text: str) -> bool:
+        return any(phrase in text for phrase in self._group_chats)
 
     def user_starts_role_play(self, words: str) -> bool:
         return self._is_role_play(words) or self._gives_persona(words)
@@ -139,9 +159,28 @@ class Markers:
 
     def user_words(self, text: str) -> str | None:
         """None if the user had no part in it."""
+        inner = self._without_envelopes(text)
+        if (text and not inner) or inner.startswith(self._subagent_tasks) or inner.startswith(self._heartbeats):
+            return None
+        return self._without_wrappers(inner)
+
+    def _without_envelopes(self, text: str) -> str:
+        """They count only at the start, or a quoted document could pose as one and so shed its wrapper."""
+        start = 0
+        for envelope in self._envelopes:
+            if found := envelope.match(text, start):
+                start = found.end()
+        if not start:
+            return text
+        inner = text[start:]
+        for phrase in self._envelope_ends:
+            inner = inner.partition(phrase)[0]
+        return inner.strip()
+
+    def _without_wrappers(self, text: str) -> str | None:
         if text.startswith(self._result_starts) and self._is_tool_result(text[:1000].partition("\n")[0] + "\n"):
             return self._tagged(text) if text.startswith(self._tool_answers) else None
-        if "<" not in text and not (self._untagged and any(map(text.__contains__, self._untagged))):
+        if "<" not in text and not any(map(text.__contains__, self._untagged_wrappers)):
             return text
         rest = text
         for span in self._wrappers:
@@ -153,7 +192,7 @@ class Markers:
 
     def assistant_words(self, text: str) -> str:
         """The same for a reply and for its copy in a later history, since conversations are known by their hashes."""
-        if "<" not in text and not self._untagged:
+        if "<" not in text and not self._untagged_asides:
             return text
         rest = text
         for span in self._asides:
@@ -171,6 +210,10 @@ class Markers:
             if starts and (end := text.find(f"</{tag}>", min(starts))) >= 0:
                 return text[min(starts) : end].partition(">")[2].strip() or None
         return None
+
+
+def _untagged(spans: Iterable[_Span]) -> list[str]:
+    return [span.open for span in spans if "<" not in span.open + span.close]
 
 
 def _without(text: str, span: _Span) -> str:
