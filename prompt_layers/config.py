@@ -94,6 +94,7 @@ class Config(_Strict):
     markers_file: Path | None = None
 
     api_key: SecretStr | None = None
+    shared_ids: str = ""
     apps: dict[str, AppDefaults] = {}
 
     data_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Field(

@@ -42,6 +42,8 @@ DEBUG_RECORDS = 50
 RESPONSE_IDS = 2_000
 RESPONSE_DAYS = 30
 """How many of a user's responses, and for how long, `previous_response_id` may name."""
+REPLY_IDS = 20_000
+"""How many of the items and containers in those responses a user's request may name."""
 LINK_HOURS = 30 * 24
 """The longest that a link to the web page may work."""
 UPLOAD_BYTES = 4 * 2**30

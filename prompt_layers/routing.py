@@ -164,6 +164,7 @@ def load_litellm() -> ModuleType:
         "telemetry": False,
         "suppress_debug_info": True,
         "turn_off_message_logging": True,
+        "user_url_validation": True,  # a URL in a message is fetched only from a public address, at each redirect too
         "drop_params": True,
         "modify_params": True,  # Anthropic and Bedrock refuse earlier tool calls in a request that has no tools
     }

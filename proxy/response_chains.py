@@ -20,7 +20,8 @@ from prompt_layers.store.responses import Link, get_link, put_link, remove_link
 from prompt_layers.store.timeouts import chat_timeouts
 from proxy.auth.identity import Identity
 from proxy.wire.api import Call, Relay
-from proxy.wire.codec import Json, as_object, as_text, dumps, loads
+from proxy.wire.codec import Json, as_text, dumps, loads
+from proxy.wire.references import conversation_of
 from proxy.wire.responses.relay import ResponsesRelay
 from proxy.wire.responses.request import Responses, input_items
 
@@ -68,7 +69,7 @@ class Chains:
 
     async def resume(self, identity: Identity, body: Json, *, bridged: bool) -> Chain:
         if (previous_id := body.get("previous_response_id")) is None:
-            theirs = as_text(as_object(body.get("conversation")).get("id") or body.get("conversation"))
+            theirs = conversation_of(body)
             return Chain(identity, body, conversation_id=theirs if _is_id(theirs) else None)
         link = await self.find(identity, previous_id)
         chain = Chain(identity, body, previous_id, link.conversation_id, link.position)
@@ -87,7 +88,7 @@ class Chains:
         """Raises NotFound for an id that is not this user's in this scope."""
         if not isinstance(response_id, str) or not _is_id(response_id):
             raise Invalid(f"A response's id must be a string of 1 to {limits.ID_CHARS} printable characters.")
-        owner, scope = _owner_and_scope(identity)
+        owner, scope = owner_and_scope(identity)
         recent = self._recent.get((owner, response_id))
         try:
             link = await get_link(self._context.store.user(owner), response_id)
@@ -109,7 +110,7 @@ class Chains:
         assert isinstance(call, Responses) and isinstance(relay, ResponsesRelay)
         if not _is_id(relay.client_id):
             return
-        owner, scope = _owner_and_scope(chain.identity)
+        owner, scope = owner_and_scope(chain.identity)
         upstream_stored = relay.response.get("store") is not False
         link = Link(
             upstream_id=as_text(relay.response.get("id")) or relay.client_id if upstream_stored else None,
@@ -133,17 +134,17 @@ class Chains:
         self._keep(owner, relay.client_id, replace(recent, stored=True))
 
     async def remove(self, identity: Identity, response_id: str) -> None:
-        owner, _ = _owner_and_scope(identity)
+        owner, _ = owner_and_scope(identity)
         self._drop((owner, response_id))
         await remove_link(self._context.store.user(owner), response_id)
 
     async def _generation(self, identity: Identity) -> str | None:
         with suppress(StoreUnavailable), chat_timeouts():
-            return (await self._context.store.user(_owner_and_scope(identity)[0]).account()).generation
+            return (await self._context.store.user(owner_and_scope(identity)[0]).account()).generation
         return None
 
     async def _history(self, identity: Identity, response_id: str, link: Link, generation: str | None) -> list[Json]:
-        owner, scope = _owner_and_scope(identity)
+        owner, scope = owner_and_scope(identity)
         recent = self._recent.get((owner, response_id))
         if recent and recent.history and self._context.clock() - recent.at < self._seconds:
             # After a deletion only the stored conversation is known to be rid of the thing.
@@ -193,7 +194,7 @@ class Chains:
             self._bytes -= _LINK_BYTES + len(dropped.history)
 
 
-def _owner_and_scope(identity: Identity) -> tuple[Owner, str]:
+def owner_and_scope(identity: Identity) -> tuple[Owner, str]:
     """An app's requests that name no user share the empty name, which no user can have."""
     return (identity.caller.owner, identity.caller.scope) if identity.caller else (Owner(identity.app, ""), "")
 

@@ -12,6 +12,7 @@ from prompt_layers.language.warmup import warm
 from prompt_layers.search.service import SearchService
 from proxy.auth.identity import Gate
 from proxy.metrics import Metrics
+from proxy.owned_ids import OwnedIds
 from proxy.response_chains import Chains
 from proxy.upstream.router import Upstreams
 from proxy.wire.markers import Markers, load_markers
@@ -26,6 +27,7 @@ class Services:
     metrics: Metrics
     markers: Markers
     chains: Chains
+    owned_ids: OwnedIds
 
 
 @contextlib.asynccontextmanager
@@ -36,7 +38,14 @@ async def running(config: Config) -> AsyncIterator[Services]:
         stack.push_async_callback(context.close)
         markers = load_markers(config.markers_file)
         services = Services(
-            context, Gate(context), Upstreams(config), SearchService(context), Metrics(), markers, Chains(context)
+            context,
+            Gate(context),
+            Upstreams(config),
+            SearchService(context),
+            Metrics(),
+            markers,
+            Chains(context),
+            OwnedIds(context),
         )
         try:
             await context.store.ready(chat=True)

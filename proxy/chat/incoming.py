@@ -69,6 +69,7 @@ async def _incoming(
 ) -> Incoming:
     controls = read_controls(headers)
     route = services.upstreams.route(model_of(body))
+    body = await services.owned_ids.checked(identity, body)
     chain = None
     if wire_format.has_response_chains:
         bridged = await services.upstreams.bridges(route, wire_format)

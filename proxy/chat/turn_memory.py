@@ -130,6 +130,8 @@ class TurnMemory:
         if chain := self._incoming.chain:
             with _logging_failure("The response's id was not stored"):
                 await self._services.chains.extend(chain, self._incoming.call, relay, self.prompt, turn)
+            with _logging_failure("The ids of the response's items were not stored"):
+                await self._services.owned_ids.note_reply(chain.identity, relay)
 
     async def _open(self, caller: Caller, *, preview: bool) -> OpenTurn:
         services = self._services

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from prompt_layers.errors import Forbidden, Invalid, NotFound
+from prompt_layers.errors import Forbidden, Invalid, NotFound, StoreUnavailable
 from prompt_layers.routing import Route
 from prompt_layers.store.responses import Link
-from proxy.auth.identity import Identity, authenticate, identify_chat
+from proxy.auth.identity import Identity, authenticate, header, identify_chat
+from proxy.owned_ids import is_admin
 from proxy.services import Services
 from proxy.upstream.headers import request_headers
 from proxy.upstream.reply import JSON_TYPE, Stream, UpstreamError, Whole
@@ -33,9 +35,12 @@ _FOR_THE_ADMIN = (
     "containers",
     "videos",
     "fine_tuning",
+    "audio/voice_consents",
 )
+_GRANTED = re.compile(r"/v1/(?:files|conversations|vector_stores|containers|uploads/[^/]+/complete)")
 _SEGMENT = r"/[\w:@-][\w.:@-]*"
 _PLAIN_PATH = re.compile(f"(?:{_SEGMENT})+", re.ASCII)
+_FORM_FILE_ID = re.compile(rb'; *name="?[^"\r\n]{0,100}file_id')
 _FORM_MODEL = re.compile(rb'; name="model"\r\n(?:[^\r\n]{1,200}\r\n){0,3}\r\n([^\r\n]{0,256})\r\n')
 
 
@@ -73,7 +78,7 @@ class _Endpoint:
         data = await codec.read_bytes(receive)
         is_json = "json" in request.headers.get("content-type", "") or data.startswith(b"{")
         body = await codec.parse_object(data) if data and is_json else {}
-        forwarded = _Forwarded(services, request, await identify_chat(request, body), data, body)
+        forwarded = await _checked(_Forwarded(services, request, await identify_chat(request, body), data, body))
         client = ClientConnection(receive, send, [])
         last = Whole([], b"")
         try:
@@ -87,6 +92,14 @@ class _Endpoint:
             last = error.reply
         if not client.left:
             await client.finish(last.status, last.headers, last.body)
+
+
+async def _checked(forwarded: _Forwarded) -> _Forwarded:
+    """Refuses a request that names what another user has at the upstream."""
+    if not is_admin(forwarded.identity) and not forwarded.body and _FORM_FILE_ID.search(forwarded.data):
+        raise Forbidden("Only the admin key may name a file's id in a form. Send the file itself, or JSON.")
+    body = await forwarded.services.owned_ids.checked(forwarded.identity, forwarded.body)
+    return forwarded if body is forwarded.body else replace(forwarded, body=body, data=dumps(body))
 
 
 def as_it_came(reply: Whole) -> Response:
@@ -127,9 +140,16 @@ async def _by_model(forwarded: _Forwarded) -> Whole | Stream:
 
 
 async def _of_the_account(forwarded: _Forwarded) -> Whole | Stream:
-    if not (caller := forwarded.identity.caller) or caller.authority != "admin":
+    if not is_admin(forwarded.identity):
         raise Forbidden("Only the admin key may use this route, since all users share the upstream's account.")
-    return await _by_model(forwarded)
+    request = forwarded.request
+    reply = await _by_model(forwarded)
+    creates = request.method == "POST" and _GRANTED.fullmatch(request.scope["path"])
+    if not (creates and isinstance(reply, Stream) and header(request.headers, "x-memory-user")):
+        return reply
+    whole = await reply.read_whole()
+    await forwarded.services.owned_ids.grant(forwarded.identity, object_in(whole.body) or {})
+    return whole
 
 
 async def _on_a_chain(forwarded: _Forwarded) -> Whole | Stream:
@@ -155,7 +175,11 @@ async def _on_a_response(forwarded: _Forwarded) -> Whole | Stream:
             return replace(stream, pieces=_own_events(stream, response_id, link))
         reply = await stream.read_whole()
         if value := object_in(reply.body):
-            reply = replace(reply, body=dumps(_own(value, response_id, link)))
+            own = _own(value, response_id, link)
+            reply = replace(reply, body=dumps(own))
+            # A response that ran in the background had no items when it was first answered.
+            with suppress(StoreUnavailable):
+                await services.owned_ids.note_items(forwarded.identity, as_objects(own.get("output")))
     elif deleting:
         reply = Whole([JSON_TYPE], dumps({"id": response_id, "object": "response", "deleted": True}))
     else:
@@ -193,13 +217,13 @@ ROUTES = [
     *((f"/v1/responses/{name}", _Endpoint(_on_a_chain), ["POST"]) for name in ("input_tokens", "compact")),
     *((f"/v1/responses/{tail}", _Endpoint(_on_a_response), _ALL_METHODS) for tail in ("{id}", "{id}/{rest}")),
     *(
-        (f"/v1/{name}{tail}", _Endpoint(_by_model), ["GET", "POST"])
-        for name in _FOR_ANY_KEY
+        (f"/v1/{name}{tail}", _Endpoint(_of_the_account), _ALL_METHODS)
+        for name in _FOR_THE_ADMIN
         for tail in ("", "/{rest:path}")
     ),
     *(
-        (f"/v1/{name}{tail}", _Endpoint(_of_the_account), _ALL_METHODS)
-        for name in _FOR_THE_ADMIN
+        (f"/v1/{name}{tail}", _Endpoint(_by_model), ["GET", "POST"])
+        for name in _FOR_ANY_KEY
         for tail in ("", "/{rest:path}")
     ),
 ]

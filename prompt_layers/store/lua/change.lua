@@ -321,6 +321,7 @@ function steps.erase(erasure)
     'facts', 'insights', 'dismissed', 'synced', 'exchanges', 'buried', 'changed', 'pending', 'scopes',
     'unindexed', 'unmodelled', 'unreviewed',
     'responses', 'response_ages', 'links',
+    'reply_ids', 'granted_ids',
   }) do
     call('UNLINK', user .. name)
   end
