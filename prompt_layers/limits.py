@@ -29,7 +29,8 @@ OFFER_SECONDS = 86_400
 IMPORT_BYTES = 32 * 2**30
 """Of JSON in one import, unpacked."""
 IMPORT_FILES = 200_000
-"""In one archive or folder, images included."""
+"""In one import, images included."""
+IMPORT_ARCHIVES = 200
 IMPORT_EXPANSION = 200
 """How many times its packed size a large file in an archive may be."""
 IMPORT_DEPTH = 100

@@ -21,7 +21,7 @@ Target = Annotated[
 
 
 def import_(file: Export, user: User, app: App = "default", scope: Scope = "", as_json: Json = False) -> None:
-    """Bring in a ChatGPT, Claude, Open WebUI or Memstrata export. Running it again adds only what is missing."""
+    """Bring in a ChatGPT, Claude, DeepSeek, Open WebUI or Memstrata export. A second run adds only what is missing."""
     from workers.importers.report import ImportReport
     from workers.importers.run import import_history
 

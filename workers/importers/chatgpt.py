@@ -4,7 +4,18 @@ import json
 import re
 from collections.abc import Iterator
 
-from workers.importers.fields import Fields, branch, fields_of, id_of, keyword_of, list_of, text_of, time_of, title_of
+from workers.importers.fields import (
+    Fields,
+    branch,
+    fields_of,
+    id_of,
+    is_set,
+    keyword_of,
+    list_of,
+    text_of,
+    time_of,
+    title_of,
+)
 from workers.importers.history import PastConversation, PastMessage, SavedMemory, Skipped, conversation
 
 NAME = "ChatGPT"
@@ -18,11 +29,15 @@ _FORGET = re.compile(r"(?:please )?(?:forget|забыть|забудь)\b(?: tha
 
 
 def recognises(item: Fields) -> bool:
+    """Other products have a `mapping` too, with messages of another shape."""
+    nodes = fields_of(item.get("mapping")).values()
+    if messages := [message for node in nodes if (message := fields_of(fields_of(node).get("message")))]:
+        return any("author" in message for message in messages)
     return "mapping" in item or "current_node" in item
 
 
 def read(item: Fields) -> PastConversation | Skipped:
-    if _is_set(item.get("is_do_not_remember")):
+    if is_set(item.get("is_do_not_remember")):
         return Skipped("marked in ChatGPT as not to be remembered")
     messages: list[PastMessage] = []
     memories: list[SavedMemory] = []
@@ -43,7 +58,15 @@ def read(item: Fields) -> PastConversation | Skipped:
             text = _without_citations(_text(content))
             messages.append(PastMessage(id_of(message.get("id"), node_id), "assistant", text, at))
     given_id = id_of(item.get("conversation_id"), item.get("id"))
-    return conversation(given_id, title_of(item.get("title")), time_of(item.get("create_time")), messages, memories)
+    title = title_of(item.get("title"))
+    return conversation(given_id, title, time_of(item.get("create_time")), messages, memories, _scope(item))
+
+
+def _scope(item: Fields) -> str:
+    """Only a project whose memory is kept apart has one. ChatGPT draws on other projects' chats everywhere."""
+    if not keyword_of(item.get("memory_scope")).startswith("project"):
+        return ""
+    return id_of(item.get("gizmo_id"), item.get("conversation_template_id")) or "project"
 
 
 def _kept_branch(item: Fields) -> Iterator[tuple[str, Fields]]:
@@ -60,16 +83,12 @@ def _is_shown(message: Fields) -> bool:
     """Not hidden context, reasoning, or a call to a tool."""
     metadata = fields_of(message.get("metadata"))
     return (
-        not _is_set(metadata.get("is_visually_hidden_from_conversation"))
-        and not _is_set(metadata.get("is_thinking_preamble_message"))
+        not is_set(metadata.get("is_visually_hidden_from_conversation"))
+        and not is_set(metadata.get("is_thinking_preamble_message"))
         and keyword_of(message.get("recipient")) in ("", "all")
         and keyword_of(message.get("channel")) != "analysis"
         and keyword_of(fields_of(message.get("content")).get("content_type")) in _SPOKEN
     )
-
-
-def _is_set(flag: object) -> bool:
-    return flag == 1 or keyword_of(flag) in ("true", "yes", "1")
 
 
 def _text(content: Fields) -> str:

@@ -31,7 +31,9 @@ def read(item: Fields) -> PastConversation | Skipped:
         for message in _kept_branch(item)
         if (role := _ROLES.get(keyword_of(message.get("sender"))))
     ]
-    return conversation(id_of(item.get("uuid")), title_of(item.get("name")), time_of(item.get("created_at")), messages)
+    project = id_of(item.get("project_uuid"), fields_of(item.get("project")).get("uuid"))
+    created_at = time_of(item.get("created_at"))
+    return conversation(id_of(item.get("uuid")), title_of(item.get("name")), created_at, messages, scope=project or "")
 
 
 def _kept_branch(item: Fields) -> list[Fields]:

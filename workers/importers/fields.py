@@ -29,6 +29,10 @@ def keyword_of(value: object) -> str:
     return fold(text_of(value)[:64]).strip().rstrip(".")
 
 
+def is_set(flag: object) -> bool:
+    return flag == 1 or keyword_of(flag) in ("true", "yes", "1")
+
+
 def id_of(*candidates: object) -> str | None:
     """The first that can serve as one."""
     for candidate in candidates:

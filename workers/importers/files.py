@@ -1,4 +1,4 @@
-"""The JSON files of an export, whether it is a file, a folder or a ZIP archive. Nothing is unpacked to disk."""
+"""The JSON files of an export, whether it is a file, a folder, a ZIP archive or several. Nothing is unpacked."""
 
 import contextlib
 import re
@@ -18,7 +18,10 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Unicode
 """What reading a damaged archive raises, besides OSError."""
 
 _CONVERSATIONS = re.compile(r"conversations(?:-\d+| \(\d+\))?\.json", re.IGNORECASE)
-_INNER_ARCHIVE = re.compile(r"conversations.*\.zip", re.IGNORECASE)
+_MEMORIES = re.compile(r"(?:.*/)?(?:memories|projects)(?:-\d+| \(\d+\)|/[^/]+)?\.json", re.IGNORECASE)
+_CONVERSATIONS_ARCHIVE = re.compile(r"conversations.*\.zip", re.IGNORECASE)
+_MEMORIES_ARCHIVE = re.compile(r"(?:memories|projects)-\d+.*\.zip", re.IGNORECASE)
+_MOST_NESTED_ARCHIVES = 2
 _SMALL = 16 * 2**20
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
@@ -33,6 +36,16 @@ class Part:
     """False for a file that merely lies in the export, and may be something else."""
 
 
+@dataclass(frozen=True, slots=True)
+class _File:
+    """In a folder or an archive."""
+
+    path: PurePosixPath
+    size: int
+    open: Callable[[], IO[bytes]]
+    member: zipfile.ZipInfo | None = None
+
+
 @contextlib.contextmanager
 def open_parts(path: Path, name: str) -> Iterator[list[Part]]:
     with contextlib.ExitStack() as stack:
@@ -40,8 +53,6 @@ def open_parts(path: Path, name: str) -> Iterator[list[Part]]:
             parts = _find(path, name, stack)
         except FileNotFoundError:
             raise Invalid(f"{name}: there is no such file or folder.") from None
-        except (*DAMAGE, ValueError):
-            raise Invalid(f"{name}: the ZIP archive is damaged or cut short. Download it again.") from None
         except OSError as error:
             raise Invalid(f"{name}: cannot be read ({error.strerror or error}).") from None
         if not parts:
@@ -52,14 +63,16 @@ def open_parts(path: Path, name: str) -> Iterator[list[Part]]:
 
 
 def _find(path: Path, name: str, stack: contextlib.ExitStack) -> list[Part]:
+    search = _Search(stack)
     if path.is_dir():
-        return _in_folder(path, name)
+        return search.in_folder(path, name)
     size = path.stat().st_size
     if not path.is_file():
         raise Invalid(f"{name}: is not a file or a folder. Save the export to a file first.")
-    file = stack.enter_context(path.open("rb"))
-    if file.read(2) == b"PK":
-        return _in_archive(stack.enter_context(zipfile.ZipFile(file)), name, stack, inner=False)
+    with path.open("rb") as file:
+        is_archive = file.read(2) == b"PK"
+    if is_archive:
+        return search.in_archive(partial(_open, path), name, depth=1, named_only=False)
     return [Part(name, size, partial(_open, path))]
 
 
@@ -67,46 +80,75 @@ def _open(path: Path) -> IO[bytes]:
     return path.open("rb")
 
 
-def _in_folder(folder: Path, name: str) -> list[Part]:
-    entries = list(islice(folder.rglob("*"), limits.IMPORT_FILES + 1))
-    _check_count(len(entries), name)
-    files = {each.relative_to(folder).as_posix(): each for each in entries if each.is_file()}
-    chosen, required = _choose(list(files))
-    return [
-        Part(f"{name}: {each}", files[each].stat().st_size, partial(_open, files[each]), required) for each in chosen
-    ]
+class _Search:
+    """Keeps the archives open that it has looked into, and counts files and archives over all of them."""
+
+    def __init__(self, stack: contextlib.ExitStack) -> None:
+        self._stack = stack
+        self._files = 0
+        self._archives = 0
+
+    def in_folder(self, folder: Path, name: str) -> list[Part]:
+        entries = list(islice(folder.rglob("*"), limits.IMPORT_FILES + 1))
+        self._count(len(entries), name)
+        files = [
+            _File(PurePosixPath(each.relative_to(folder)), each.stat().st_size, partial(_open, each))
+            for each in entries
+            if each.is_file()
+        ]
+        return self._among(files, name, depth=0, named_only=False)
+
+    def in_archive(self, open_file: Callable[[], IO[bytes]], name: str, *, depth: int, named_only: bool) -> list[Part]:
+        self._archives += 1
+        if self._archives > limits.IMPORT_ARCHIVES:
+            raise TooLarge(f"{name}: is past the limit of {limits.IMPORT_ARCHIVES} archives in one import.")
+        try:
+            archive = self._stack.enter_context(zipfile.ZipFile(self._stack.enter_context(open_file())))
+        except (*DAMAGE, ValueError):
+            raise Invalid(f"{name}: the ZIP archive is damaged or cut short. Download it again.") from None
+        self._count(len(archive.infolist()), name)
+        files = [
+            _File(PurePosixPath(each.filename.replace("\\", "/")), each.file_size, partial(archive.open, each), each)
+            for each in archive.infolist()
+            if not each.filename.endswith("/")
+        ]
+        return self._among(files, name, depth=depth, named_only=named_only)
+
+    def _among(self, files: Sequence[_File], name: str, *, depth: int, named_only: bool) -> list[Part]:
+        """`depth` is the number of archives around them."""
+        documents, archives = _choose(files, named_only=named_only)
+        if depth >= _MOST_NESTED_ARCHIVES:
+            archives = []
+        _check_members([each.member for each in documents + archives if each.member], name)
+        parts = [Part(f"{name}: {each.path}", each.size, each.open, _is_conversations(each)) for each in documents]
+        for each in archives:
+            parts += self.in_archive(each.open, f"{name}: {each.path}", depth=depth + 1, named_only=True)
+        return parts
+
+    def _count(self, files: int, name: str) -> None:
+        self._files += files
+        if self._files > limits.IMPORT_FILES:
+            raise TooLarge(f"{name}: holds more than the limit of {limits.IMPORT_FILES:,} files.")
 
 
-def _in_archive(archive: zipfile.ZipFile, name: str, stack: contextlib.ExitStack, *, inner: bool) -> list[Part]:
-    _check_count(len(archive.infolist()), name)
-    members = {each.filename.replace("\\", "/"): each for each in archive.infolist() if not each.is_dir()}
-    chosen, required = _choose(list(members))
-    archives = [each for each in sorted(members) if _INNER_ARCHIVE.fullmatch(PurePosixPath(each).name)]
-    if archives and not required and not inner:
-        # OpenAI's privacy portal wraps ChatGPT's archive in one of its own.
-        _check_members([members[each] for each in archives], name)
-        opened = (zipfile.ZipFile(stack.enter_context(archive.open(members[each]))) for each in archives)
-        found = [part for each in opened for part in _in_archive(stack.enter_context(each), name, stack, inner=True)]
-        return [part for part in found if part.required]
-    _check_members([members[each] for each in chosen], name)
-    return [
-        Part(f"{name}: {each}", members[each].file_size, partial(archive.open, members[each]), required)
-        for each in chosen
-    ]
+def _choose(files: Sequence[_File], *, named_only: bool) -> tuple[list[_File], list[_File]]:
+    """The JSON files and the archives to read. Where none is named as conversations, all are tried."""
+    visible = [each for each in files if not each.path.name.startswith(".") and "__MACOSX" not in each.path.parts]
+    visible.sort(key=lambda each: each.path)
+    documents = [each for each in visible if each.path.suffix.lower() in (".json", ".jsonl")]
+    archives = [each for each in visible if each.path.suffix.lower() == ".zip"]
+    if named_only or any(map(_is_conversations, visible)):
+        documents = [each for each in documents if _is_conversations(each) or _is_memories(each)]
+        archives = [each for each in archives if _is_conversations(each) or _is_memories(each)]
+    return documents, archives
 
 
-def _choose(names: Sequence[str]) -> tuple[list[str], bool]:
-    """The files to read, and whether they are named as conversations."""
-    paths = [PurePosixPath(each) for each in sorted(names)]
-    plain = [each for each in paths if not each.name.startswith(".") and "__MACOSX" not in each.parts]
-    named = [str(each) for each in plain if _CONVERSATIONS.fullmatch(each.name)]
-    chosen = set(named or [str(each) for each in plain if each.suffix.lower() in (".json", ".jsonl")])
-    return [each for each in sorted(names) if str(PurePosixPath(each)) in chosen], bool(named)
+def _is_conversations(file: _File) -> bool:
+    return bool(_CONVERSATIONS.fullmatch(file.path.name) or _CONVERSATIONS_ARCHIVE.fullmatch(file.path.name))
 
 
-def _check_count(count: int, name: str) -> None:
-    if count > limits.IMPORT_FILES:
-        raise TooLarge(f"{name}: holds more than the limit of {limits.IMPORT_FILES:,} files.")
+def _is_memories(file: _File) -> bool:
+    return bool(_MEMORIES.fullmatch(str(file.path)) or _MEMORIES_ARCHIVE.fullmatch(file.path.name))
 
 
 def _check_members(members: Sequence[zipfile.ZipInfo], name: str) -> None:

@@ -1,12 +1,12 @@
 """What every format is read into."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from prompt_layers import limits
 from prompt_layers.language.masking import mask
-from prompt_layers.records import Role
+from prompt_layers.records import FactKind, Role, Source
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +26,20 @@ class SavedMemory:
     message_id: str | None = None
     """The user's message that led to it."""
     forgets: bool = False
+    scope: str = ""
+    source: Source = "user"
+    kind: FactKind | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class PastMemories:
+    """What the other product kept apart from any conversation."""
+
+    memories: tuple[SavedMemory, ...]
+    documents: int = 0
+    """How many a project had. They are not imported."""
+    project_names: Mapping[str, str] = field(default_factory=dict)
+    """By scope."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +49,8 @@ class PastConversation:
     created_at: float | None
     messages: tuple[PastMessage, ...]
     memories: tuple[SavedMemory, ...] = ()
+    scope: str = ""
+    """The id of the project that it is confined to."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,23 +59,27 @@ class Skipped:
     thing: str = "conversation"
 
 
+EMPTY = Skipped("empty")
+
+
 def conversation(
     given_id: str | None,
     title: str | None,
     created_at: float | None,
     messages: Sequence[PastMessage],
     memories: Sequence[SavedMemory] = (),
+    scope: str = "",
 ) -> PastConversation | Skipped:
     """Fills in what an export left out, the same way on every run."""
     messages = [message for message in messages if message.text[: limits.MESSAGE_CHARS].strip()]
     if not messages:
-        return Skipped("empty")
+        return EMPTY
     if len(messages) > limits.CONVERSATION_MESSAGES:
         return Skipped(f"more than {limits.CONVERSATION_MESSAGES:,} messages")
     created_at = created_at or next((message.created_at for message in messages if message.created_at), None)
     dated = _in_order(messages, created_at)
     memories = [replace(memory, saved_at=memory.saved_at or created_at) for memory in memories]
-    return PastConversation(given_id or _made_up_id(dated), title, created_at, dated, tuple(memories))
+    return PastConversation(given_id or _made_up_id(dated), title, created_at, dated, tuple(memories), scope)
 
 
 def _in_order(messages: Sequence[PastMessage], created_at: float | None) -> tuple[PastMessage, ...]:

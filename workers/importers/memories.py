@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from prompt_layers import limits
 from prompt_layers.caller import Caller
@@ -25,9 +25,8 @@ _MOST = 5 * limits.ACTIVE_FACTS
 
 @dataclass(frozen=True, slots=True)
 class _Pending:
-    text: str
+    fact: NewFact
     at: float
-    origin: Origin
     forgets: bool
 
 
@@ -36,25 +35,28 @@ class Memories:
 
     def __init__(self, tally: Tally) -> None:
         self._tally = tally
-        self._pending: dict[tuple[str, bool], _Pending] = {}
+        self._pending: dict[tuple[str, str, bool], _Pending] = {}
 
-    def note(self, memory: SavedMemory, conversation: Conversation) -> None:
-        origin = Origin(conversation.id, memory.message_id)
-        at = memory.saved_at or conversation.created_at
+    def note(self, memory: SavedMemory, scope: str, conversation: Conversation | None = None) -> None:
+        origin = Origin(conversation.id, memory.message_id) if conversation else Origin()
+        at = memory.saved_at or (conversation.created_at if conversation else 0)
         for text in _pieces(memory.text):
-            known = self._pending.get((text, memory.forgets))
+            known = self._pending.get((scope, text, memory.forgets))
             if known is None and len(self._pending) >= _MOST:
                 self._tally.skip(_THING, f"past the limit of {_MOST:,} in one import")
             elif known is None or known.at < at:
-                self._pending[text, memory.forgets] = _Pending(text, at, origin, memory.forgets)
+                fact = NewFact(text, memory.source, scope, origin, at, memory.kind)
+                self._pending[scope, text, memory.forgets] = _Pending(fact, at, memory.forgets)
 
     async def save(self, context: MemoryContext, caller: Caller, guard: ImportGuard) -> None:
+        for scope in sorted({scope for scope, _, _ in self._pending}):
+            await self._save_scope(context, replace(caller, scope=scope), guard)
+
+    async def _save_scope(self, context: MemoryContext, caller: Caller, guard: ImportGuard) -> None:
         known = set((await read_ledger(context, caller)).facts)
-        for each in await asyncio.to_thread(self._standing):
+        for fact in await asyncio.to_thread(self._standing, caller.scope):
             try:
-                result = await import_fact(
-                    context, guard, NewFact(each.text, "user", caller.scope, each.origin, each.at)
-                )
+                result = await import_fact(context, guard, fact)
             except FactRefused as refusal:
                 reason = str(refusal).removeprefix("Not saved: ").rstrip(".")
                 self._tally.skip(_THING, reason[:1].lower() + reason[1:])
@@ -71,15 +73,16 @@ class Memories:
                 self._tally.facts += 1
             known.add(result.fact.id)
 
-    def _standing(self) -> list[_Pending]:
+    def _standing(self, scope: str) -> list[NewFact]:
         """Oldest first, without those that were forgotten again."""
-        standing: dict[str, _Pending] = {}
-        keys = {text: conflicts.derive_key(text) for text, _ in self._pending}
-        for each in sorted(self._pending.values(), key=lambda each: (each.at, not each.forgets)):
+        pending = [each for each in self._pending.values() if each.fact.scope == scope]
+        standing: dict[str, NewFact] = {}
+        keys = {each.fact.text: conflicts.derive_key(each.fact.text) for each in pending}
+        for each in sorted(pending, key=lambda each: (each.at, not each.forgets)):
             if not each.forgets:
-                standing[each.text] = each
+                standing[each.fact.text] = each.fact
                 continue
-            for fact in _named_by(each.text, [Fact(text, text, key=keys[text]) for text in standing]):
+            for fact in _named_by(each.fact.text, [Fact(text, text, key=keys[text]) for text in standing]):
                 del standing[fact.id]
                 self._tally.skip(_THING, "forgotten in a later conversation")
         return list(standing.values())

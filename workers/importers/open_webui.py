@@ -62,4 +62,13 @@ def _text(message: Fields, role: Role) -> str:
     # Reasoning, tool calls and their results are folded into the reply.
     for opening, closing in _NOT_SPOKEN:
         text = without_blocks(text, opening, closing)
-    return text.strip()
+    return text.strip() or _output_text(message)
+
+
+def _output_text(message: Fields) -> str:
+    """Some releases keep a reply only as the items of the Responses API."""
+    texts: list[str] = []
+    for item in map(fields_of, list_of(message.get("output"))):
+        if keyword_of(item.get("type")) == "message":
+            texts += [text_of(fields_of(part).get("text")).strip() for part in list_of(item.get("content"))]
+    return "\n\n".join(filter(None, texts))

@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from prompt_layers.language.words import label
+
 _PLURALS = {"saved memory": "saved memories", "entry": "entries", "reply": "replies"}
 
 
@@ -19,6 +21,8 @@ class ImportReport:
     """By what it was and why: "conversation: empty"."""
     replaced: int = 0
     """Stored replies that gave way to newer ones."""
+    projects: dict[str, str] = field(default_factory=dict)
+    """The scope of each project, with its name if the export has one."""
 
     def lines(self) -> list[str]:
         came = f"{_count(self.conversations, 'conversation')}, {_count(self.messages, 'message')}"
@@ -29,6 +33,9 @@ class ImportReport:
             lines.append(f"Already here: {_count(self.unchanged, 'conversation')}.")
         if self.replaced:
             lines.append(f"Replaced by a newer reply to the same message: {_count(self.replaced, 'reply')}.")
+        for scope, name in self.projects.items():
+            project = f'The project "{name}"' if name else "A project"
+            lines.append(f"{project} has the scope {scope}.")
         return lines + skipped_lines(self.skipped)
 
 
@@ -48,6 +55,8 @@ class Tally:
     facts: int = 0
     replaced: int = 0
     skipped: Counter[str] = field(default_factory=Counter)
+    project_scopes: set[str] = field(default_factory=set)
+    project_names: dict[str, str] = field(default_factory=dict)
 
     def skip(self, thing: str, reason: str, number: int = 1) -> None:
         self.skipped[f"{thing}: {reason}"] += number
@@ -56,7 +65,10 @@ class Tally:
         created, updated, unchanged = (self.statuses[each] for each in ("created", "updated", "unchanged"))
         source = " and ".join(sorted(self.sources - {""}))
         skipped = dict(self.skipped.most_common())
-        return ImportReport(source, created, updated, unchanged, self.messages, self.facts, skipped, self.replaced)
+        projects = {scope: label(self.project_names.get(scope, "")) for scope in sorted(self.project_scopes)}
+        return ImportReport(
+            source, created, updated, unchanged, self.messages, self.facts, skipped, self.replaced, projects
+        )
 
 
 def _count(number: int, thing: str) -> str:

@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from prompt_layers.caller import Caller
@@ -17,7 +18,7 @@ from prompt_layers.operations.account import restoring
 from prompt_layers.operations.conversations.histories import DELETED, Stored
 from prompt_layers.operations.conversations.posting import Posted, PostedMessage, put_conversation
 from prompt_layers.operations.import_guard import ImportGuard
-from workers.importers.history import PastConversation, Skipped
+from workers.importers.history import PastConversation, PastMemories, Skipped
 from workers.importers.memories import Memories
 from workers.importers.memstrata import OwnConversation, OwnProfile
 from workers.importers.report import ImportReport, Tally
@@ -89,14 +90,29 @@ async def _take(
                 tally.skip(thing, reason, number)
         case OwnConversation(document):
             _count(await restoring.restore_conversation(context, caller, document, guard), tally)
+        case PastMemories() as kept:
+            tally.project_names.update(kept.project_names)
+            if kept.documents:
+                tally.skip("document", "a project's files are not imported", kept.documents)
+            for memory in kept.memories:
+                memories.note(memory, _in_project(caller, memory.scope, tally).scope)
         case PastConversation() as past:
+            caller = _in_project(caller, past.scope, tally)
             messages = [PostedMessage(each.role, each.text, each.id, each.created_at) for each in past.messages]
             stored = await put_conversation(
                 context, caller, Posted(messages, past.id, past.title, past.created_at), guard
             )
             _count(stored, tally)
             for memory in past.memories if stored.status != "deleted" else ():
-                memories.note(memory, stored.conversation)
+                memories.note(memory, caller.scope, stored.conversation)
+
+
+def _in_project(caller: Caller, scope: str, tally: Tally) -> Caller:
+    """A key that is bound to a scope takes everything into that one."""
+    if not scope or caller.confined:
+        return caller
+    tally.project_scopes.add(scope)
+    return replace(caller, scope=scope)
 
 
 def _count(stored: Stored, tally: Tally) -> None:

@@ -5,19 +5,26 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prompt_layers.errors import Invalid
-from workers.importers import chatgpt, claude, memstrata, open_webui
+from workers.importers import chatgpt, claude, claude_memory, deepseek, memstrata, open_webui
 from workers.importers.fields import Fields, fields_of
 from workers.importers.files import Part, open_parts
-from workers.importers.history import PastConversation, Skipped
+from workers.importers.history import EMPTY, PastConversation, PastMemories, Skipped
 from workers.importers.memstrata import OwnConversation, OwnProfile
 from workers.importers.stream import Item, read_items
 
-_FORMATS = (chatgpt, claude, open_webui)
-_EXPECTED = "a ChatGPT, Claude, Open WebUI or Memstrata export"
+_FORMATS = (deepseek, chatgpt, claude, claude_memory, open_webui)
+_EXPECTED = "a ChatGPT, Claude, DeepSeek, Open WebUI or Memstrata export"
+_NOT_READ = {
+    ("data_files",): "only the manifest of Claude's export. Download the ZIPs that it lists, and import their folder",
+    ("header", "products"): "Google's activity log, as for Gemini, which cannot be imported",
+    ("conversation", "responses"): "Grok's export, which cannot be imported",
+    ("conversationId", "endpoint"): "LibreChat's export, which cannot be imported",
+}
+"""What a file is, by the fields of its first entry."""
 _PATIENCE = 100
 """A file that starts with this many other things is not read to its end."""
 
-Content = PastConversation | Skipped | OwnProfile | OwnConversation
+Content = PastConversation | PastMemories | Skipped | OwnProfile | OwnConversation
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,23 +38,27 @@ class Entry:
     """Bytes."""
 
 
-class _Unrecognised(Invalid):
+class _EmptyList(Invalid):
     pass
 
 
 def read_export(path: Path, name: str) -> Generator[Entry, None, None]:
     """Raises `Invalid` or `TooLarge`, whose message starts with `name`."""
     with open_parts(path, name) as parts:
-        total, before, found = sum(part.size for part in parts), 0, False
+        total = sum(part.size for part in parts)
+        before = 0
+        found = False
+        only_empty = True
         for part in parts:
             recognised = False
             try:
                 for content, source, position in _read_part(part):
                     recognised = recognised or content is not None
+                    only_empty = only_empty and not (source and content not in (None, EMPTY))
                     yield Entry(content, source, part.name, min(before + position, total), total)
             except Invalid as error:
                 # One file of a split export may be an empty list, and a folder may hold any other JSON.
-                harmless = isinstance(error, _Unrecognised) or not (part.required or recognised)
+                harmless = isinstance(error, _EmptyList) or not (part.required or recognised)
                 if len(parts) == 1 or not harmless:
                     raise
                 yield Entry(Skipped("with no conversation in it", "file"), "", part.name, before, total)
@@ -55,11 +66,14 @@ def read_export(path: Path, name: str) -> Generator[Entry, None, None]:
             before += part.size
         if not found:
             raise Invalid(f"{name}: none of its {len(parts):,} JSON files is {_EXPECTED}.")
+        if only_empty:
+            raise Invalid(f"{name}: no message in it can be read. It is empty, or only looks like {_EXPECTED}.")
 
 
 def _read_part(part: Part) -> Iterator[tuple[Content | None, str, int]]:
     profile: Fields | None = None
     others = 0
+    first_other: Fields = {}
     recognised = False
     for item in read_items(part):
         fields = fields_of(item.value)
@@ -76,13 +90,23 @@ def _read_part(part: Part) -> Iterator[tuple[Content | None, str, int]]:
         recognised = recognised or bool(source)
         if not source and not item.holds_list:
             others += 1
+            first_other = first_other or fields
             if not recognised and others >= _PATIENCE:
                 break
         yield content, source, item.position
+    if not recognised and not others:
+        raise _EmptyList(f"{part.name}: is JSON, but holds no conversations.")
     if not recognised:
-        raise _Unrecognised(f"{part.name}: is JSON, but {f'not {_EXPECTED}' if others else 'holds no conversations'}.")
+        raise Invalid(f"{part.name}: is {_what_it_is(first_other)}.")
     for _ in range(others):
         yield Skipped("in no known format", "entry"), "", part.size
+
+
+def _what_it_is(entry: Fields) -> str:
+    for names, description in _NOT_READ.items():
+        if all(name in entry for name in names):
+            return description
+    return f"JSON, but not {_EXPECTED}"
 
 
 def _read_item(item: Item, profile: Fields | None) -> tuple[Content | None, str]:

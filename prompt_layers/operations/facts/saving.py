@@ -104,7 +104,11 @@ async def import_fact(context: MemoryContext, guard: ImportGuard, new: NewFact) 
 
     async def attempt() -> Saved | Refuse:
         facts = await read_facts(context, await guard.account())
-        if await guard.user.conversation(conversation_ref(new.scope, new.origin.conversation_id or "")) is None:
+        if not new.origin.conversation_id:
+            # Its time is that of a whole file, which says nothing of whether it was said again since a deletion.
+            if facts.tombstones(new.scope).covers_fact(new.text):
+                raise FactRefused("It was deleted here.")
+        elif await guard.user.conversation(conversation_ref(new.scope, new.origin.conversation_id)) is None:
             raise FactRefused("Its conversation was deleted.")
         result = save_fact(facts, new, replace=True)
         change = guard.user.change(facts.account)

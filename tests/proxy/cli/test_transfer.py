@@ -29,4 +29,7 @@ def test_a_wrong_file_gets_one_line(product, tmp_path):
     write(tmp_path / "odd.json", {"unrelated": 1})
     done = product.run("import", "odd.json", "--user", "anyone")
     assert done.returncode == 1
-    assert done.stderr == "Error: odd.json: is JSON, but not a ChatGPT, Claude, Open WebUI or Memstrata export.\n"
+    assert (
+        done.stderr
+        == "Error: odd.json: is JSON, but not a ChatGPT, Claude, DeepSeek, Open WebUI or Memstrata export.\n"
+    )
