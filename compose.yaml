@@ -1,4 +1,5 @@
-# docker compose up -d, with MEMSTRATA_API_KEY and a provider's key in .env. See docs/operations.md.
+# docker compose up -d, with MEMSTRATA_API_KEY and a provider's key in .env, and a memstrata.toml, which may be
+# empty. See docs/operations.md.
 name: memstrata
 
 x-memstrata: &memstrata
@@ -26,6 +27,13 @@ x-memstrata: &memstrata
     GEMINI_API_KEY:
   volumes:
     - models:/data
+    - type: bind
+      source: ./memstrata.toml
+      target: /home/memstrata/memstrata.toml
+      read_only: true
+      # Or Docker would make a folder of that name where the file is missing.
+      bind:
+        create_host_path: false
   networks: [default, store]
   extra_hosts:
     - host.docker.internal:host-gateway
@@ -74,7 +82,10 @@ services:
   # --profile milvus, with MEMSTRATA_MILVUS_URI=http://milvus:19530
   milvus:
     profiles: [milvus]
-    image: milvusdb/milvus:v2.6.4
+    # Its minor version must be that of pymilvus in constraints.txt.
+    image: milvusdb/milvus:v3.0.5
+    # The image's own user cannot write to a volume that root owns, such as one from Milvus 2.6.
+    user: "0:0"
     command: [milvus, run, standalone]
     environment:
       DEPLOY_MODE: STANDALONE
@@ -102,7 +113,8 @@ services:
     image: ghcr.io/open-webui/open-webui:main
     environment:
       OPENAI_API_BASE_URL: http://proxy:8400/v1
-      OPENAI_API_KEY: ${OPEN_WEBUI_KEY:-${MEMSTRATA_API_KEY:-}}
+      # An app's key, from `memstrata keys create --app open-webui`. Without it the proxy answers 401.
+      OPENAI_API_KEY: ${OPEN_WEBUI_KEY:-}
       ENABLE_FORWARD_USER_INFO_HEADERS: "true"
       # Marks its requests for titles and tags, even if an admin rewords their prompts.
       OPENAI_API_CONFIGS: '{"0": {"headers": {"X-OpenWebUI-Task": "{{TASK}}"}}}'

@@ -56,6 +56,20 @@ async def test_a_redis_that_denies_info_is_accepted_and_works(tmp_path, make_con
         assert await context.store.uids() == []
 
 
+def test_a_redis_user_without_info_gets_memory_and_workers(tmp_path, scripted):
+    limited = ("--user", "limited", "on", ">made-up", "~*", "&*", "+@all", "-@dangerous")
+    with redis_server(tmp_path, *limited) as server:
+        url = server.url.replace("redis://", "redis://limited:made-up@")
+        assert url != server.url
+        with Product(tmp_path, redis_url=url, upstream_url=scripted.url) as product:
+            user = product.start().user()
+            user.chat("Remember that I keep bees.")
+            user.chat("I live in Porto.")
+            wait_for(lambda: len(user.memory("GET", "/facts")["data"]) == 2)
+            assert user.chat("Hi").headers["x-memory-status"] == "on"
+    assert b"I keep bees" in scripted.last.raw and b"Porto" in scripted.last.raw
+
+
 def test_serve_refuses_to_start_with_one_line(server, tmp_path):
     let_evict(server)
     with Product(tmp_path, redis_url=server.url) as product:
