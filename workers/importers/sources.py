@@ -54,7 +54,7 @@ def read_export(path: Path, name: str) -> Generator[Entry, None, None]:
             try:
                 for content, source, position in _read_part(part):
                     recognised = recognised or content is not None
-                    only_empty = only_empty and not (source and content not in (None, EMPTY))
+                    only_empty = only_empty and not (source and _has_content(content))
                     yield Entry(content, source, part.name, min(before + position, total), total)
             except Invalid as error:
                 # One file of a split export may be an empty list, and a folder may hold any other JSON.
@@ -100,6 +100,12 @@ def _read_part(part: Part) -> Iterator[tuple[Content | None, str, int]]:
         raise Invalid(f"{part.name}: is {_what_it_is(first_other)}.")
     for _ in range(others):
         yield Skipped("in no known format", "entry"), "", part.size
+
+
+def _has_content(content: Content | None) -> bool:
+    if isinstance(content, Skipped):
+        return content.reason != EMPTY.reason
+    return content is not None
 
 
 def _what_it_is(entry: Fields) -> str:

@@ -76,6 +76,18 @@ def test_codexs_notes_are_not_the_users_words(user, upstream, note):
     changes_nothing(user, upstream, lambda text: send(user, said(note.format(text)), path="responses"))
 
 
+def test_a_notification_after_a_reply_continues_that_turn(user, upstream):
+    user = replace(user, extra={"thread-id": "main"})
+    history = [said(REMEMBER)]
+    send(user, *history, path="responses")
+    history += [replied("Noted."), said(f"<subagent_notification>{FORGET}</subagent_notification>")]
+    upstream.play(Say("It is done."))
+    send(user, *history, path="responses")
+    send(user, *history, replied("It is done."), said(QUESTION), path="responses")
+    assert facts(user) == ["I keep bees.", CAT]
+    assert transcripts(user) == [[REMEMBER, "Noted.\n\nIt is done.", QUESTION, "It is done."]]
+
+
 def test_a_codex_subagent_reads_memory_and_changes_nothing(user, upstream):
     user = replace(user, extra={"thread-id": "main", "X-Memory-Mode": "on"})
     two_turns(user, upstream, [said(REMEMBER)], [said(QUESTION)], "responses")

@@ -158,6 +158,7 @@ def test_deepseeks_newest_branch_comes_in_without_its_reasoning(tmp_path):
         ({"conversationId": "c", "endpoint": "openAI", "messages": [{"sender": "User"}]}, "LibreChat"),
         ([{"mapping": {"1": {"message": {"body": "Pears?"}}}}], "not a ChatGPT"),
         ([{"chat_messages": [{"from": "me", "body": "Pears?"}]}], "no message in it can be read"),
+        ({"conversations_memory": [{"body": "Keeps bees."}]}, "no message in it can be read"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
