@@ -213,6 +213,7 @@ def load_litellm() -> ModuleType:
         "suppress_debug_info": True,
         "turn_off_message_logging": True,
         "ssl_verify": ssl.get_default_verify_paths().cafile or True,  # the system's authorities, not certifi's
+        "user_url_validation": True,  # a URL in a message is fetched only from a public address, at each redirect too
         "drop_params": True,
         "modify_params": True,  # Anthropic and Bedrock refuse earlier tool calls in a request that has no tools
     }

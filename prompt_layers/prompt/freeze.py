@@ -33,7 +33,8 @@ def tagged(name: str, text: str) -> str:
 def freeze(context: LayerInput, client: Client, budget: int, tokens: Tokens) -> Frozen:
     figures = session_metadata.figures(context.account, context.material.usage, context.now, client.timezone)
     metadata = tagged("session_metadata", session_metadata.render(context.templates, figures, client))
-    has_metadata = tokens.fits(metadata, budget)
+    switches = context.account.switches
+    has_metadata = (switches.saved_memory or switches.chat_history) and tokens.fits(metadata, budget)
     contents = [layer.content(context) for layer in LAYERS]
     texts = [_text(layer.name, content, len(content.entries)) for layer, content in zip(LAYERS, contents, strict=True)]
     left_out = [each for content in contents for each in content.left_out]

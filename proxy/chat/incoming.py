@@ -38,6 +38,7 @@ class Incoming:
     bearer: str | None = field(repr=False)
     began: float
     """When its body had arrived, by `time.perf_counter`."""
+    identity: Identity = field(repr=False)
 
 
 async def read_incoming(services: Services, wire_format: WireFormat, raw: RawHeaders, receive: Receive) -> Incoming:
@@ -69,6 +70,7 @@ async def _incoming(
 ) -> Incoming:
     controls = read_controls(headers)
     route = wire_format.find_route(services.context.config, model_of(body), headers)
+    body = await services.owned_ids.checked(identity, body)
     chain = None
     if wire_format.has_response_chains:
         bridged = await services.upstreams.bridges(route, wire_format)
@@ -79,7 +81,18 @@ async def _incoming(
         call, request = _parse(wire_format, body, chain, controls, services.markers)
     recall = controls.recall or services.context.config.recall
     return Incoming(
-        wire_format, body, call, request, identity.caller, route, recall, chain, headers, identity.bearer, began
+        wire_format,
+        body,
+        call,
+        request,
+        identity.caller,
+        route,
+        recall,
+        chain,
+        headers,
+        identity.bearer,
+        began,
+        identity,
     )
 
 

@@ -167,6 +167,8 @@ class TurnMemory:
         if chain := self._incoming.chain:
             with _logging_failure("The response's id was not stored"):
                 await self._services.chains.extend(chain, self._incoming.call, relay, self.prompt, turn)
+        with _logging_failure("The ids in the reply were not stored"):
+            await self._services.owned_ids.note_reply(self._incoming.identity, relay.upstream_ids())
 
     async def _open(self, caller: Caller, *, preview: bool) -> OpenTurn:
         services = self._services

@@ -41,6 +41,10 @@ class Relay(ABC):
         """The token counts of this round."""
         self.earlier_usage: Json = {}
 
+    def upstream_ids(self) -> set[str]:
+        """Of what the upstream keeps of this reply, which the client may name in a later request."""
+        return set()
+
     @abstractmethod
     def take_whole(self, reply: Json, raw: bytes) -> None: ...
 

@@ -8,6 +8,7 @@ from proxy.wire.codec import Json, as_count, as_object, as_objects, as_text, dum
 from proxy.wire.messages.blocks import of_type, reply_text
 from proxy.wire.messages.errors import error_body
 from proxy.wire.messages.streamed_block import StreamedBlock
+from proxy.wire.references import ids_within
 
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _STOP = sse.frame({"type": "message_stop"}, "message_stop")
@@ -20,6 +21,8 @@ class MessagesRelay(Relay):
         """What the client gets of the finished rounds."""
         self._round_usages: list[Json] = []
         self._next_index = 0
+        self._in_thread = bool(request.get("thread"))
+        self._kept_ids: set[str] = set()
         self._begin_round()
 
     def _begin_round(self) -> None:
@@ -35,6 +38,7 @@ class MessagesRelay(Relay):
 
     def take_whole(self, reply: Json, raw: bytes) -> None:
         self._whole = (reply, raw)
+        self._note_ids(reply)
         self.usage = as_object(reply.get("usage"))
         self.over = True
         self.failed = not isinstance(reply.get("content"), list)
@@ -47,11 +51,13 @@ class MessagesRelay(Relay):
         data = object_in(event.data or b"") or {}
         match data.get("type"):
             case "message_start":
+                self._note_ids(as_object(data.get("message")))
                 self.usage = as_object(as_object(data.get("message")).get("usage"))
                 return b"" if self.follow_ups else event.raw
             case "content_block_start" | "content_block_delta" | "content_block_stop":
                 return self._take_block_event(data, event.raw)
             case "message_delta":
+                self._note_ids(as_object(data.get("delta")))
                 usage = as_object(data.get("usage"))
                 self.usage = self.usage | {name: value for name, value in usage.items() if value is not None}
                 self._last_event = (data, event.raw)
@@ -114,6 +120,14 @@ class MessagesRelay(Relay):
         usage = self._round_usages[0] if self._round_usages else self.usage
         total = sum(as_count(usage.get(name)) or 0 for name in _INPUT_COUNTS)
         return total or None, as_count(usage.get("cache_read_input_tokens"))
+
+    def upstream_ids(self) -> set[str]:
+        return (self._kept_ids | ids_within([*self._earlier_blocks, *self._blocks()])) - {""}
+
+    def _note_ids(self, message: Json) -> None:
+        self._kept_ids.add(as_text(as_object(message.get("container")).get("id")))
+        if self._in_thread:
+            self._kept_ids.add(as_text(message.get("id")))
 
     def _take_block_event(self, data: Json, raw: bytes) -> bytes:
         index = as_count(data.get("index"))

@@ -7,6 +7,7 @@ from proxy.wire.api import Relay, ToolCall, add_usage, tool_name
 from proxy.wire.codec import Json, as_count, as_object, as_objects, as_text, dumps, object_in
 from proxy.wire.content import paragraphs
 from proxy.wire.deltas import arguments_text
+from proxy.wire.references import ids_in_output
 from proxy.wire.responses.reasoning import Pending, ReasoningGate, without_id
 
 _OPENINGS = ("response.created", "response.queued", "response.in_progress")
@@ -154,6 +155,9 @@ class ResponsesRelay(Relay):
 
     def failure(self, error: Json) -> bytes:
         return self._error_frame(error, {})
+
+    def upstream_ids(self) -> set[str]:
+        return ids_in_output(self.visible_output())
 
     def visible_output(self) -> list[Json]:
         """Without our calls and the reasoning that led to them, which the upstream would refuse to take back alone."""

@@ -198,3 +198,8 @@ async def test_a_debug_record_shows_the_layers_and_the_reused_prefix(person):
     assert layers["developer"].tokens > 0 and "preamble" not in await person.raw()
     assert 0.9 < past.prefix_reused < 1
     assert not (await inspecting.list_requests(person.context, person.having(scope="other").caller)).items
+
+
+async def test_nothing_is_added_for_a_user_who_has_switched_memory_off(person):
+    await switches.change_settings(person.context, person.caller, {"saved_memory": False, "chat_history": False})
+    assert (await person.open("Who are you?")).prompt.memory == ""
