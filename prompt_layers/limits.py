@@ -29,7 +29,8 @@ OFFER_SECONDS = 86_400
 IMPORT_BYTES = 32 * 2**30
 """Of JSON in one import, unpacked."""
 IMPORT_FILES = 200_000
-"""In one archive or folder, images included."""
+"""In one import, images included."""
+IMPORT_ARCHIVES = 200
 IMPORT_EXPANSION = 200
 """How many times its packed size a large file in an archive may be."""
 IMPORT_DEPTH = 100
@@ -42,6 +43,8 @@ DEBUG_RECORDS = 50
 RESPONSE_IDS = 2_000
 RESPONSE_DAYS = 30
 """How many of a user's responses, and for how long, `previous_response_id` may name."""
+REPLY_IDS = 20_000
+"""How many of the items and containers in those responses a user's request may name."""
 LINK_HOURS = 30 * 24
 """The longest that a link to the web page may work."""
 UPLOAD_BYTES = 4 * 2**30

@@ -4,6 +4,7 @@ import importlib
 import logging
 import os
 import re
+import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from types import ModuleType
@@ -15,6 +16,7 @@ from prompt_layers.records import KEY_PREFIX
 
 ECHO = "memstrata-echo"
 OPENAI_URL = "https://api.openai.com/v1"
+ANTHROPIC_URL = "https://api.anthropic.com/v1"
 
 _USUAL_KEY = {
     "api.openai.com": "OPENAI_API_KEY",
@@ -22,6 +24,7 @@ _USUAL_KEY = {
     "api.deepseek.com": "DEEPSEEK_API_KEY",
     "api.groq.com": "GROQ_API_KEY",
     "api.mistral.ai": "MISTRAL_API_KEY",
+    "api.perplexity.ai": "PERPLEXITYAI_API_KEY",
     "api.together.xyz": "TOGETHER_API_KEY",
     "api.x.ai": "XAI_API_KEY",
     "generativelanguage.googleapis.com": "GEMINI_API_KEY",
@@ -36,6 +39,11 @@ _CONFIGURED_BY = {
     "ollama_chat": ("OLLAMA_API_BASE",),
     "together_ai": ("TOGETHERAI_API_KEY", "TOGETHER_API_KEY"),
     "vertex_ai": ("VERTEXAI_PROJECT",),
+}
+
+# Providers whose key is not, or not only, in NAME_API_KEY.
+_KEY_VARIABLES = {
+    "perplexity": ("PERPLEXITYAI_API_KEY", "PERPLEXITY_API_KEY"),
 }
 
 # LiteLLM writes the name into URLs, and for some providers takes a URL in its place.
@@ -60,6 +68,8 @@ class Route:
     window: int | None = None
     """As the table of models gives it."""
     bridge_responses: bool = False
+    anthropic: bool = False
+    """`url` is called in Anthropic's own API."""
 
     def endpoint(self, path: str) -> str:
         """A base URL may carry a query, such as Azure's `api-version`."""
@@ -81,9 +91,7 @@ def route_for(config: Config, model: str, environ: Mapping[str, str] = os.enviro
 
 
 def row_route(config: Config, row: ModelRow, name: str, environ: Mapping[str, str] = os.environ) -> Route:
-    key = None
-    if row.key_variable and not (key := environ.get(row.key_variable, "").strip()):
-        raise BadConfig(f"The variable {row.key_variable}, the key of the models {row.pattern!r}, is not set.")
+    key = _row_key(row, environ)
     if row.upstream:
         route = Route(name, url=row.upstream, key=_usual_key(config, row.upstream, environ))
     elif "/" in name and (row.model or not config.upstream_url):
@@ -103,6 +111,45 @@ def default_route(config: Config, model: str, environ: Mapping[str, str] = os.en
     url = config.upstream_url or OPENAI_URL
     key = config.upstream_key.get_secret_value() if config.upstream_key else _usual_key(config, url, environ)
     return Route(model, url=url, key=key, takes_bearer=True)
+
+
+def anthropic_route(config: Config, model: str, environ: Mapping[str, str] = os.environ) -> Route:
+    """For a client of Anthropic's API: a bare name is Anthropic's, and Anthropic is called without LiteLLM."""
+    row = next((row for row in config.models if _match(row.pattern, model) is not None), None)
+    if _left_to_anthropic(config, row, model):
+        name = model
+    elif (route := route_for(config, model, environ)).provider == "anthropic":
+        name = route.model
+    else:
+        return replace(route, anthropic=_host_of(route.url or "") == _host_of(ANTHROPIC_URL))
+    # Not ANTHROPIC_BASE_URL, which usually points at this proxy.
+    base = environ.get("ANTHROPIC_API_BASE", "").strip().rstrip("/").removesuffix("/messages").removesuffix("/v1")
+    return Route(
+        name.removeprefix("anthropic/"),
+        url=f"{base}/v1" if base else ANTHROPIC_URL,
+        key=(_row_key(row, environ) if row else None) or _usual_key(config, ANTHROPIC_URL, environ),
+        window=row.window if row else None,
+        takes_bearer=True,
+        anthropic=True,
+    )
+
+
+def _left_to_anthropic(config: Config, row: ModelRow | None, model: str) -> bool:
+    """No setting sends the model elsewhere."""
+    if config.upstream_url or model == ECHO or (row and (row.upstream or row.model)):
+        return False
+    if "/" in model:
+        return model.startswith("anthropic/") and row is None
+    # A row's key is for the provider whose models it names.
+    return not (row and row.key_variable) or model.startswith("claude")
+
+
+def _row_key(row: ModelRow, environ: Mapping[str, str]) -> str | None:
+    if not row.key_variable:
+        return None
+    if not (key := environ.get(row.key_variable, "").strip()):
+        raise BadConfig(f"The variable {row.key_variable}, the key of the models {row.pattern!r}, is not set.")
+    return key
 
 
 def is_hosted(url: str) -> bool:
@@ -126,14 +173,15 @@ def _provider_route(config: Config, model: str, environ: Mapping[str, str], *, v
     if provider == "ollama":
         provider = "ollama_chat"  # LiteLLM's "ollama" flattens the messages into one text
     stem = provider.upper().replace("-", "_")
-    variables = _CONFIGURED_BY.get(provider, (f"{stem}_API_KEY", f"{stem}_API_BASE"))
+    key_variables = _KEY_VARIABLES.get(provider, (f"{stem}_API_KEY",))
+    variables = _CONFIGURED_BY.get(provider, (*key_variables, f"{stem}_API_BASE"))
     if not vouched and (stem == "MEMSTRATA" or not any(environ.get(each) for each in variables)):
         raise UnknownModel(
             f"The provider of {model[:100]!r} is not configured. Set {variables[0]}, add the model to "
             "memstrata.toml, or set MEMSTRATA_UPSTREAM_URL to a server that knows this name."
         )
     # Left without a key, LiteLLM lends OPENAI_API_KEY to servers that speak OpenAI's protocol.
-    key = None if provider in _CONFIGURED_BY else environ.get(variables[0]) or "none"
+    key = None if provider in _CONFIGURED_BY else next(filter(None, map(environ.get, key_variables)), "none")
     return Route(f"{provider}/{name}", provider=provider, key=key)
 
 
@@ -164,6 +212,8 @@ def load_litellm() -> ModuleType:
         "telemetry": False,
         "suppress_debug_info": True,
         "turn_off_message_logging": True,
+        "ssl_verify": ssl.get_default_verify_paths().cafile or True,  # the system's authorities, not certifi's
+        "user_url_validation": True,  # a URL in a message is fetched only from a public address, at each redirect too
         "drop_params": True,
         "modify_params": True,  # Anthropic and Bedrock refuse earlier tool calls in a request that has no tools
     }

@@ -38,6 +38,7 @@ class Incoming:
     bearer: str | None = field(repr=False)
     began: float
     """When its body had arrived, by `time.perf_counter`."""
+    identity: Identity = field(repr=False)
 
 
 async def read_incoming(services: Services, wire_format: WireFormat, raw: RawHeaders, receive: Receive) -> Incoming:
@@ -48,7 +49,7 @@ async def read_incoming(services: Services, wire_format: WireFormat, raw: RawHea
     began = time.perf_counter()
     body = await codec.parse_object(data)
     access = await services.gate.admit(headers, key)  # the key may have been revoked while the body came
-    identity = identity_of(access, key, headers, body)
+    identity = identity_of(access, key, headers, wire_format.user_fields(body))
     return await _incoming(services, wire_format, identity, headers, body, began, large=len(data) > codec.LARGE)
 
 
@@ -68,7 +69,8 @@ async def _incoming(
     large: bool,
 ) -> Incoming:
     controls = read_controls(headers)
-    route = services.upstreams.route(model_of(body))
+    route = wire_format.find_route(services.context.config, model_of(body), headers)
+    body = await services.owned_ids.checked(identity, body)
     chain = None
     if wire_format.has_response_chains:
         bridged = await services.upstreams.bridges(route, wire_format)
@@ -79,7 +81,18 @@ async def _incoming(
         call, request = _parse(wire_format, body, chain, controls, services.markers)
     recall = controls.recall or services.context.config.recall
     return Incoming(
-        wire_format, body, call, request, identity.caller, route, recall, chain, headers, identity.bearer, began
+        wire_format,
+        body,
+        call,
+        request,
+        identity.caller,
+        route,
+        recall,
+        chain,
+        headers,
+        identity.bearer,
+        began,
+        identity,
     )
 
 

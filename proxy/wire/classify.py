@@ -4,9 +4,10 @@ from prompt_layers.caller import Mode
 from prompt_layers.chat import ChatRequest
 from proxy.wire.api import Call, tool_name
 from proxy.wire.codec import dumps
+from proxy.wire.content import INSTRUCTION_ROLES
 from proxy.wire.headers import Controls
 from proxy.wire.markers import Markers
-from proxy.wire.messages import INSTRUCTION_ROLES
+from proxy.wire.speakers import is_user_speaking, without_heartbeat_replies
 
 
 def chat_request(call: Call, controls: Controls, markers: Markers) -> ChatRequest:
@@ -16,7 +17,7 @@ def chat_request(call: Call, controls: Controls, markers: Markers) -> ChatReques
     return ChatRequest(
         model=call.model,
         instructions=call.instructions,
-        items=call.items,
+        items=without_heartbeat_replies(call.items, markers),
         mode=mode,
         client=controls.client,
         conversation_id=controls.conversation_id,
@@ -29,14 +30,16 @@ def chat_request(call: Call, controls: Controls, markers: Markers) -> ChatReques
 
 
 def _mode(call: Call, controls: Controls, markers: Markers) -> Mode:
-    if markers.is_housekeeping(call.instructions) or _asks_housekeeping(call, markers):
+    if call.implied_mode == "off" or markers.is_housekeeping(call.instructions) or _asks_housekeeping(call, markers):
         return "off"
+    if controls.mode != "off" and not is_user_speaking(call, markers):
+        return "read"
     if controls.mode:
         return controls.mode
     # LangChain and Instructor get structured output by forcing one function.
     choice = call.body.get("tool_choice") or call.body.get("function_call")
     forces_function = isinstance(choice, dict) and tool_name(choice)
-    return "read" if forces_function or call.wants_json else "on"
+    return "read" if forces_function or call.wants_json else call.implied_mode or "on"
 
 
 def _asks_housekeeping(call: Call, markers: Markers) -> bool:
@@ -53,7 +56,8 @@ def _asks_housekeeping(call: Call, markers: Markers) -> bool:
 
 def _is_abridged(call: Call, markers: Markers) -> bool:
     """Whether the client has replaced older turns with a summary."""
-    if any(marker in call.instructions for marker in markers.summaries):
+    opening = call.items[0].text if call.items else ""
+    if any(marker in call.instructions or marker in opening for marker in markers.summaries):
         return True
     notes = [item for item in call.items if item.words is None and item.role != "tool"]
     return any(note.text.startswith(markers.summaries) for note in notes)

@@ -44,8 +44,19 @@ class _Span(_Strict):
     to_last: bool = False
 
 
+class _Block(_Strict):
+    starts: _Phrase
+    ends: str = ""
+    with_next: bool = False
+
+
 class _File(_Strict):
     housekeeping: tuple[_Rule, ...] = ()
+    subagent_tasks: tuple[_Phrase, ...] = ()
+    heartbeats: tuple[_Phrase, ...] = ()
+    group_chats: tuple[_Phrase, ...] = ()
+    envelopes: tuple[re.Pattern[str], ...] = ()
+    envelope_ends: tuple[_Phrase, ...] = ()
     role_play: tuple[_Rule, ...] = ()
     personas: tuple[_Rule, ...] = ()
     characters: tuple[_Rule, ...] = ()
@@ -57,6 +68,8 @@ class _File(_Strict):
     tool_answers: tuple[_Phrase, ...] = ()
     summaries: tuple[_Phrase, ...] = ()
     asides: tuple[_Span, ...] = ()
+    blocks: tuple[_Block, ...] = ()
+    interruptions: tuple[_Phrase, ...] = ()
 
 
 class _Rules:
@@ -121,7 +134,24 @@ class Markers:
         self._tag_starts = tuple(f"<{tag}" for tag in self._user_tags)
         self._wrappers = [span for file in files for span in file.wrappers]
         self._asides = [span for file in files for span in file.asides]
-        self._untagged = [span.open for span in self._wrappers + self._asides if "<" not in span.open + span.close]
+        self._blocks = [block for file in files for block in file.blocks]
+        self._interruptions = tuple(start for file in files for start in file.interruptions)
+        self._untagged_wrappers = _untagged(self._wrappers)
+        self._untagged_asides = _untagged(self._asides)
+        self._envelopes = [envelope for file in files for envelope in file.envelopes]
+        self._envelope_ends = [phrase for file in files for phrase in file.envelope_ends]
+        self._subagent_tasks = tuple(start for file in files for start in file.subagent_tasks)
+        self._heartbeats = tuple(start for file in files for start in file.heartbeats)
+        self._group_chats = [phrase for file in files for phrase in file.group_chats]
+
+    def is_subagent_task(self, text: str) -> bool:
+        return self._without_envelopes(text).startswith(self._subagent_tasks)
+
+    def is_heartbeat(self, text: str) -> bool:
+        return self._without_envelopes(text).startswith(self._heartbeats)
+
+    def is_from_group(self, text: str) -> bool:
+        return any(phrase in text for phrase in self._group_chats)
 
     def user_starts_role_play(self, words: str) -> bool:
         return self._is_role_play(words) or self._gives_persona(words)
@@ -139,9 +169,28 @@ class Markers:
 
     def user_words(self, text: str) -> str | None:
         """None if the user had no part in it."""
+        inner = self._without_envelopes(text)
+        if (text and not inner) or inner.startswith(self._subagent_tasks) or inner.startswith(self._heartbeats):
+            return None
+        return self._without_wrappers(inner)
+
+    def _without_envelopes(self, text: str) -> str:
+        """They count only at the start, or a quoted document could pose as one and so shed its wrapper."""
+        start = 0
+        for envelope in self._envelopes:
+            if found := envelope.match(text, start):
+                start = found.end()
+        if not start:
+            return text
+        inner = text[start:]
+        for phrase in self._envelope_ends:
+            inner = inner.partition(phrase)[0]
+        return inner.strip()
+
+    def _without_wrappers(self, text: str) -> str | None:
         if text.startswith(self._result_starts) and self._is_tool_result(text[:1000].partition("\n")[0] + "\n"):
             return self._tagged(text) if text.startswith(self._tool_answers) else None
-        if "<" not in text and not (self._untagged and any(map(text.__contains__, self._untagged))):
+        if "<" not in text and not any(map(text.__contains__, self._untagged_wrappers)):
             return text
         rest = text
         for span in self._wrappers:
@@ -151,9 +200,30 @@ class Markers:
         opens_with_tag = text.lstrip().startswith(self._tag_starts)
         return (self._tagged(text) if opens_with_tag else None) or text
 
+    def words_in_blocks(self, texts: Sequence[str]) -> str | None:
+        """As `user_words`, for a message whose client keeps its own text in blocks of their own."""
+        kept = []
+        announced = False
+        for text in texts:
+            rule = self._block_rule(text.strip())
+            if not (rule or announced or text.startswith(self._interruptions)):
+                kept.append(text)
+            announced = rule.with_next if rule else False
+        return self.user_words("\n".join(kept)) if kept or not texts else None
+
+    def after_interruption(self, texts: Sequence[str]) -> Sequence[str]:
+        """The blocks that follow the user's stopping of a tool. There are none if no tool was stopped."""
+        for at, text in enumerate(texts):
+            if text.startswith(self._interruptions):
+                return texts[at + 1 :]
+        return ()
+
+    def _block_rule(self, text: str) -> _Block | None:
+        return next((rule for rule in self._blocks if text.startswith(rule.starts) and text.endswith(rule.ends)), None)
+
     def assistant_words(self, text: str) -> str:
         """The same for a reply and for its copy in a later history, since conversations are known by their hashes."""
-        if "<" not in text and not self._untagged:
+        if "<" not in text and not self._untagged_asides:
             return text
         rest = text
         for span in self._asides:
@@ -171,6 +241,10 @@ class Markers:
             if starts and (end := text.find(f"</{tag}>", min(starts))) >= 0:
                 return text[min(starts) : end].partition(">")[2].strip() or None
         return None
+
+
+def _untagged(spans: Iterable[_Span]) -> list[str]:
+    return [span.open for span in spans if "<" not in span.open + span.close]
 
 
 def _without(text: str, span: _Span) -> str:
