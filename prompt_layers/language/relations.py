@@ -15,6 +15,7 @@ Relation = Literal["same", "replaces", "both"]
 
 _SAME = 0.85
 _REPLACES = 0.8
+_MAY_REPLACE = 0.1
 _NUMBER = re.compile(r"\d+")
 
 
@@ -24,6 +25,11 @@ def relate(older: Clause, newer: Clause) -> Relation:
     if chance["replaces"] > _REPLACES:
         return "replaces"
     return "same" if chance["same"] > _SAME else "both"
+
+
+def may_replace(older: Clause, newer: Clause) -> bool:
+    """For a second opinion on a model's claim, which only has to be possible."""
+    return classifier("relation").judge(pair_features(older, newer))["replaces"] > _MAY_REPLACE
 
 
 def adds_detail(text: str, other: str) -> bool:

@@ -17,7 +17,7 @@ from prompt_layers.language import keywords, privacy
 from prompt_layers.language.words import shorten, storable
 from prompt_layers.operations.conversations.search import find
 from prompt_layers.operations.facts import listing
-from prompt_layers.operations.tools import tool_edits
+from prompt_layers.operations.tools import tool_checks, tool_edits
 from prompt_layers.operations.tools.excerpts import exchanges_of, fitted, render_exchanges
 from prompt_layers.operations.turn import commands
 from prompt_layers.operations.turn.open_turn import OpenTurn
@@ -71,9 +71,9 @@ _EDITS = _tool(
     "View or change the facts saved about this user, when they ask you to remember, correct or forget something.",
     ["command"],
     command={"type": "string", "enum": ["view", "add", "replace", "remove"]},
-    text={"type": "string", "description": "The fact, in their words and language"},
+    text={"type": "string", "description": "The fact, as one sentence in the first person"},
     id={"type": "string", "description": "From view"},
-    quote={"type": "string", "description": "For a change: the exact words of their latest message that call for it"},
+    quote={"type": "string", "description": "For a change: their exact words in this chat that call for it"},
 )
 
 
@@ -243,11 +243,11 @@ class _Call:
         quote = asked.quote if turn else ""
 
         if asked.command == "add":
-            if turn:
-                await asyncio.to_thread(tool_edits.check_claim, turn.said, quote, asked.text)
-                if await asyncio.to_thread(tool_edits.was_obeyed, turn.said, quote):
-                    return _DEALT_WITH
-            return commands.tell(context, [await tool_edits.add(context, caller, asked.text, quote, turn)])
+            if turn and quote and await asyncio.to_thread(tool_edits.was_obeyed, turn.said, quote):
+                return _DEALT_WITH
+            sensitive = turn is not None and await tool_checks.check_text(turn, account, asked.text, quote, active)
+            notice = await tool_edits.add(context, caller, asked.text, quote, turn, sensitive=sensitive)
+            return commands.tell(context, [notice])
 
         if turn and turn.offers_to_forget and asked.command == "remove":
             return _DEALT_WITH
@@ -260,12 +260,11 @@ class _Call:
                 return _DEALT_WITH
             raise
         if asked.command == "replace":
-            if turn:
-                await asyncio.to_thread(tool_edits.check_replacement, turn.said, quote, asked.text, old)
-            notice = await tool_edits.reword(context, caller, old, asked.text, quote, turn)
+            sensitive = turn is not None and await tool_checks.check_text(turn, account, asked.text, quote, active, old)
+            notice = await tool_edits.reword(context, caller, old, asked.text, quote, turn, sensitive=sensitive)
         else:
             if turn:
-                await asyncio.to_thread(tool_edits.check_removal, turn.said, quote, old)
+                await tool_checks.check_ending(turn, quote, old)
             notice = await tool_edits.remove(context, caller, old)
         return commands.tell(context, [notice])
 

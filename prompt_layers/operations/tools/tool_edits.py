@@ -1,30 +1,22 @@
-"""The changes that a model may ask for. It only proposes: the user's own words must call for each."""
+"""The changes that a model may ask for. It only proposes: `tool_checks.py` traces each to the user."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from prompt_layers.caller import Caller
 from prompt_layers.context import MemoryContext
-from prompt_layers.errors import FactRefused, Forbidden, Invalid, NotFound
-from prompt_layers.facts import conflicts
+from prompt_layers.errors import FactRefused, Forbidden, NotFound
 from prompt_layers.facts.conflicts import Refuse
 from prompt_layers.facts.drafting import NewFact
-from prompt_layers.language import infer, intent, keywords, privacy, speech
-from prompt_layers.language.rules import language_of, plain
-from prompt_layers.language.search_rules import language
-from prompt_layers.language.words import fold, sentences
+from prompt_layers.language import intent, keywords, privacy
+from prompt_layers.language.words import fold
 from prompt_layers.operations.facts import editing
 from prompt_layers.operations.facts.revising import UserFacts, revise
 from prompt_layers.operations.facts.saving import draft_fact, save_fact
 from prompt_layers.operations.turn import commands
 from prompt_layers.operations.turn.commands import Notice
 from prompt_layers.operations.turn.open_turn import OpenTurn
-from prompt_layers.records import Fact, Origin
-
-_UNSUPPORTED = (
-    "Nothing was changed. quote must be the user's own words, copied from their latest message, and must {}. "
-    "Do not claim otherwise."
-)
+from prompt_layers.records import Fact, Offer, Origin
 
 
 def pick(active: Sequence[Fact], fact_id: str | None, text: str | None) -> Fact:
@@ -37,50 +29,8 @@ def pick(active: Sequence[Fact], fact_id: str | None, text: str | None) -> Fact:
     return found[0]
 
 
-def check_claim(said: str, quote: str, text: str) -> None:
-    if not infer.supports(said, quote, text):
-        raise Invalid(_UNSUPPORTED.format("state what text says, in the same language"))
-
-
-def check_replacement(said: str, quote: str, text: str, old: Fact) -> None:
-    """Or any harmless remark would do to overwrite any fact."""
-    check_claim(said, quote, text)
-    same_key = old.key is not None and old.key == conflicts.derive_key(text)
-    if not (same_key or conflicts.contradicts(text, old.text) or _mentions(quote, old)):
-        raise Invalid(_UNSUPPORTED.format("be about the fact that it replaces"))
-
-
-def check_removal(said: str, quote: str, fact: Fact) -> None:
-    """The whole sentence is judged, since "forget my cats" also stands in "don't forget my cats"."""
-    wanted = _plain(quote)
-    quoted = [each for each in sentences(speech.own_words(said)) if wanted and _overlap(wanted, _plain(each))]
-    if intent.sets_aside(said):
-        raise Invalid("Nothing was changed: the user only sets that aside for this question.")
-    if wanted not in _plain(" ".join(quoted)) or not any(_retracts(each, fact) for each in quoted):
-        raise Invalid(_UNSUPPORTED.format("name this fact and ask to drop it, or say that it no longer holds"))
-
-
-def _retracts(sentence: str, fact: Fact) -> bool:
-    view = plain(sentence)
-    if language_of(view)["answers.wrong"].match(view):
-        return True
-    commands = intent.detect(sentence)
-    if targets := [command.target for command in commands if isinstance(command, intent.Forget)]:
-        return any(_mentions(target, fact) for target in targets)
-    cue = language().retracts.search(fold(sentence))
-    return bool(cue) and not commands and sentence[-1] not in "?？" and _mentions(sentence, fact)
-
-
-def _mentions(text: str, fact: Fact) -> bool:
-    return not keywords.content_terms(text).isdisjoint(keywords.content_terms(fact.text))
-
-
 def _plain(text: str) -> str:
     return " ".join(fold(text).split()).strip(" .!?。\"'")
-
-
-def _overlap(first: str, second: str) -> bool:
-    return bool(second) and (first in second or second in first)
 
 
 def was_obeyed(said: str, quote: str, *, or_forget: bool = False) -> bool:
@@ -89,19 +39,27 @@ def was_obeyed(said: str, quote: str, *, or_forget: bool = False) -> bool:
     return any(_plain(quote) in _plain(command.quote) for command in commands)
 
 
-async def add(context: MemoryContext, caller: Caller, text: str, quote: str, turn: OpenTurn | None) -> Notice:
+async def add(
+    context: MemoryContext, caller: Caller, text: str, quote: str, turn: OpenTurn | None, *, sensitive: bool
+) -> Notice:
     standing = any(
         isinstance(command, intent.Remember) and command.kind == "instruction" for command in intent.detect(text)
     )
     command = intent.Remember(text, "instruction" if standing else "fact", quote or text)
-    notice = await commands.remember(context, caller, command, _origin(caller, turn), _timezone(turn))
+    origin = _origin(caller, turn)
+    if turn and sensitive and not turn.switches.allow_sensitive and not privacy.needs_consent(text):
+        # The word lists would let it through unasked.
+        offer = Offer("remember", text, replace(origin, quote=command.quote), kind=command.kind)
+        notice = Notice("offer_to_save", text, offer=offer)
+    else:
+        notice = await commands.remember(context, caller, command, origin, _timezone(turn))
     if turn and notice.offer:
         turn.add_offer(notice.offer)
     return notice
 
 
 async def reword(
-    context: MemoryContext, caller: Caller, old: Fact, text: str, quote: str, turn: OpenTurn | None
+    context: MemoryContext, caller: Caller, old: Fact, text: str, quote: str, turn: OpenTurn | None, *, sensitive: bool
 ) -> Notice:
     def edit(facts: UserFacts) -> Notice:
         ledger = facts.ledger
@@ -110,7 +68,9 @@ async def reword(
         origin = Origin(key=caller.key_id)
         if facts.account.switches.chat_history:
             origin = replace(_origin(caller, turn), quote=quote or text)
-        new = NewFact(text, "user", caller.scope, origin, kind=current.kind, timezone=_timezone(turn))
+        new = NewFact(
+            text, "user", caller.scope, origin, kind=current.kind, timezone=_timezone(turn), sensitive=sensitive
+        )
         if draft_fact(facts, new).fact.source != "user":
             raise FactRefused(f"Not saved: {privacy.NO_CONSENT}")
         result = save_fact(facts, new, replace=True)
