@@ -89,6 +89,8 @@ class Summary:
     title: str
     snippets: tuple[Snippet, ...] = ()
     by_model: bool = False
+    text: str = ""
+    """A sentence or two by the worker model."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,6 +172,8 @@ class Fact:
     """The classifier took it for sensitive. It was saved while that was allowed, or on request."""
     merged: bool = False
     """The fact that superseded it says the same, so its words are not outdated."""
+    by_model: bool = False
+    """A guess in the worker model's words, which make more sense alone than a clause cut from a message."""
 
     def status(self, now: float) -> FactStatus:
         if self.superseded_by is not None:

@@ -62,6 +62,25 @@ async def run_insights(
     return await manual_runs.run_night(context, owner, force, progress or _unwatched)
 
 
+async def run_refresh(
+    context: MemoryContext, owner: Owner | None, *, reread: bool = False, progress: Progress | None = None
+) -> int:
+    """Does the pending work of one user or of all, in this process.
+
+    Returns how many conversations still wait for the worker model. With `reread` it reads all of them again.
+    """
+    from workers import manual_runs
+
+    return await manual_runs.run_refresh(context, owner, reread, progress or _unwatched)
+
+
+async def reread_cost(context: MemoryContext, owner: Owner | None) -> tuple[int, int]:
+    """How many conversations the worker model would read, and about how many tokens that would take."""
+    from workers import manual_runs
+
+    return await manual_runs.reread_cost(context, owner)
+
+
 async def reindex(context: MemoryContext, progress: Progress | None = None) -> int:
     """Indexes every conversation afresh, in this process. Returns how many there were."""
     from workers import manual_runs

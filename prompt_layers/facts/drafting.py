@@ -29,6 +29,7 @@ class NewFact:
     subject: str | None = None
     sensitive: bool = False
     """The classifier takes it for sensitive, whatever the word lists say."""
+    by_model: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +85,7 @@ def draft(new: NewFact, now: float, *, allow_sensitive: bool) -> Draft:
         consented=new.consented,
         subject=new.subject,
         sensitive=new.sensitive,
+        by_model=new.by_model,
     )
     return Draft(fact, note)
 

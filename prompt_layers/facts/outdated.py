@@ -45,7 +45,7 @@ class Outdated:
             quotes_outdated = any(stem in fold(each.text) and stem not in fold(left) for each, left in snippets)
             title = "" if quotes_outdated else self._current_title(summary.title, conversation)
             kept = tuple(replace(each, text=left) for each, left in snippets if left)
-            summary = Summary(title, kept, summary.by_model)
+            summary = Summary(title, kept, summary.by_model, self._current_text(summary.text, conversation))
         return replace(
             conversation, title=self._current_title(conversation.title, conversation) or None, summary=summary
         )
@@ -68,6 +68,16 @@ class Outdated:
             if came_from_here and past.is_repeated_in(title) and not self._holds_again(past):
                 return title if self._is_current(title) else ""
         return title
+
+    def _current_text(self, text: str, conversation: Conversation) -> str:
+        """A model's summary may tell in any words of a fact that came from its conversation."""
+        if not self._current_title(text, conversation):
+            return ""
+        for past in self._past:
+            came_from_here = any(origin.conversation_id == conversation.id for origin in past.fact.origins)
+            if came_from_here and not self._holds_again(past):
+                return ""
+        return text
 
     def _is_current(self, text: str) -> bool:
         """It states an active fact, as the title "I'm not vegetarian anymore" may."""

@@ -22,10 +22,19 @@ def settle_contradiction(ledger: Ledger, older: Fact, newer: Fact, *, keep_state
         ledger.supersede(newer, older)
 
 
+def settle_ending(ledger: Ledger, fact: Fact, said_at: float, *, keep_stated: bool) -> None:
+    """For a remark that ends a fact and puts nothing in its place. It cannot end what was said after it."""
+    is_protected = fact.source == "system" or (keep_stated and fact.source == "user")
+    if not is_protected and fact.confirmed_at <= said_at:
+        ledger.retire(fact)
+
+
 def keeps_wording(first: Fact, second: Fact) -> tuple[Fact, Fact]:
     """Of two that say the same: the one that stays, and the one that is merged into it."""
-
-    def worth(fact: Fact) -> tuple[int, int, float]:
-        return RANK[fact.source], len(content_terms(fact.text)), -fact.created_at
-
     return (first, second) if worth(first) >= worth(second) else (second, first)
+
+
+def worth(fact: Fact) -> tuple[int, bool, int, float]:
+    """Of its wording. Among guesses the worker model's is best, and then the fuller one."""
+    is_worded_by_model = fact.source == "inferred" and fact.by_model
+    return RANK[fact.source], is_worded_by_model, len(content_terms(fact.text)), -fact.created_at

@@ -87,6 +87,8 @@ def _sweep_heading(
     if said or snippets != summary.snippets or goes(summary.title, made_of_it=bool(cited)):
         # A model's words may paraphrase any message that it read; but of archived turns they are all there is.
         summary = Summary("", () if summary.by_model and not conversation.archived else snippets)
+    elif summary.text and (lost or cited or goes(summary.text, made_of_it=True)):
+        summary = replace(summary, text="")
     return title, summary
 
 

@@ -1,4 +1,4 @@
-"""The latest other conversations: date, title, and snippets of the user's messages only."""
+"""The latest other conversations: date, title, and the worker model's summary or snippets of the user's words."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -16,6 +16,11 @@ class Entry:
     updated_at: float
     title: str
     snippets: tuple[str, ...]
+    summary: str = ""
+
+    @property
+    def has_heading(self) -> bool:
+        return bool(self.title or self.summary)
 
 
 def entry(conversation: Conversation, outdated: Outdated, hidden: Callable[[str], bool] = lambda text: False) -> Entry:
@@ -27,13 +32,14 @@ def entry(conversation: Conversation, outdated: Outdated, hidden: Callable[[str]
     title, stem = summary.title, fold(summary.title).rstrip("….?!")
     if any(stem in fold(text) for text in snippets[:1]) or title in snippets or hidden(title):
         title = ""
-    return Entry(conversation.id, at, title, snippets)
+    text = "" if not summary.text or hidden(summary.text) else summary.text
+    return Entry(conversation.id, at, title, snippets, text)
 
 
 def content(context: LayerInput) -> Content:
     conversations = context.material.conversations if context.account.switches.chat_history else ()
     entries = [entry(each, context.outdated, context.too_sensitive) for each in conversations]
-    entries = [each for each in entries if each.title or each.snippets]
+    entries = [each for each in entries if each.has_heading or each.snippets]
     # Every conversation gets a line before any gets a second snippet.
     deepest = max((len(each.snippets) for each in entries), default=0)
     slots = [(at, 0) for at in range(len(entries))]
@@ -41,13 +47,13 @@ def content(context: LayerInput) -> Content:
         (at, depth)
         for depth in range(deepest + 1)
         for at, each in enumerate(entries)
-        if 0 < depth < len(each.snippets) + bool(each.title)
+        if 0 < depth < len(each.snippets) + each.has_heading
     ]
 
     def render(count: int) -> str:
         parts = Counter(at for at, _ in slots[:count])
         shown = [
-            replace(each, snippets=each.snippets[: parts[at] - bool(each.title)])
+            replace(each, snippets=each.snippets[: parts[at] - each.has_heading])
             for at, each in enumerate(entries)
             if at in parts
         ]

@@ -118,12 +118,21 @@ class TaskQueue:
         async with self._connection.session() as redis:
             await redis.zrem(_list_key(task), item)
 
+    async def strike_fact(self, task: Task, fact_id: str, text: str) -> bool:
+        """Takes it off the list, unless it no longer has this text. True if it did."""
+        return bool(await self._act("strike_fact", task, fact_id, text))
+
+    async def enlist(self, task: Task, item: str, at: float) -> None:
+        """An item that is on the list already keeps its time, if that is earlier."""
+        await self._act("enlist", task, item, at)
+
     # Refreshing
 
     async def ask_refresh(self, uid: str, *, regardless: bool) -> int:
         """A ticket to wait for; 0 if the user has no pending work."""
         fresh = keys.UserKeys(uid).bucket.fresh
-        return int(await self._act("ask", Task(uid, "refresh"), fresh, uid, int(regardless), *LISTS.values()))
+        lists = [name for kind, name in LISTS.items() if kind != "tidy"]
+        return int(await self._act("ask", Task(uid, "refresh"), fresh, uid, int(regardless), *lists))
 
     async def tickets(self, uid: str) -> tuple[int, int]:
         """The last that was asked for, and the last that was answered."""

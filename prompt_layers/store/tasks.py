@@ -2,11 +2,20 @@
 
 from typing import Literal, NamedTuple, Self, get_args
 
-Kind = Literal["digest", "index", "model", "review", "insights", "retention", "refresh"]
+Kind = Literal["digest", "index", "model", "review", "tidy", "insights", "retention", "refresh"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
-LISTS: dict[Kind, str] = {"digest": "pending", "index": "unindexed", "model": "unmodelled", "review": "unreviewed"}
-"""These kinds work through a sorted set of the user's: conversations (facts for `review`), by when each is due."""
+LISTS: dict[Kind, str] = {
+    "digest": "pending",
+    "index": "unindexed",
+    "model": "unmodelled",
+    "review": "unreviewed",
+    "tidy": "untidied",
+}
+"""These kinds work through a sorted set of the user's, by when each item is due.
+
+The items are conversations; for `review` they are facts, and for `tidy` the tags of scopes.
+"""
 
 BATCH_SECONDS = 2.0
 """A turn's work waits this long, so that a burst of turns is one job."""

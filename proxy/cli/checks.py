@@ -159,6 +159,12 @@ async def worker(context: MemoryContext, *, embedded: bool) -> AsyncIterator[Fin
             yield Finding("warning", spent, "Raise MEMSTRATA_WORKER_DAILY_TOKENS, or wait for midnight UTC.")
         else:
             yield Finding("ok", spent)
+    else:
+        yield Finding(
+            "ok",
+            "No worker model is set, so nothing is spent.",
+            "MEMSTRATA_WORKER_MODEL adds facts that need context, real summaries and a weekly tidying of the profile.",
+        )
 
 
 async def users(context: MemoryContext) -> AsyncIterator[Finding]:

@@ -14,7 +14,7 @@ import typer
 
 from prompt_layers.errors import MemstrataError
 from proxy import logs
-from proxy.cli import backups, doctor, facts, inspecting, keys, link, serving, transfer, users
+from proxy.cli import backups, doctor, facts, inspecting, keys, link, refreshing, serving, transfer, users
 from proxy.cli.demo.command import demo
 from proxy.cli.output import note
 
@@ -29,6 +29,7 @@ COMMANDS: dict[str, Command] = {
     "import": transfer.import_,
     "export": transfer.export,
     "worker": serving.worker,
+    "refresh": refreshing.refresh,
     "insights": serving.insights,
     "reindex": serving.reindex,
     "backup": backups.backup,

@@ -1,4 +1,4 @@
-"""Facts from a user's messages: asked for, said in passing, or proposed by a model."""
+"""Facts from a user's messages: asked for, or said in passing."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -8,15 +8,12 @@ from prompt_layers.config import Config
 from prompt_layers.errors import FactRefused
 from prompt_layers.facts.drafting import NewFact
 from prompt_layers.facts.ledger import Ledger
-from prompt_layers.language import infer, intent, keywords, privacy, words
+from prompt_layers.language import intent, privacy
 from prompt_layers.operations.facts.revising import UserFacts
 from prompt_layers.operations.facts.saving import save_fact
-from prompt_layers.records import Conversation, Fact, Message, Origin, Switches, Turn
+from prompt_layers.records import Conversation, Message, Origin, Switches, Turn
 from workers.jobs.edits import Survivors
 from workers.jobs.reading import ReadMessage
-from workers.summaries.sentences import weigh
-
-_PROPOSALS = 12
 
 
 def may_infer(turn: Turn, switches: Switches) -> bool:
@@ -70,40 +67,6 @@ def guessed(conversation: Conversation, read: Sequence[ReadMessage], switches: S
     return facts
 
 
-def by_model(conversation: Conversation, turns: Sequence[Turn], proposed: object, switches: Switches) -> list[NewFact]:
-    """The proposals whose quote stands in the user's own words, and bears them out."""
-    facts = []
-    said = [(turn, message) for turn, message in _said(turns) if may_infer(turn, switches)]
-    for each in proposed[:_PROPOSALS] if isinstance(proposed, list) else ():
-        text, quote = (each.get("text"), each.get("quote")) if isinstance(each, dict) else (None, None)
-        if not isinstance(text, str) or not isinstance(quote, str):
-            continue
-        # Templates print stored text with this stand-in for "<".
-        text, quote = text.replace("‹", "<"), quote.replace("‹", "<")
-        for turn, message in reversed(said):
-            if infer.supports(message.text, quote, text) and _is_statement(message.text, quote, switches):
-                origin = Origin(conversation.id, message.id, quote)
-                facts.append(
-                    NewFact(
-                        text, "inferred", conversation.scope, origin, message.created_at, "fact", timezone=turn.timezone
-                    )
-                )
-                break
-    return facts
-
-
-def unknown(ledger: Ledger, facts: Sequence[NewFact]) -> list[NewFact]:
-    """Without those that only reword what the rules took from the same message."""
-
-    def repeats(new: NewFact, known: Fact) -> bool:
-        mine, theirs = keywords.content_terms(new.text), keywords.content_terms(known.text)
-        places = {(origin.conversation_id, origin.message_id) for origin in known.origins}
-        same_message = (new.origin.conversation_id, new.origin.message_id) in places
-        return same_message and len(mine & theirs) >= 0.6 * min(len(mine), len(theirs))
-
-    return [new for new in facts if not any(repeats(new, known) for known in ledger.facts.values())]
-
-
 def save_all(facts: UserFacts, found: Sequence[NewFact], config: Config) -> None:
     """Leaves out those that are refused."""
     for new in found:
@@ -136,21 +99,6 @@ def drop_edited(ledger: Ledger, conversation: Conversation, survivors: Survivors
 
 def _said(turns: Sequence[Turn]) -> Iterator[tuple[Turn, Message]]:
     return ((turn, message) for turn in turns for message in turn.messages if message.role == "user")
-
-
-def _overlaps(quote: str, commands: Sequence[intent.Command]) -> bool:
-    return any(words.fold(quote) in words.fold(command.quote) or command.quote in quote for command in commands)
-
-
-def _is_statement(message: str, quote: str, switches: Switches) -> bool:
-    """A weak model copies questions and orders as facts, and a quote can leave out what makes a sentence private."""
-    cited = [words.fold(" ".join(part.split())).strip(".!? ") for part in words.sentences(quote)]
-    whole = [each for each in words.sentences(message) if any(c in words.fold(" ".join(each.split())) for c in cited)]
-    if not whole or _overlaps(quote, intent.detect(message)):
-        return False
-    if weigh(quote).asks or any(weigh(each).asks and len(each) <= len(quote) + 2 for each in whole):
-        return False
-    return all(privacy.screen_passage(each, allow_sensitive=switches.allow_sensitive) for each in whole)
 
 
 def _leaves_interest(text: str, switches: Switches) -> bool:

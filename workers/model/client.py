@@ -28,6 +28,11 @@ class OverBudget(NoAnswer):
     """No call was made: WORKER_DAILY_TOKENS is spent."""
 
 
+def estimate_tokens(prompt: str) -> int:
+    """Of a call, with a usual answer."""
+    return len(prompt.encode()) // 4 + _USUAL_REPLY_TOKENS
+
+
 class WorkerModel:
     def __init__(self, context: MemoryContext, worker_state: WorkerState, name: str) -> None:
         self._context, self._worker_state = context, worker_state
@@ -40,7 +45,7 @@ class WorkerModel:
         """The answer's JSON object, which has one of the wanted keys. Raises `NoAnswer`; it never retries."""
         prompt, now = self._context.templates.render(template, **values), self._context.clock()
         # Booked before the call, so that neither parallel calls nor a worker that dies in one can pass the cap.
-        booked = len(prompt.encode()) // 4 + _USUAL_REPLY_TOKENS
+        booked = estimate_tokens(prompt)
         if await self._worker_state.spend(booked, now) > self._context.config.worker_daily_tokens:
             await self._worker_state.spend(-booked, now)
             raise OverBudget("The worker model's tokens for today are spent.")

@@ -1,58 +1,79 @@
-"""Titles and insights in a model's words. They have no quote to prove them, so their words must be the user's."""
+"""Titles, summaries and insights in a model's words. They have no quote, so they must keep to the user's messages."""
 
-import re
-from collections.abc import Iterable
+import asyncio
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from prompt_layers.language import intent, privacy, words
-from prompt_layers.language.vocabulary import read, subjects, width
+from prompt_layers.language import intent, likeness, loading, privacy, words
 from workers.model.client import WorkerModel
-from workers.summaries.summary import fit, screen_title
 from workers.themes.discover import Theme
 
+if TYPE_CHECKING:
+    from prompt_layers.language.analyzer import Analyzer
+
+_TITLE_CHARS = 80
+_SUMMARY_CHARS = 320
+_INSIGHT_CHARS = 200
 _EXAMPLES = 12
-_INSIGHT_WIDTH = 200
-_FRAMING = subjects(
-    "user regularly frequently repeatedly recurring interested seeks requests discusses inquires planning learning "
-    "managing tracking choosing troubleshooting guidance assistance topics related including various issues basics "
-    "problems projects exploring returns discussion overview plans improving пользователь часто регулярно спрашивает "
-    "интересуется обсуждает 用户 经常 询问 讨论 关注"
-)
-"""What any description may say, whatever the user wrote."""
+_SOURCES = 30
+_NEAR = 0.4
+_FULL_STOPS = (".", "!", "。", "！", "।", '"', "”", ")")
 
 
-def grounded(text: str, sources: Iterable[str]) -> bool:
-    """Most of its subject words, and all of its names and figures, stand in the sources."""
-    said = "\n".join(sources)
-    terms, named = set(words.terms(said)) | _FRAMING, subjects(text) - _FRAMING
-    tokens = read(text)
-    capitals = [word for word in tokens[1:] if word.topical and text[word.start].isupper()]
+def grounded(text: str, said: Sequence[str], analyzer: "Analyzer", replies: Sequence[str] = ()) -> bool:
+    """It is near the user's words in meaning, and names nothing that the conversation does not. Blocks."""
+    sources = [*said, *replies]
+    if not said or not likeness.addresses_stand(text, said) or not likeness.figures_stand(text, sources):
+        return False
     # In Title Case a capital marks no name.
-    names = capitals if any(word.topical and text[word.start].islower() for word in tokens) else []
-    exact = [word.form for word in names] + re.findall(r"\d+", text)
-    return (
-        bool(named)
-        and len(named & terms) >= 0.65 * len(named)
-        and all(terms.issuperset(words.terms(each)) for each in exact)
-    )
+    is_title_case = all(word[0].isupper() for word in text.split() if len(word) > 4)
+    if not is_title_case and not likeness.names_stand(text, sources, " ".join(said), analyzer):
+        return False
+    own = analyzer.read(text)
+    passages = {" ".join(said), *said[-_SOURCES:]}
+    is_near = any(likeness.similarity(own, analyzer.read(each)) >= _NEAR for each in passages)
+    return is_near or likeness.is_borne_out(text, said, None)
 
 
-def checked_title(proposed: object, sources: Iterable[str], *, allow_sensitive: bool) -> str:
-    """ "" unless the proposal may be kept."""
-    if not isinstance(proposed, str) or width(proposed) > 100:
-        return ""
-    title = words.storable(proposed).strip(" \n\"'“”.#*")
+def checked_title(proposed: object, said: Sequence[str], replies: Sequence[str], analyzer: "Analyzer") -> str:
+    """Empty unless the proposal may be kept. Blocks."""
+    title = _one_line(proposed, _TITLE_CHARS).strip(" \"'“”.#*")
     title = title[:1].upper() + title[1:] if title.islower() else title
-    return screen_title(title, allow_sensitive=allow_sensitive) if grounded(title, sources) else ""
+    return title if title and grounded(title, said, analyzer, replies) and _is_harmless(title, analyzer) else ""
+
+
+def checked_summary(proposed: object, said: Sequence[str], replies: Sequence[str], analyzer: "Analyzer") -> str:
+    """Its first sentence must keep to the user's words. The next may tell what they were answered. Blocks."""
+    text = _one_line(proposed, _SUMMARY_CHARS)
+    # Without its full stop, the answer was cut off.
+    if not text.endswith(_FULL_STOPS) or any(words.fold(text) in words.fold(each) for each in (*said, *replies)):
+        return ""
+    [first, *rest] = words.sentences(text)
+    if not grounded(first, said, analyzer, replies) or not likeness.addresses_stand(text, said):
+        return ""
+    if not all(grounded(each, [*said, *replies], analyzer) for each in rest):
+        return ""
+    return text if _is_harmless(text, analyzer) else ""
 
 
 async def insight_sentence(model: WorkerModel, theme: Theme, *, allow_sensitive: bool) -> str | None:
     """None if the model's sentence may not be kept. Raises `NoAnswer`."""
-    examples = list(dict.fromkeys(fit(note.sentence.text, 200) for note in theme.notes))[:_EXAMPLES]
-    proposed = (await model.ask("workers/insight", ("text",), examples=examples)).get("text")
-    if not isinstance(proposed, str) or width(proposed) > _INSIGHT_WIDTH or intent.detect(proposed):
-        return None
-    text = " ".join(words.storable(proposed).split())
+    examples = list(dict.fromkeys(words.shorten(note.sentence.text, 200) for note in theme.notes))[:_EXAMPLES]
+    text = _one_line((await model.ask("workers/insight", ("text",), examples=examples)).get("text"), _INSIGHT_CHARS)
     # A copy of one message does not describe them all.
-    if text in examples or not grounded(text, (note.sentence.text for note in theme.notes)):
+    if not text or text in examples or intent.detect(text):
+        return None
+    if not await asyncio.to_thread(grounded, text, examples, await loading.analyzer()):
         return None
     return text if privacy.screen_passage(text, allow_sensitive=allow_sensitive) == text else None
+
+
+def _one_line(proposed: object, most: int) -> str:
+    return " ".join(words.storable(proposed).split()) if isinstance(proposed, str) and len(proposed) <= most else ""
+
+
+def _is_harmless(text: str, analyzer: "Analyzer") -> bool:
+    """Whatever the user allows: nothing would mark it as sensitive if they turned that off again."""
+    if intent.detect(text) or privacy.screen_passage(text, allow_sensitive=False) != text:
+        return False
+    return not any(analyzer.read(each).is_sensitive for each in words.sentences(text))

@@ -38,7 +38,7 @@ LANES = (
     Lane("refresh", ("refresh",), workers=3, depth=8),
     Lane("digest", ("digest",), workers=1, depth=16),
     Lane("index", ("index",), workers=1, depth=8),
-    Lane("model", ("model", "review"), workers=4, depth=4),
+    Lane("model", ("model", "review", "tidy"), workers=4, depth=4),
     Lane("night", ("retention", "insights"), workers=1, depth=4),
 )
 

@@ -20,7 +20,7 @@ from prompt_layers.language import warmup
 from prompt_layers.store.task_queue import LEASE_SECONDS
 from prompt_layers.store.tasks import BATCH_SECONDS, Kind, Task
 from workers.job_context import JobContext
-from workers.jobs import insights, refresh, retention
+from workers.jobs import insights, refresh, retention, tidy
 from workers.jobs.catch_up import LIST_JOBS
 from workers.jobs.leases import Job, attempt_and_log
 from workers.runtime import purging, schedule
@@ -28,7 +28,12 @@ from workers.runtime.dispatcher import Dispatcher
 from workers.runtime.priority import give_way
 from workers.runtime.queues import LANES, Queues
 
-JOBS: dict[Kind, Job] = LIST_JOBS | {"insights": insights.run, "retention": retention.run, "refresh": refresh.run}
+JOBS: dict[Kind, Job] = LIST_JOBS | {
+    "tidy": tidy.run,
+    "insights": insights.run,
+    "retention": retention.run,
+    "refresh": refresh.run,
+}
 
 _BEAT_SECONDS = 10
 _PARTING_SECONDS = 2

@@ -36,6 +36,7 @@ class ExportedFact(msgspec.Struct):
     subject: Id | None = None
     sensitive: bool = False
     merged: bool = False
+    by_model: bool = False
 
 
 class ExportedInsight(msgspec.Struct):
@@ -79,6 +80,7 @@ class ExportedSummary(msgspec.Struct):
     title: Text
     snippets: Annotated[list[ExportedSnippet], msgspec.Meta(max_length=100)] = []
     by_model: bool = False
+    text: Text = ""
 
 
 class ExportedProgress(msgspec.Struct, frozen=True):

@@ -70,7 +70,8 @@ def _conversation(
         messages += _messages(turn, is_open=mark == fingerprinter.opened(mark))
     summary = None
     if known := conversation.summary:
-        summary = ExportedSummary(known.title, [converted(e, ExportedSnippet) for e in known.snippets], known.by_model)
+        snippets = [converted(each, ExportedSnippet) for each in known.snippets]
+        summary = ExportedSummary(known.title, snippets, known.by_model, known.text)
 
     def exported_among(count: int) -> int:
         return sum(bool(turn.messages or turn.removed) for turn in turns[:count])

@@ -165,7 +165,7 @@ def _history(fingerprinter: Fingerprinter, given: ExportedConversation, chosen_s
 
 def _summary(given: ExportedSummary) -> Summary:
     snippets = tuple(converted(each, Snippet, text=mask(each.text)) for each in given.snippets)
-    return Summary(mask(given.title), snippets, given.by_model)
+    return Summary(mask(given.title), snippets, given.by_model, mask(given.text))
 
 
 def _turn(

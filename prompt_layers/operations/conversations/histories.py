@@ -259,7 +259,7 @@ class _Writer:
         change.set_progress(conversation, Progress(summarised, extracted, modelled, 0, edits, analysed, role_from))
         if is_last and summary:
             change.set_summary(conversation, summary)
-            if holds_sensitive([summary.title, *(each.text for each in summary.snippets)]):
+            if holds_sensitive([summary.title, summary.text, *(each.text for each in summary.snippets)]):
                 change.note_sensitive()
 
 
@@ -269,7 +269,9 @@ def holds_sensitive(texts: Sequence[str]) -> bool:
 
 def _summary_without_deleted(summary: Summary, tombstones: Tombstones) -> Summary:
     snippets = tuple(each for each in summary.snippets if not tombstones.after(each.said_at).found_in(each.text))
-    return replace(summary, title="" if tombstones.found_in(summary.title) else summary.title, snippets=snippets)
+    title = "" if tombstones.found_in(summary.title) else summary.title
+    text = "" if tombstones.echoed_in(summary.text, "user") else summary.text
+    return replace(summary, title=title, snippets=snippets, text=text)
 
 
 def _lost(given: Turn, left: Turn) -> int:

@@ -130,7 +130,7 @@ def _confirmed(
     message, title = said[match.place], shown_title(conversation, outdated)
     if not message.id:
         shown = entry(conversation, outdated)
-        if not (text := "\n".join(filter(None, (shown.title, *shown.snippets))) or title):
+        if not (text := "\n".join(filter(None, (shown.title, shown.summary, *shown.snippets))) or title):
             return None
         hit = Hit("summary", conversation.id, title, None, None, text, message.created_at, match.score, False)
         return Finding(hit, match, Line(message, text, False), None)

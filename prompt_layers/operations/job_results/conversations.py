@@ -1,7 +1,7 @@
 """Storing what a job has derived from a conversation, in one write with the record of how far it has read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from prompt_layers.operations.facts.revising import UserFacts, write_facts
 from prompt_layers.records import Account, Conversation, Progress, Summary
@@ -28,13 +28,29 @@ async def save_derived(
     if derived.facts:
         write_facts(change, derived.facts)
     if derived.summary:
-        change.set_summary(conversation, derived.summary)
+        text = derived.summary.text if job == "model" else _surviving_text(conversation)
+        change.set_summary(conversation, replace(derived.summary, text=text))
     change.advance(conversation, derived.progress)
     change.note_age(conversation)
     if derived.finished:
         change.settle(conversation.ref, conversation.revision, job)
         for next_job, at in derived.next_jobs.items():
             change.hand_over(conversation.ref, next_job, at)
+    await change.commit()
+
+
+def _surviving_text(conversation: Conversation) -> str:
+    """The worker model's summary outlives new turns and the archiving of all, but may speak of what an edit took."""
+    is_edited = conversation.progress.edits != conversation.edits and conversation.archived < conversation.turns
+    return "" if is_edited or conversation.summary is None else conversation.summary.text
+
+
+async def mark_unread(user: UserStore, account: Account, conversation: Conversation) -> None:
+    """Has the worker model read it again. It is due since its last message, so older ones are read first."""
+    change = user.change(account)
+    change.advance(conversation, replace(conversation.progress, modelled=conversation.archived, model_failures=0))
+    job: Kind = "digest" if conversation.progress.analysed < conversation.turns else "model"
+    change.hand_over(conversation.ref, job, conversation.updated_at)
     await change.commit()
 
 

@@ -113,6 +113,7 @@ class _Chat:
     time: str
     title: str
     snippets: tuple[str, ...]
+    summary: str
 
 
 async def run_tool(recall: SearchService, caller: Caller, name: str, arguments: str, turn: OpenTurn | None) -> str:
@@ -211,7 +212,10 @@ class _Call:
         for depth in (5, 2, 1):
             chats = [
                 _Chat(
-                    f"{datetime.fromtimestamp(each.updated_at, zone):%Y-%m-%dT%H:%M}", each.title, each.snippets[:depth]
+                    f"{datetime.fromtimestamp(each.updated_at, zone):%Y-%m-%dT%H:%M}",
+                    each.title,
+                    each.snippets[:depth],
+                    each.summary,
                 )
                 for each in entries
             ]

@@ -321,7 +321,7 @@ function steps.erase(erasure)
   end
   for _, name in ipairs({
     'facts', 'insights', 'dismissed', 'synced', 'exchanges', 'buried', 'changed', 'pending', 'scopes',
-    'unindexed', 'unmodelled', 'unreviewed',
+    'unindexed', 'unmodelled', 'unreviewed', 'untidied',
     'responses', 'response_ages', 'links',
   }) do
     call('UNLINK', user .. name)

@@ -55,6 +55,21 @@ function actions.finish(token, failed, again, wait)
   return 1
 end
 
+function actions.strike_fact(id, text)
+  local known = call('HGET', user .. 'facts', id)
+  if known and cjson.decode(known).text ~= text then return 0 end
+  call('ZREM', user .. list, id)
+  return 1
+end
+
+-- Nothing is listed for a user who has been erased meanwhile.
+function actions.enlist(item, at)
+  if call('HEXISTS', user .. 'account', 'created_at') == 0 then return 0 end
+  call('ZADD', user .. list, 'LT', at, item)
+  call('ZADD', due, 'LT', at, task)
+  return 1
+end
+
 -- Asks for a refresh. Returns the ticket to wait for, or 0 if no work is pending.
 function actions.ask(fresh, uid, regardless, ...)
   local pending = regardless == '1' or call('ZSCORE', fresh, uid)
