@@ -247,7 +247,7 @@ class _Call:
         quote = asked.quote if turn else ""
 
         if asked.command == "add":
-            if turn and quote and await asyncio.to_thread(tool_edits.was_obeyed, turn.said, quote):
+            if turn is not None and await asyncio.to_thread(tool_edits.was_obeyed, turn.said, quote):
                 return _DEALT_WITH
             sensitive = turn is not None and await tool_checks.check_text(turn, account, asked.text, quote, active)
             notice = await tool_edits.add(context, caller, asked.text, quote, turn, sensitive=sensitive)

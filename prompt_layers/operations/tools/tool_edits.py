@@ -36,7 +36,7 @@ def _plain(text: str) -> str:
 def was_obeyed(said: str, quote: str, *, or_forget: bool = False) -> bool:
     """The rules saw a "remember" there. Their verdict stands, and a paraphrase would only be saved beside it."""
     commands = (command for command in intent.detect(said) if or_forget or isinstance(command, intent.Remember))
-    return any(_plain(quote) in _plain(command.quote) for command in commands)
+    return bool(_plain(quote)) and any(_plain(quote) in _plain(command.quote) for command in commands)
 
 
 async def add(
