@@ -20,6 +20,7 @@ from prompt_layers.operations.facts.revising import UserFacts, revise
 from prompt_layers.operations.facts.saving import draft_fact, save_fact
 from prompt_layers.operations.forgetting import deleting
 from prompt_layers.operations.forgetting.deletion import Report
+from prompt_layers.operations.forgetting.meant import facts_meant
 from prompt_layers.prompt.user_memory import switched_off
 from prompt_layers.records import Offer, Origin
 
@@ -181,14 +182,18 @@ async def _forget(
         except NotFound:
             return Notice("unmatched")
     try:
-        report = await _forget_widely(context, speaker, command.target, dry_run=True)
+        report = await _forget_widely(context, speaker, command.target, (), dry_run=True)
+        is_vague = bool(command.target) and not (report.facts or report.kept or targets.is_statement(command.target))
+        meant = tuple(fact.id for fact in await facts_meant(command.target, active)) if is_vague else ()
+        if meant:
+            report = await _forget_widely(context, speaker, command.target, meant, dry_run=True)
     except Invalid:
         return Notice("unclear")
     if report.empty:
         return protected if report.kept else Notice("unmatched", command.quote if command.explicit else "")
     account = await context.store.user(caller.owner).account()
     shown = [fact.text for fact in report.facts if not switched_off(fact, account)][:_FACTS_SHOWN]
-    offer = Offer("forget", command.target, origin, tuple(shown))
+    offer = Offer("forget", command.target, origin, tuple(shown), fact_ids=meant)
     return Notice("offer_to_forget", command.target, " ".join(f'"{text}"' for text in shown), _counts(report), offer)
 
 
@@ -200,14 +205,16 @@ async def carry_out(
     try:
         if offer.action == "remember":
             return await remember(context, caller, command, offer.origin, timezone, dry_run=dry_run, consented=True)
-        return _forgotten(await _forget_widely(context, _as_user(caller), offer.text, dry_run=dry_run))
+        return _forgotten(await _forget_widely(context, _as_user(caller), offer.text, offer.fact_ids, dry_run=dry_run))
     except (StoreUnavailable, Stale):
         return decline(command if offer.action == "remember" else Forget(offer.text, ""), UNAVAILABLE)
 
 
-async def _forget_widely(context: MemoryContext, caller: Caller, target: str, *, dry_run: bool) -> Report:
+async def _forget_widely(
+    context: MemoryContext, caller: Caller, target: str, fact_ids: Sequence[str], *, dry_run: bool
+) -> Report:
     if target:
-        return await deleting.forget(context, caller, target, dry_run=dry_run)
+        return await deleting.forget(context, caller, target, dry_run=dry_run, fact_ids=fact_ids)
     return await deleting.forget_everything(context, caller, dry_run=dry_run)
 
 
