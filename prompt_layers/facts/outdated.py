@@ -70,12 +70,12 @@ class Outdated:
         return title
 
     def _current_text(self, text: str, conversation: Conversation) -> str:
-        """A model's summary may tell in any words of a fact that came from its conversation."""
+        """A model's summary may tell in other words of a fact that came from its conversation."""
         if not self._current_title(text, conversation):
             return ""
         for past in self._past:
             came_from_here = any(origin.conversation_id == conversation.id for origin in past.fact.origins)
-            if came_from_here and not self._holds_again(past):
+            if came_from_here and past.terms & keywords.content_terms(text) and not self._holds_again(past):
                 return ""
         return text
 

@@ -24,6 +24,8 @@ Refusal = Literal["question", "figures", "names", "unrelated", "unsupported"]
 _FRAME = 0.6
 _REQUEST = 0.9
 _ENDED = 0.3
+_PRIVATE = 0.2
+"""The text is judged in its own right, so a doubt about its quote is not enough."""
 _DENIAL = "No, that is wrong."
 _LIKE_DENIAL = 0.65
 _ANSWER_TERMS = 4
@@ -199,7 +201,7 @@ def is_request(quote: Quote) -> bool:
 
 def is_sensitive(text: str, quote: Quote, analyzer: "Analyzer | None") -> bool:
     """For what the word lists would miss in the text alone: a quote can leave out what makes its sentence private."""
-    if analyzer and (analyzer.read(text).is_sensitive or any(each.is_sensitive for each in quote.clauses)):
+    if analyzer and (analyzer.read(text).is_sensitive or any(each.topics["none"] < _PRIVATE for each in quote.clauses)):
         return True
     for sentence in quote.sentences:
         harmless = privacy.screen_passage(sentence, allow_sensitive=False)

@@ -45,7 +45,7 @@ def figures_stand(text: str, sources: Sequence[str]) -> bool:
 
 
 def names_stand(text: str, sources: Sequence[str], quote: str = "", analyzer: "Analyzer | None" = None) -> bool:
-    """A name may also complete or translate a word of the quote: "January" for "jan", "German" for "Deutsch"."""
+    """A name may also respell a word of the quote: "January" for "jan", "VS Code" for "vscode", "Köln" for "Cologne"."""
     known = {term for source in sources for term in terms(source)}
     quoted = _words(quote)
     wanted = keywords.names(text)
@@ -54,6 +54,8 @@ def names_stand(text: str, sources: Sequence[str], quote: str = "", analyzer: "A
         if term not in wanted or any(keywords.alike(term, other) for other in known):
             continue
         if any(fold(word).startswith(fold(each)) for each in quoted if keywords.content_terms(each)):
+            continue
+        if any(fold(each).endswith(fold(word)) for each in quoted):
             continue
         if analyzer is None or not _translates(analyzer, word, quoted):
             return False

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _PROPOSALS = 20
 _NO_FACTS = ("request", "moment", "frame", "role")
 _SURE = 0.9
+_CERTAIN = 0.99
 _COPY = 0.95
 _UNLIKELY = 0.2
 _ALIKE = 0.5
@@ -73,7 +74,9 @@ def _addition(proposed: _Proposed, reading: Reading) -> Addition | None:
     own = analyzer.read(text)
     if not _reads_as_a_fact(own, quote, analyzer):
         return None
-    reworded = [fact for fact in _named(proposed.rewords, reading) if _is_alike(own, fact, analyzer)]
+    same_words = _from_same_words(quote, reading)
+    named = _named(proposed.rewords, reading)
+    reworded = [fact for fact in named if fact in same_words or _is_alike(own, fact, analyzer)]
     ended = [fact for fact in _named(proposed.replaces, reading) if _may_replace(text, fact, quote, analyzer)]
     shown = [fact.text for fact in reading.shown]
     replaced = [fact.text for fact in (*reworded, *ended)]
@@ -81,7 +84,7 @@ def _addition(proposed: _Proposed, reading: Reading) -> Addition | None:
         return None
 
     message = _message(quote, reading)
-    guesses = [fact for fact in _from_same_words(quote, reading) if _is_alike(own, fact, analyzer)]
+    guesses = [fact for fact in same_words if _is_alike(own, fact, analyzer)]
     if guesses and all(_has_ended(fact, reading) for fact in guesses):
         return None  # Those words have been corrected, retired or outdated since.
     conversation = reading.excerpt.conversation
@@ -111,7 +114,7 @@ def _retirement(ended: _Ended, reading: Reading) -> Retirement | None:
     [fact] = facts
     if fact in _from_same_words(quote, reading):
         # The model takes the analyzer's guess for a misreading.
-        is_justified = not fact.by_model and analyzer.read(fact.text).lasting < _SURE
+        is_justified = not fact.by_model and analyzer.read(fact.text).lasting < _CERTAIN
     else:
         is_traced = provenance.check_ending(fact.text, quote, analyzer) is None
         is_justified = is_traced and provenance.takes_back(fact.text, quote, analyzer)

@@ -1,6 +1,5 @@
 """The changes of facts that the worker model may bring about. None destroys anything: `restore` undoes each."""
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,6 +7,7 @@ from prompt_layers.errors import FactRefused
 from prompt_layers.facts import precedence
 from prompt_layers.facts.drafting import NewFact
 from prompt_layers.facts.ledger import Ledger, Saved
+from prompt_layers.language import privacy
 from prompt_layers.operations.facts.revising import UserFacts
 from prompt_layers.operations.facts.saving import draft_fact, save_fact
 from prompt_layers.records import Fact
@@ -49,8 +49,7 @@ def apply_revisions(facts: UserFacts, revisions: Sequence[Revision], scope: str,
     for revision in revisions:
         match revision:
             case Addition():
-                with contextlib.suppress(FactRefused):
-                    _add(facts, revision, scope, keep_stated)
+                _add(facts, revision, scope, keep_stated)
             case Merger():
                 _merge(ledger, _touchable(ledger, revision.facts, scope))
             case Retirement():
@@ -76,10 +75,12 @@ def _touchable(ledger: Ledger, seen: Sequence[Fact], scope: str) -> list[Fact]:
 def _add(facts: UserFacts, addition: Addition, scope: str, keep_stated: bool) -> None:
     ledger = facts.ledger
     same = _touchable(ledger, addition.same, scope)
-    result = save_fact(facts, addition.new, replace=not keep_stated)
-    if not isinstance(result, Saved) or result.fact.status(ledger.now) != "active":
+    saved = _save(facts, addition.new, keep_stated)
+    if saved is None:
+        # News that is too private to be kept, such as a parting, still ends what it ends.
+        for rival in _touchable(ledger, addition.ends, scope):
+            precedence.settle_ending(ledger, rival, addition.new.said_at or ledger.now, keep_stated=keep_stated)
         return
-    saved = result.fact
     drafted = draft_fact(facts, addition.new).fact
     if saved.source == "inferred" and saved.text != drafted.text and any(each.id == saved.id for each in same):
         # The ledger took it for a repeat, and kept the wording that it was meant to improve.
@@ -92,6 +93,17 @@ def _add(facts: UserFacts, addition: Addition, scope: str, keep_stated: bool) ->
         if rival.id != saved.id and _touchable(ledger, [saved], scope):
             older, newer = sorted((rival, saved), key=lambda each: each.confirmed_at)
             precedence.settle_contradiction(ledger, older, newer, keep_stated=keep_stated)
+
+
+def _save(facts: UserFacts, new: NewFact, keep_stated: bool) -> Fact | None:
+    """None unless it now holds. An interest in a sensitive topic is saved, but stands for no other fact."""
+    try:
+        result = save_fact(facts, new, replace=not keep_stated)
+    except FactRefused:
+        return None
+    if not isinstance(result, Saved) or privacy.is_interest(result.fact.text):
+        return None
+    return result.fact if result.fact.status(facts.ledger.now) == "active" else None
 
 
 def _take_place(ledger: Ledger, known: Fact, saved: Fact) -> Fact:
