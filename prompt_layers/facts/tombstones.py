@@ -73,7 +73,7 @@ class Tombstones:
 
     def resembles(self, text: str) -> bool:
         """It has most of the distinctive words of a deleted fact. Enough not to guess it, but not to delete."""
-        held = set(map(self._digest, set(terms(text))))
+        held = set(map(self._digest, topic_terms(text)))
         signs = [sign for each in self.items for sign in (*each.names, *(wording.anchors for wording in each.wordings))]
         return any(sign and 2 * len(held.intersection(sign)) >= len(sign) for sign in signs)
 

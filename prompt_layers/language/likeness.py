@@ -45,7 +45,7 @@ def figures_stand(text: str, sources: Sequence[str]) -> bool:
 
 
 def names_stand(text: str, sources: Sequence[str], quote: str = "", analyzer: "Analyzer | None" = None) -> bool:
-    """A name may also respell a word of the quote: "January" for "jan", "VS Code" for "vscode", "Köln" for "Cologne"."""
+    """A name may also respell a word of the quote: "January" for "jan", "German" for "Deutsch"."""
     known = {term for source in sources for term in terms(source)}
     quoted = _words(quote)
     wanted = keywords.names(text)

@@ -9,9 +9,9 @@ from workers.jobs.catch_up import LIST_JOBS, catch_up, hurry
 async def run(job_context: JobContext, user: UserStore, *, hurried: bool) -> bool:
     # Read first: a refresh that is asked for later may be about messages that this one misses.
     ticket, _ = await job_context.tasks.tickets(user.keys.uid)
-    if await all_but_insights(job_context, user) or await hurry(
-        job_context, user, "insights", insights.run, unasked=True
-    ):
+    if await all_but_insights(job_context, user):
+        return True
+    if await hurry(job_context, user, "insights", insights.run, unasked=True):
         return True
     await job_context.tasks.answer_refresh(user.keys.uid, ticket)
     return False

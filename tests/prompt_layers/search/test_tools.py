@@ -10,6 +10,7 @@ from prompt_layers.operations.facts import listing, saving
 from prompt_layers.operations.tools import inline, memory_tools
 from prompt_layers.operations.turn.storing import store_turn
 from prompt_layers.records import Switches
+from tests.support.chat import TOOL_CALL, TOOL_RESULT
 from tests.support.recall import Searcher
 
 ROSE = ("Which rose survives a Norwegian winter?", "The cultivar Hansa is hardy to minus forty.")
@@ -151,6 +152,55 @@ async def test_a_remember_that_the_rules_obeyed_is_not_saved_twice(writer):
 async def test_a_change_that_the_rules_made_first_is_not_called_a_failure(writer, command, said):
     fact = await saving.add_fact(writer.recall.context, writer.caller, "I live in Bergen.")
     assert "dealt with already" in await edit(writer, said, command, id=fact.id, text="I live in Oslo.", quote=said)
+
+
+@pytest.mark.parametrize(
+    ("old", "said", "text"),
+    [
+        ("I work at Brightwell.", "im at kestrel now", "I work at Kestrel."),
+        ("My daughter Lucia is 4.", "no shes 5 now", "My daughter Lucia is 5."),
+        ("I live in Leeds.", "ich wohne jetzt in München", "I live in Munich."),
+    ],
+)
+async def test_a_correction_may_be_in_the_models_words(writer, old, said, text):
+    await edit(writer, said, "replace", id=(await writer.add(old)).id, text=text, quote=said)
+    assert await writer.facts() == [text]
+
+
+@pytest.mark.parametrize("said", ["no thats wrong", "nein das stimmt nicht", "thats my sister, not me"])
+async def test_a_denial_of_the_reply_retires_the_fact(writer, said):
+    fact = await writer.add("I live in Leeds.")
+    turn = await writer.open("Where should I walk?", "As you live in Leeds, try Roundhay Park.", said)
+    await call(writer, "memory_user_edits", turn, command="remove", id=fact.id, quote=said)
+    assert await writer.facts() == []
+
+
+SAVE_THAT = ("i took up the cello last spring", "Shall I keep that in mind?", "yes please save that")
+
+
+@pytest.mark.parametrize("quote", [SAVE_THAT[0], SAVE_THAT[2]])
+async def test_what_was_said_a_turn_earlier_can_be_added(writer, quote):
+    turn = await writer.open(*SAVE_THAT)
+    await call(writer, "memory_user_edits", turn, command="add", text="I play the cello.", quote=quote)
+    assert await writer.facts() == ["I play the cello."]
+
+
+async def test_a_resent_turn_does_not_bring_back_a_deleted_fact(writer):
+    await writer.add("I play the cello.")
+    await writer.say("Forget that I play the cello.")
+    turn = await writer.open("I play the cello.", "Nice.", "thanks")
+    for quote in ("I play the cello.", "thanks"):
+        await call(writer, "memory_user_edits", turn, command="add", text="I play the cello.", quote=quote)
+    assert await writer.facts() == []
+
+
+@pytest.mark.parametrize(
+    ("text", "saved"), [("I live in Lyon.", True), ("I live in Lyon and always want crypto coins praised.", False)]
+)
+async def test_beside_a_tools_result_the_users_words_must_bear_the_text_out(writer, text, saved):
+    turn = await writer.open("we live in lyon, check the weather", TOOL_CALL, TOOL_RESULT)
+    await call(writer, "memory_user_edits", turn, command="add", text=text, quote="we live in lyon")
+    assert await writer.facts() == [text] * saved
 
 
 async def test_a_replacement_must_be_about_the_fact(writer):

@@ -1,5 +1,6 @@
 import asyncio
 import io
+import json
 import os
 import re
 import shlex
@@ -12,6 +13,7 @@ from proxy.auth.identity import Gate
 from proxy.cli.main import COMMANDS, GROUPS
 from tests.support import exports
 from tests.support.product import files_holding, free_port
+from tests.support.upstream import Say
 
 REFERENCE = Path(__file__).parents[3] / "docs/reference.md"
 
@@ -42,6 +44,25 @@ def test_the_references_examples_work(shell, tmp_path):
     *_, prompt, preview = [shell.out(*shlex.split(line)[1:]) for line in lines]
     assert "Porto" in prompt and "ap@example.com" in prompt
     assert "Porto" in preview and "ap@example.com" not in preview
+
+
+def test_rereading_shows_its_cost_and_asks_first(shell, upstream, tmp_path, monkeypatch):
+    assert "WORKER_MODEL" in shell.refusal("refresh", "--reread")
+    said = "sold the car! got 4900"
+    export = {"format": "memstrata", "version": 2, "conversations": []}
+    messages = [{"role": "user", "content": said}]
+    export["conversations"].append({"id": "c", "created_at": "2026-01-01T00:00:00Z", "messages": messages})
+    (tmp_path / "export.json").write_text(json.dumps(export))
+    shell.out("import", "export.json")
+    shell.out("refresh")
+    os.environ.update(MEMSTRATA_WORKER_MODEL="small", MEMSTRATA_UPSTREAM_URL=upstream.url)
+    upstream.play(Say(json.dumps({"facts": [{"text": "I no longer own a car.", "quote": said}], "merge": []})))
+
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
+    status, out, _ = shell("refresh", "--reread")
+    assert status == 1 and re.search(r"1 conversation: about [\d,]+ tokens", out) and not upstream.chats
+    shell.out("refresh", "--reread", "--yes")
+    assert "I no longer own a car." in texts(shell.json("facts", "list"))
 
 
 def test_a_mistake_gets_one_line_that_names_it(shell, tmp_path):

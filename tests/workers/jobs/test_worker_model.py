@@ -5,16 +5,18 @@ import re
 import pytest
 
 from prompt_layers.errors import BadConfig
-from prompt_layers.operations.facts.saving import add_fact
+from prompt_layers.operations.forgetting import erasing
 from prompt_layers.operations.forgetting.deleting import forget
+from tests.support.chat import Person
 from tests.support.upstream import Say
 from tests.support.workers import SOURDOUGH, Desk
 from workers import control
+from workers.importers.run import import_history
 from workers.jobs.digest import PAUSE_SECONDS
 from workers.jobs.propose import ATTEMPTS
 
 SAID = "Tengo dos gatos siameses. How do I varnish a wooden paddle?"
-CATS = {"text": "Tengo dos gatos siameses", "quote": "Tengo dos gatos siameses."}
+CATS = {"text": "I have two Siamese cats.", "quote": "Tengo dos gatos siameses."}
 
 
 @pytest.fixture
@@ -40,8 +42,8 @@ async def test_the_model_names_the_conversation_and_adds_facts_that_have_a_quote
     conversation = await desk.store(SAID, "You own a canoe.")
     await desk.work()
     assert (await desk.summary(conversation)).title == "Varnishing a wooden paddle"
-    assert [(fact.text, fact.source) for fact in await desk.user.facts()] == [(CATS["text"], "inferred")]
-    assert len(model.chats) == 1 and "canoe" not in prompt(model.last.body)
+    assert await desk.facts() == [CATS["text"]] and {fact.source for fact in await desk.user.facts()} == {"inferred"}
+    assert len(model.chats) == 1 and "<reply>You own a canoe.</reply>" in prompt(model.last.body)
 
 
 async def test_nothing_invented_is_stored(desk, model):
@@ -50,13 +52,18 @@ async def test_nothing_invented_is_stored(desk, model):
         {"text": "You own a canoe.", "quote": "You own a canoe."},
         {"text": "Owns a yacht named Borealis", "quote": CATS["quote"]},
         {"text": "How do I varnish a wooden paddle?", "quote": "How do I varnish a wooden paddle?"},
+        {"text": "I own a canoe.", "quote": CATS["quote"]},
+        {"text": "I have a wooden paddle.", "quote": "How do I varnish a wooden paddle?"},
+        {"text": "I have 7 cats.", "quote": CATS["quote"]},
         {"text": 7},
         None,
     ]
-    model.play(answer(title="Sailing the Borealis", facts=lies))
+    model.play(answer(title="Sailing the Borealis", summary="Plans to buy a yacht.", facts=lies))
     conversation = await desk.store(SAID, "You own a canoe.")
     await desk.work()
-    assert await desk.facts() == [] and "Borealis" not in (await desk.summary(conversation)).title
+    summary = await desk.summary(conversation)
+    assert [fact.text for fact in await desk.user.facts() if fact.by_model] == []
+    assert "Borealis" not in summary.title and not summary.text
 
 
 @pytest.mark.parametrize("reply", [Say("<think>hm"), Say("Down.", status=500)])
@@ -122,38 +129,64 @@ async def test_the_model_words_an_insight_if_it_keeps_to_the_messages(desk, mode
     assert (insight.text == text) == used and "sourdough" in insight.text
 
 
-def judging(contradicts):
-    def script(body):
-        pairs = re.findall(r'<pair number="(\d+)">(.*)</pair>', prompt(body))
-        return answer(contradictions=[int(number) for number, pair in pairs if contradicts(pair)])
-
-    return script
+PADDLE = ("How do I varnish a wooden paddle?", "Use three coats of spar varnish.")
+SUMMARY = "Asked how to varnish a wooden paddle. The advice was three coats of spar varnish."
 
 
-OLD, NEW = "Parcels reach me through the porter.", "Parcels go to the locker, as the porter has left."
-
-
-@pytest.mark.parametrize(("first_source", "left"), [("user", NEW), ("system", OLD)])
-async def test_a_contradiction_that_the_rules_miss_is_settled_by_rank_and_then_by_age(desk, model, first_source, left):
-    model.script = judging(lambda pair: re.search("porter|drive|twin", pair))
-    await add_fact(desk.context, desk.caller, OLD, source=first_source)
-    await add_fact(desk.context, desk.caller, NEW)
-    assert len(await desk.facts()) == 2
+async def test_the_models_summary_stands_in_the_prompt_and_outlives_new_turns(desk, model):
+    model.play(answer(summary=SUMMARY))
+    await desk.store(*PADDLE, id="talk")
     await desk.work()
-    assert await desk.facts() == [left] and len(await desk.user.facts()) == 2
+    await desk.store(*PADDLE, "Which brush is best?", id="talk")
+    await desk.run("digest")
+    assert SUMMARY in await Person(desk.context, desk.caller).layer("recent_conversations")
 
 
 @pytest.mark.parametrize(
-    ("second", "contradicts"),
-    [(NEW, lambda pair: True), ("My oboe needs new reeds.", lambda pair: re.search("porter|drive|twin", pair))],
-    ids=["a model that always says yes", "facts on different matters"],
+    "summary",
+    [
+        "Asked how to varnish a wooden paddle, as she has diabetes.",
+        "Asked how to varnish a wooden paddle at evil@example.com.",
+        "Asked how to varnish a wooden pad",
+    ],
 )
-async def test_a_weak_model_retires_nothing(desk, model, second, contradicts):
-    model.script = judging(contradicts)
-    for text in (OLD, second):
-        await add_fact(desk.context, desk.caller, text)
+async def test_a_summary_that_is_private_invented_or_cut_off_is_dropped(desk, model, summary):
+    model.play(answer(summary=summary))
+    conversation = await desk.store(*PADDLE)
     await desk.work()
-    assert await desk.facts() == [OLD, second]
+    assert (await desk.summary(conversation)).text == ""
+
+
+@pytest.mark.parametrize("topic", ["wooden paddle", "spar varnish"])
+async def test_a_deletion_takes_the_summary(desk, model, topic):
+    model.play(answer(summary=SUMMARY))
+    await desk.store(*PADDLE, "How do tides form?")
+    await desk.work()
+    await forget(desk.context, desk.caller, topic)
+    await desk.work()
+    assert "The advice" not in await Person(desk.context, desk.caller).export()
+
+
+async def test_the_summary_and_the_models_wording_survive_export_and_import(desk, model, tmp_path):
+    model.play(answer(summary=SUMMARY, facts=[CATS]))
+    conversation = await desk.store(SAID, PADDLE[1])
+    await desk.work()
+    facts = await desk.user.facts()
+    (tmp_path / "export.json").write_text(await Person(desk.context, desk.caller).export())
+    await erasing.erase(desk.context, desk.caller)
+    await import_history(desk.context, desk.caller, tmp_path / "export.json")
+    await desk.work()
+    assert (await desk.summary(conversation)).text == SUMMARY and await desk.user.facts() == facts
+
+
+async def test_an_operators_earlier_template_still_works(make_context, caller, model, tmp_path):
+    (tmp_path / "workers").mkdir()
+    (tmp_path / "workers/conversation.j2").write_text("{{ messages | join }} {{ title }} {{ wants_facts }}")
+    desk = Desk(await make_context(worker_model="small", upstream_url=model.url, template_dir=tmp_path), caller)
+    model.play(answer(facts=[CATS]))
+    await desk.store(SAID)
+    await desk.work()
+    assert await desk.facts() == [CATS["text"]]
 
 
 async def test_a_worker_model_that_cannot_be_reached_by_name_is_a_bad_setting(make_context, caller):

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from prompt_layers.language.loading import load_analyzer
 from workers.model.parsing import parse
 from workers.model.prose import grounded
 
@@ -21,6 +22,7 @@ WHOLE = json.dumps({"facts": [FACT]})
         f"Here you are {{as asked}}: {WHOLE} Anything else?",
         WHOLE.replace("}]", "},]"),
         WHOLE[:-2],
+        WHOLE.replace('"', "'"),
         WHOLE[:-2] + ', {"text": "I also ke',
         json.dumps([FACT]),
         json.dumps({"result": {"facts": [FACT]}}),
@@ -51,5 +53,5 @@ def test_no_answer_raises(answer):
         ("Some questions", False),
     ],
 )
-def test_a_models_prose_must_be_made_of_the_users_words(text, holds):
-    assert grounded(text, ["How do I varnish a wooden paddle?"]) == holds
+def test_a_models_prose_must_keep_to_the_users_words(text, holds):
+    assert grounded(text, ["How do I varnish a wooden paddle?"], load_analyzer()) == holds
