@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Self
 
-from prompt_layers.language import intent, keywords, likeness, privacy, speech
+from prompt_layers.facts import conflicts
+from prompt_layers.language import claims, intent, keywords, likeness, privacy, speech
 from prompt_layers.language.analysis import Clause
 from prompt_layers.language.rules import QUOTED, language_of, plain
 from prompt_layers.language.search_rules import language
@@ -151,11 +152,9 @@ def check_ending(fact: str, quote: Quote, analyzer: "Analyzer | None") -> Refusa
         return "question"
     if not _is_denial(quote, analyzer) and not concerns(fact, quote, analyzer):
         return "unrelated"
-    kinds = {each.kind for each in quote.clauses}
-    is_about_a_task = bool(kinds) and kinds <= {"request", "moment", "wish"} and not quote.answered
-    if (quote.near_foreign or is_about_a_task) and not takes_back(fact, quote, analyzer):
-        return "unsupported"
-    return None
+    # Words that open a conversation correct nothing that the model has said.
+    needs_reason = quote.near_foreign or (analyzer is not None and quote.position == 0)
+    return "unsupported" if needs_reason and not takes_back(fact, quote, analyzer) else None
 
 
 def concerns(fact: str, quote: Quote, analyzer: "Analyzer | None", successor: str = "") -> bool:
@@ -181,6 +180,11 @@ def may_end(fact: str, statements: Sequence[str], analyzer: "Analyzer") -> bool:
 
     older = analyzer.read(fact)
     return any(may_replace(older, analyzer.read(each)) for each in statements)
+
+
+def denies(text: str, other: str) -> bool:
+    """One plainly says the opposite of the other."""
+    return claims.parse(text).negated != claims.parse(other).negated and conflicts.contradicts(text, other)
 
 
 def is_question(quote: Quote) -> bool:

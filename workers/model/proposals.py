@@ -27,6 +27,7 @@ _SURE = 0.9
 _CERTAIN = 0.99
 _COPY = 0.95
 _UNLIKELY = 0.2
+_SAME_LENGTH = 0.75
 _ALIKE = 0.5
 
 
@@ -84,7 +85,7 @@ def _addition(proposed: _Proposed, reading: Reading) -> Addition | None:
         return None
 
     message = _message(quote, reading)
-    guesses = [fact for fact in same_words if _is_alike(own, fact, analyzer)]
+    guesses = [fact for fact in same_words if _fills(fact, quote) or _is_alike(own, fact, analyzer)]
     if guesses and all(_has_ended(fact, reading) for fact in guesses):
         return None  # Those words have been corrected, retired or outdated since.
     conversation = reading.excerpt.conversation
@@ -138,7 +139,9 @@ def _named(ids: list[str] | str, reading: Reading) -> list[Fact]:
 
 
 def _reads_as_a_fact(own: Clause, quote: Quote, analyzer: "Analyzer") -> bool:
-    """A weak model hands back any message as a fact."""
+    """A weak model hands back any message as a fact, and drops negations."""
+    if provenance.denies(own.text, quote.text):
+        return False
     if own.text.endswith(("?", "？")) or sum(own.kinds[kind] for kind in _NO_FACTS) > _SURE:
         return False
     is_copy = any(likeness.similarity(own, analyzer.read(part)) > _COPY for part in quote.parts)
@@ -150,6 +153,12 @@ def _is_alike(own: Clause, fact: Fact, analyzer: "Analyzer") -> bool:
     similarity = likeness.similarity(own, other)
     is_same_subject = likeness.shared_subject(own, other) >= _ALIKE
     return similarity >= _SURE or (is_same_subject and likeness.bears_on(own.text, [fact.text], analyzer))
+
+
+def _fills(guess: Fact, quote: Quote) -> bool:
+    """The analyzer cut it from all of the quote, and from no more."""
+    lengths = (len(guess.text), len(quote.text))
+    return not guess.by_model and min(lengths) >= _SAME_LENGTH * max(lengths)
 
 
 def _may_replace(text: str, fact: Fact, quote: Quote, analyzer: "Analyzer") -> bool:

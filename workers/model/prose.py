@@ -25,9 +25,9 @@ def grounded(text: str, said: Sequence[str], analyzer: "Analyzer", replies: Sequ
     sources = [*said, *replies]
     if not said or not likeness.addresses_stand(text, said) or not likeness.figures_stand(text, sources):
         return False
-    # In Title Case a capital marks no name.
-    is_title_case = all(word[0].isupper() for word in text.split() if len(word) > 4)
-    if not is_title_case and not likeness.names_stand(text, sources, " ".join(said), analyzer):
+    if all(word[0].isupper() for word in text.split() if len(word) > 4):
+        return likeness.is_borne_out(text, said, analyzer)  # In Title Case a capital marks no name.
+    if not likeness.names_stand(text, sources, " ".join(said), analyzer):
         return False
     own = analyzer.read(text)
     passages = {" ".join(said), *said[-_SOURCES:]}

@@ -124,11 +124,9 @@ def _adds_nothing(text: str, sources: Sequence[str], analyzer: "Analyzer") -> bo
 
 def _is_covered(fact: str, text: str, analyzer: "Analyzer") -> bool:
     """The text says what the fact does, and not its opposite."""
-    from prompt_layers.language.relations import relate
-
     known = analyzer.read(fact)
     own = analyzer.read(text)
-    if relate(known, own) == "replaces" and relate(own, known) == "replaces":
+    if provenance.denies(text, fact):
         return False
     if not likeness.addresses_stand(fact, [text]) or not likeness.names_stand(fact, [text], text, analyzer):
         return False

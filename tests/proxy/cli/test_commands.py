@@ -53,7 +53,7 @@ def test_rereading_shows_its_cost_and_asks_first(shell, upstream, tmp_path, monk
     messages = [{"role": "user", "content": said}]
     export["conversations"].append({"id": "c", "created_at": "2026-01-01T00:00:00Z", "messages": messages})
     (tmp_path / "export.json").write_text(json.dumps(export))
-    shell.out("import", "export.json")
+    shell.out("import", "export.json", "--user", "default")
     shell.out("refresh")
     os.environ.update(MEMSTRATA_WORKER_MODEL="small", MEMSTRATA_UPSTREAM_URL=upstream.url)
     upstream.play(Say(json.dumps({"facts": [{"text": "I no longer own a car.", "quote": said}], "merge": []})))
