@@ -25,6 +25,7 @@ Refusal = Literal["question", "figures", "names", "unrelated", "unsupported"]
 _FRAME = 0.6
 _REQUEST = 0.9
 _ENDED = 0.3
+_STATES = 0.3
 _PRIVATE = 0.2
 """The text is judged in its own right, so a doubt about its quote is not enough."""
 _DENIAL = "No, that is wrong."
@@ -179,7 +180,7 @@ def may_end(fact: str, statements: Sequence[str], analyzer: "Analyzer") -> bool:
     from prompt_layers.language.relations import may_replace
 
     older = analyzer.read(fact)
-    return any(may_replace(older, analyzer.read(each)) for each in statements)
+    return any(each.lasting > _STATES and may_replace(older, each) for each in map(analyzer.read, statements))
 
 
 def denies(text: str, other: str) -> bool:

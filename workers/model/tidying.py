@@ -23,6 +23,7 @@ TEMPLATE = "workers/profile"
 KEYS = ("merge", "reword", "retire")
 _PROPOSALS = 50
 _SAME = 0.6
+_SAME_ACROSS_SUBJECTS = 0.8
 _SAME_SUBJECT = 0.5
 
 
@@ -130,5 +131,6 @@ def _is_covered(fact: str, text: str, analyzer: "Analyzer") -> bool:
         return False
     if not likeness.addresses_stand(fact, [text]) or not likeness.names_stand(fact, [text], text, analyzer):
         return False
-    is_near = likeness.similarity(known, own) >= _SAME and likeness.shared_subject(known, own) >= _SAME_SUBJECT
+    is_same_subject = likeness.shared_subject(known, own) >= _SAME_SUBJECT
+    is_near = likeness.similarity(known, own) >= (_SAME if is_same_subject else _SAME_ACROSS_SUBJECTS)
     return is_near or likeness.is_borne_out(fact, [text], None)
