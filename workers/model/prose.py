@@ -16,7 +16,8 @@ _SUMMARY_CHARS = 320
 _INSIGHT_CHARS = 200
 _EXAMPLES = 12
 _SOURCES = 30
-_NEAR = 0.4
+_NEAR = 0.35
+_NEAR_IN_OTHER_WORDS = 0.55
 _FULL_STOPS = (".", "!", "。", "！", "।", '"', "”", ")")
 
 
@@ -31,7 +32,8 @@ def grounded(text: str, said: Sequence[str], analyzer: "Analyzer", replies: Sequ
         return False
     own = analyzer.read(text)
     passages = {" ".join(said), *said[-_SOURCES:]}
-    is_near = any(likeness.similarity(own, analyzer.read(each)) >= _NEAR for each in passages)
+    least = _NEAR if likeness.bears_on(text, said, None) else _NEAR_IN_OTHER_WORDS
+    is_near = any(likeness.similarity(own, analyzer.read(each)) >= least for each in passages)
     return is_near or likeness.is_borne_out(text, said, None)
 
 
