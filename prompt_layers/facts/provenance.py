@@ -13,6 +13,7 @@ from prompt_layers.language import claims, intent, keywords, likeness, privacy, 
 from prompt_layers.language.analysis import Clause
 from prompt_layers.language.rules import QUOTED, language_of, plain
 from prompt_layers.language.search_rules import language
+from prompt_layers.language.subjects import group_of
 from prompt_layers.language.words import fold, sentences
 from prompt_layers.limits import FACT_CHARS
 from prompt_layers.records import Turn
@@ -161,7 +162,13 @@ def check_ending(fact: str, quote: Quote, analyzer: "Analyzer | None") -> Refusa
 def concerns(fact: str, quote: Quote, analyzer: "Analyzer | None", successor: str = "") -> bool:
     """Or any harmless remark would do to overwrite any fact."""
     sources = [*quote.parts, *quote.earlier, *quote.answered, *filter(None, [successor])]
-    return likeness.bears_on(fact, sources, analyzer) or bool(analyzer and may_end(fact, sources, analyzer))
+    if likeness.bears_on(fact, sources, analyzer):
+        return True
+    if analyzer is None:
+        return False
+    # A job's end ends its manager too, though no word says so.
+    changed = {group_of(each.subject) for each in quote.clauses if each.kinds["end"] + each.kinds["change"] > _ENDED}
+    return group_of(analyzer.read(fact).subject) in changed or may_end(fact, sources, analyzer)
 
 
 def takes_back(fact: str, quote: Quote, analyzer: "Analyzer | None") -> bool:

@@ -120,7 +120,11 @@ def _heading(excerpt: Excerpt, answer: dict[str, object], analyzer: "Analyzer") 
     said = [*filter(None, [known.title, known.text]), *excerpt.messages]
     replies = [each.reply for each in excerpt.shown if each.reply]
     title = "" if excerpt.conversation.title else checked_title(answer.get("title"), said, replies, analyzer)
-    return title, checked_summary(answer.get("summary"), said, replies, analyzer)
+    summary = answer.get("summary")
+    # A repaired answer does not show that its last value was cut off.
+    if list(answer)[-1] == "summary" and not str(summary).endswith((".", "!", "。", "।")):
+        return title, ""
+    return title, checked_summary(summary, said, replies, analyzer)
 
 
 async def _write(

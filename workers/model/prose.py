@@ -18,7 +18,6 @@ _EXAMPLES = 12
 _SOURCES = 30
 _NEAR = 0.35
 _NEAR_IN_OTHER_WORDS = 0.55
-_FULL_STOPS = (".", "!", "。", "！", "।", '"', "”", ")")
 
 
 def grounded(text: str, said: Sequence[str], analyzer: "Analyzer", replies: Sequence[str] = ()) -> bool:
@@ -47,8 +46,7 @@ def checked_title(proposed: object, said: Sequence[str], replies: Sequence[str],
 def checked_summary(proposed: object, said: Sequence[str], replies: Sequence[str], analyzer: "Analyzer") -> str:
     """Its first sentence must keep to the user's words. The next may tell what they were answered. Blocks."""
     text = _one_line(proposed, _SUMMARY_CHARS)
-    # Without its full stop, the answer was cut off.
-    if not text.endswith(_FULL_STOPS) or any(words.fold(text) in words.fold(each) for each in (*said, *replies)):
+    if not text or any(words.fold(text) in words.fold(each) for each in (*said, *replies)):
         return ""
     [first, *rest] = words.sentences(text)
     if not grounded(first, said, analyzer, replies) or not likeness.addresses_stand(text, said):
