@@ -167,7 +167,7 @@ def concerns(fact: str, quote: Quote, analyzer: "Analyzer | None", successor: st
     if analyzer is None:
         return False
     # A job's end ends its manager too, though no word says so.
-    changed = {group_of(each.subject) for each in quote.clauses if each.kinds["end"] + each.kinds["change"] > _ENDED}
+    changed = {group_of(each.subject) for each in quote.clauses if _is_news(each)}
     return group_of(analyzer.read(fact).subject) in changed or may_end(fact, sources, analyzer)
 
 
@@ -177,7 +177,7 @@ def takes_back(fact: str, quote: Quote, analyzer: "Analyzer | None") -> bool:
         return True
     if any(isinstance(command, intent.Forget) for command in quote.commands):
         return True
-    if any(each.kinds["end"] + each.kinds["change"] + each.kinds["event"] > _ENDED for each in quote.clauses):
+    if any(map(_is_news, quote.clauses)):
         return True
     return bool(analyzer and may_end(fact, [each.text for each in quote.clauses], analyzer))
 
@@ -259,6 +259,10 @@ def _clauses(message: str, span: range, analyzer: "Analyzer") -> list[Clause]:
 def _holds_foreign(exchange: Exchange, analyzer: "Analyzer | None") -> bool:
     own = sum(len(each.view.replace(QUOTED, "")) + 1 for each in own_sentences(exchange.said, analyzer))
     return exchange.has_foreign or len(" ".join(exchange.said.split())) - own > _DOCUMENT_CHARS
+
+
+def _is_news(clause: Clause) -> bool:
+    return clause.kinds["end"] + clause.kinds["change"] + clause.kinds["event"] > _ENDED
 
 
 def _is_last(clause: Clause, quote: Quote) -> bool:
