@@ -1,4 +1,4 @@
-"""How well themes are found: `python -m benchmarks.themes topics.json [--seeds 200] [--no-embedder]`.
+"""How well themes are found: `python -m benchmarks.themes topics.json [--seeds 200]`.
 
 The file holds requests labelled by intent: `{"domains": {domain: {intent: [text]}}, "unrelated": [text]}`, such as
 a sample of CLINC150. Each seed makes one user with five planted themes among 40 unrelated requests, and one with
@@ -7,32 +7,43 @@ no other insight has counted for that intent.
 """
 
 import argparse
+import functools
 import json
 import random
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from prompt_layers.config import Config
+from prompt_layers.language.loading import load_analyzer
 from prompt_layers.prompt.templating import Templates
-from prompt_layers.records import Message, Turn
-from prompt_layers.search.embedder import make_embedder
-from workers.themes.clusters import Vectors
+from prompt_layers.records import Citation, Conversation, Message, Switches, Turn
+from workers.jobs.reading import read_turns
+from workers.jobs.summarise import updated_summary
 from workers.themes.discover import DAY, Theme, discover
-from workers.themes.notes import take_notes
+from workers.themes.notes import Note, take_notes
 from workers.themes.wording import describe
 
 SIZES = (40, 25, 15, 10, 8)
 UNRELATED = 40
 
 
-def themes_of(texts: Sequence[str], vectors: Mapping[str, Vectors], rng: random.Random) -> list[Theme]:
+@functools.cache
+def notes_of(text: str) -> list[Note]:
+    """Those of a conversation of this one message, by way of its summary."""
+    analyzer = load_analyzer()
+    read = read_turns(analyzer, [Turn((Message("", "user", text, 0),))], 0, None)
+    summary = updated_summary(Conversation("", "", "", 0, 0), read, Switches(), None, analyzer)
+    return take_notes([("", each) for each in summary.snippets], analyzer.encoder, allow_sensitive=False)
+
+
+def themes_of(texts: Sequence[str], rng: random.Random) -> list[Theme]:
     notes = []
     for number, text in enumerate(texts):
-        turn = Turn((Message(str(number), "user", text, rng.uniform(0, 60) * DAY),))
-        known = {str(number): vectors[text]} if vectors else {}
-        notes += take_notes(str(number), [turn], known, allow_sensitive=False)
-    return discover(notes, now=60 * DAY)
+        source = Citation(str(number), str(number))
+        said_at = rng.uniform(0, 60) * DAY
+        notes += [replace(note, source=source, said_at=said_at) for note in notes_of(text)]
+    return discover(notes, load_analyzer().encoder, now=60 * DAY)
 
 
 def main() -> None:
@@ -40,17 +51,10 @@ def main() -> None:
     parser.add_argument("topics", type=Path)
     parser.add_argument("--seeds", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=1000, help="the thresholds were chosen on seeds below 1000")
-    parser.add_argument("--no-embedder", action="store_true")
     parser.add_argument("--show", type=int, default=1, help="print the insights of this many users")
     options = parser.parse_args()
     topics = json.loads(options.topics.read_text("utf-8"))
     domains, templates = topics["domains"], Templates()
-
-    vectors: dict[str, Vectors] = {}
-    if not options.no_embedder and (embedder := make_embedder(Config())):
-        every = [text for domain in domains.values() for texts in domain.values() for text in texts]
-        every += topics["unrelated"]
-        vectors = dict(zip(every, embedder.embed(every), strict=True))
 
     found = made = invented = 0
     for seed in range(options.first_seed, options.first_seed + options.seeds):
@@ -60,7 +64,7 @@ def main() -> None:
             intent, texts = rng.choice(sorted(domains[domain].items()))
             labelled += [(intent, text) for text in rng.sample(texts, size)]
         intents = set()
-        for theme in themes_of([text for _, text in labelled], vectors, rng):
+        for theme in themes_of([text for _, text in labelled], rng):
             if not (sentence := describe(theme, templates, allow_sensitive=False)):
                 continue
             made += 1
@@ -71,7 +75,7 @@ def main() -> None:
             if seed < options.first_seed + options.show:
                 print(f"{theme.confidence:6} {len(theme.notes):3}  {sentence}")
         found += len(intents)
-        invented += len(themes_of(rng.sample(topics["unrelated"], UNRELATED), vectors, rng))
+        invented += len(themes_of(rng.sample(topics["unrelated"], UNRELATED), rng))
 
     print(f"themes found               {found / len(SIZES) / options.seeds:.3f}")
     print(f"insights that are themes   {found / max(made, 1):.3f}")

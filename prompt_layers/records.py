@@ -195,6 +195,8 @@ class Insight:
     last_seen: float
     ongoing: bool
     sources: tuple[Citation, ...]
+    sensitive: bool = False
+    """It rests on words that the classifier took for sensitive. It was made while that was allowed."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ import numpy as np
 from prompt_layers.language.analysis import Sentence
 from prompt_layers.language.encoder.model import WIDTH, Encoding, Floats
 from prompt_layers.language.rules import plain
-from prompt_layers.language.vocabulary import width
+from prompt_layers.language.words import width
 
 EDGE = " ,;:.!…-—–()（），；：。！、~～"
 _UNSPACED_PAUSES = "，、；：！。（,"

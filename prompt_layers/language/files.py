@@ -9,7 +9,7 @@ import msgspec
 from prompt_layers.errors import BadConfig
 
 DATA = Path(__file__).with_name("data")
-Part = Literal["rules", "search", "sensitive", "vocabulary"]
+Part = Literal["rules", "search", "sensitive"]
 
 T = TypeVar("T")
 

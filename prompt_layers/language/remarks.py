@@ -9,7 +9,7 @@ from prompt_layers.language.clauses import Clause as Words
 from prompt_layers.language.clauses import as_sentence
 from prompt_layers.language.rules import QUOTED, language_of, plain
 from prompt_layers.language.subjects import group_of
-from prompt_layers.language.vocabulary import width
+from prompt_layers.language.words import width
 from prompt_layers.limits import FACT_CHARS
 from prompt_layers.records import FactKind
 

@@ -78,6 +78,11 @@ def shorten(text: str, limit: int) -> str:
     return cut.rstrip(" ,;:.-") + "…"
 
 
+def width(text: str) -> float:
+    """Its cost in a prompt, in characters of English."""
+    return sum(1 if char < "\u0400" else 1.3 if char < "\u2e80" else 3 for char in text)
+
+
 def label(name: str) -> str:
     """A name that a client gave, fit to be stored."""
     return shorten(storable(name[:400]), 100)

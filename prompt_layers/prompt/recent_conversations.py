@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from prompt_layers.facts.outdated import Outdated
 from prompt_layers.language.words import fold
 from prompt_layers.prompt.layer import Content, Layer, LayerInput
-from prompt_layers.records import Conversation
+from prompt_layers.records import Conversation, Switches
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +16,16 @@ class Entry:
     updated_at: float
     title: str
     snippets: tuple[str, ...]
+
+
+def permitted(conversation: Conversation, switches: Switches) -> Conversation:
+    """Without its sensitive snippets once they are no longer allowed, and without a title that may speak of them."""
+    summary = conversation.summary
+    if switches.allow_sensitive or summary is None or not any(each.sensitive for each in summary.snippets):
+        return conversation
+    kept = tuple(each for each in summary.snippets if not each.sensitive)
+    title = summary.title if any(summary.title in each.text for each in kept) else ""
+    return replace(conversation, title=None, summary=replace(summary, title=title, snippets=kept))
 
 
 def entry(conversation: Conversation, outdated: Outdated, hidden: Callable[[str], bool] = lambda text: False) -> Entry:
@@ -31,8 +41,9 @@ def entry(conversation: Conversation, outdated: Outdated, hidden: Callable[[str]
 
 
 def content(context: LayerInput) -> Content:
-    conversations = context.material.conversations if context.account.switches.chat_history else ()
-    entries = [entry(each, context.outdated, context.too_sensitive) for each in conversations]
+    switches = context.account.switches
+    conversations = context.material.conversations if switches.chat_history else ()
+    entries = [entry(permitted(each, switches), context.outdated, context.too_sensitive) for each in conversations]
     entries = [each for each in entries if each.title or each.snippets]
     # Every conversation gets a line before any gets a second snippet.
     deepest = max((len(each.snippets) for each in entries), default=0)

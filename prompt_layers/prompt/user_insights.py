@@ -33,7 +33,8 @@ def _reason(insight: Insight, context: LayerInput) -> str | None:
         return "chat history or inference is switched off"
     if context.outdated.covers(insight.text, insight.first_seen):
         return "names a value that has been superseded"
-    return "sensitive, which is no longer allowed" if context.too_sensitive(insight.text) else None
+    is_sensitive = (insight.sensitive and not switches.allow_sensitive) or context.too_sensitive(insight.text)
+    return "sensitive, which is no longer allowed" if is_sensitive else None
 
 
 LAYER = Layer("user_insights", content, reserve=0.15)

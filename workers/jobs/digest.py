@@ -49,7 +49,7 @@ async def _digest(job_context: JobContext, user: UserStore, hurried: bool, ref: 
     read = await asyncio.to_thread(read_turns, analyzer, turns, start, progress.role_from)
 
     def derive() -> tuple[Summary, list[NewFact]]:
-        summary = updated_summary(conversation, turns[progress.summarised - start :], account.switches, survivors)
+        summary = updated_summary(conversation, read, account.switches, survivors, analyzer)
         asked = extract.asked_for(conversation, turns[progress.extracted - start :], account.switches)
         unread = [each for each in read if each.position >= progress.analysed]
         found = asked + extract.guessed(conversation, unread, account.switches)

@@ -14,7 +14,6 @@ from prompt_layers.operations.facts.saving import save_fact
 from prompt_layers.records import Conversation, Fact, Message, Origin, Switches, Turn
 from workers.jobs.edits import Survivors
 from workers.jobs.reading import ReadMessage
-from workers.summaries.sentences import weigh
 
 _PROPOSALS = 12
 
@@ -148,7 +147,7 @@ def _is_statement(message: str, quote: str, switches: Switches) -> bool:
     whole = [each for each in words.sentences(message) if any(c in words.fold(" ".join(each.split())) for c in cited)]
     if not whole or _overlaps(quote, intent.detect(message)):
         return False
-    if weigh(quote).asks or any(weigh(each).asks and len(each) <= len(quote) + 2 for each in whole):
+    if quote.endswith(("?", "？")) or any(each.endswith(("?", "？")) and len(each) <= len(quote) + 2 for each in whole):
         return False
     return all(privacy.screen_passage(each, allow_sensitive=switches.allow_sensitive) for each in whole)
 

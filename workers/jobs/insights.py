@@ -1,24 +1,23 @@
-"""A user's insights, made anew in each scope from a bounded sample of their messages."""
+"""A user's insights, made anew in each scope from a bounded sample of their summaries."""
 
 import asyncio
-import contextlib
 import functools
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from prompt_layers.errors import EmbedderUnavailable
+from prompt_layers.language import loading
 from prompt_layers.operations.job_results.insights import save_insights
 from prompt_layers.operations.retrying import retrying
-from prompt_layers.records import Account, Citation, Conversation, Insight, Message, Turn
+from prompt_layers.records import Account, Citation, Conversation, Insight
 from prompt_layers.store.user import UserStore
 from workers.job_context import JobContext
 from workers.jobs.catch_up import catch_up
 from workers.model.client import NoAnswer
 from workers.model.prose import insight_sentence
-from workers.themes.clusters import LEAST_CONVERSATIONS, Vectors
-from workers.themes.discover import LONGEST_PAUSE, Note, Theme, discover
-from workers.themes.notes import PER_CONVERSATION, evenly, take_notes
+from workers.themes.clusters import LEAST_CONVERSATIONS
+from workers.themes.discover import LONGEST_PAUSE, Theme, discover
+from workers.themes.notes import Said, evenly, take_notes
 from workers.themes.wording import as_insights, describe
 
 CONVERSATIONS = 1_200
@@ -33,7 +32,7 @@ async def run(job_context: JobContext, user: UserStore, *, hurried: bool) -> boo
     made_at = await job_context.worker_state.entry("fresh", user.keys.uid)
     if made_at is None or not (hurried or made_at <= due_before(job_context)):
         return False
-    if not hurried and await catch_up(job_context, user, ("digest", "index")):
+    if not hurried and await catch_up(job_context, user, ("digest",)):
         return True
     return await remake(job_context, user, hurried=hurried)
 
@@ -58,8 +57,10 @@ async def remake(job_context: JobContext, user: UserStore, *, hurried: bool) -> 
     for scope, scoped in by_scope.items():
         if len(scoped) >= LEAST_CONVERSATIONS:
             dismissed = await user.dismissed()
-            notes = await _notes(job_context, user, account, _sample(scoped, dismissed), dismissed)
-            themes = await asyncio.to_thread(discover, notes, job_context.memory.clock(), dismissed)
+            said = _snippets(_sample(scoped, dismissed), dismissed)
+            encoder = (await loading.analyzer()).encoder
+            notes = await asyncio.to_thread(take_notes, said, encoder, allow_sensitive=account.switches.allow_sensitive)
+            themes = await asyncio.to_thread(discover, notes, encoder, job_context.memory.clock(), dismissed)
             described[scope] = await _describe(job_context, themes, account)
     return not await retrying(functools.partial(_write, job_context, user, account, described, conversations))
 
@@ -77,37 +78,15 @@ def _sample(conversations: Sequence[Conversation], dismissed: Collection[Citatio
     return list({each.ref: each for each in chosen}.values())
 
 
-async def _notes(
-    job_context: JobContext,
-    user: UserStore,
-    account: Account,
-    sample: Sequence[Conversation],
-    dismissed: Collection[Citation],
-) -> list[Note]:
-    most, lax = min(max(NOTES // len(sample), 2), PER_CONVERSATION), account.switches.allow_sensitive
-    notes: list[Note] = []
-    async for conversation, turns, _ in user.contents(sample):
-        if conversation.archived and conversation.archived == conversation.turns:
-            turns, vectors = await _from_summary(job_context, conversation)
-        else:
-            vectors = await job_context.search.message_vectors(user.owner, conversation, turns)
-        if embedder := job_context.search.embedder:
-            said = (message for turn in turns for message in turn.messages if message.role == "user")
-            vectors = {m.id: vectors[m.id] for m in said if m.id in vectors and embedder.understands(m.text[:500])}
-        notes += await asyncio.to_thread(take_notes, conversation.id, turns, vectors, allow_sensitive=lax, most=most)
-    refused = evenly([note for note in notes if note.source in dismissed], NOTES // 5)
-    return refused + evenly([note for note in notes if note.source not in dismissed], NOTES - len(refused))
-
-
-async def _from_summary(job_context: JobContext, conversation: Conversation) -> tuple[list[Turn], dict[str, Vectors]]:
-    """Where the messages went for their age, the snippets stand for them."""
-    snippets = {each.message_id: each for each in (conversation.summary.snippets if conversation.summary else ())}
-    turns = [Turn((Message(name, "user", each.text, each.said_at),)) for name, each in snippets.items()]
-    if snippets and (embedder := job_context.search.embedder) and embedder.ready:
-        with contextlib.suppress(EmbedderUnavailable):
-            rows = await asyncio.to_thread(embedder.embed, [each.text for each in snippets.values()])
-            return turns, dict(zip(snippets, rows, strict=True))
-    return turns, {}
+def _snippets(sample: Sequence[Conversation], dismissed: Collection[Citation]) -> list[Said]:
+    refused: list[Said] = []
+    others: list[Said] = []
+    for conversation in sample:
+        for snippet in conversation.summary.snippets if conversation.summary else ():
+            is_refused = Citation(conversation.id, snippet.message_id) in dismissed
+            (refused if is_refused else others).append((conversation.id, snippet))
+    refused = evenly(refused, NOTES // 5)
+    return refused + evenly(others, NOTES - len(refused))
 
 
 async def _describe(job_context: JobContext, themes: Sequence[Theme], account: Account) -> list[tuple[Theme, str]]:
@@ -134,9 +113,8 @@ async def _write(
     previous = await user.insights() if _allowed(account) else []
     made = [insight for scope, themes in described.items() for insight in as_insights(themes, scope, previous)]
     made += _outliving(previous, made, conversations, job_context.memory.clock())
-    # Insights that were made while the embedder was away are made again at the next run.
-    index = job_context.search.index_name
-    complete = index is None or all(each.embedder == index or each.archived for each in conversations)
+    # Insights that were made while summaries waited for the encoder are made again at the next run.
+    complete = all(each.progress.summarised >= each.turns for each in conversations)
     await save_insights(user, replace(account, sequence=read.sequence), made, previous, complete=complete)
     return True
 

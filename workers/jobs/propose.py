@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from prompt_layers.language import speech, words
-from prompt_layers.language.vocabulary import subjects
 from prompt_layers.operations.facts.revising import read_facts
 from prompt_layers.operations.job_results.conversations import Derived, mark_done, save_derived
 from prompt_layers.operations.retrying import retrying
@@ -18,6 +17,7 @@ from workers.jobs.digest import PAUSE_SECONDS
 from workers.jobs.lists import work_through
 from workers.model.client import NoAnswer, OverBudget
 from workers.model.prose import checked_title
+from workers.summaries.substance import substance
 
 ATTEMPTS = 3
 _TURNS = 60
@@ -87,7 +87,7 @@ def _read(conversation: Conversation, turns: Sequence[Turn]) -> _Reading:
             for each in _said([turn])
             if not speech.off_the_record(each.text)
         ]
-        texts += [text for text in own if subjects(text)]
+        texts += [text for text in own if substance(text) >= 0.5]
         if sum(map(len, texts)) >= _CALL_CHARS:
             return _Reading(conversation, turns[:count], texts)
     return _Reading(conversation, turns, texts)

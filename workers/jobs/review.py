@@ -10,7 +10,7 @@ from prompt_layers.caller import Caller
 from prompt_layers.errors import EmbedderUnavailable
 from prompt_layers.facts.ledger import Ledger
 from prompt_layers.facts.precedence import comparable
-from prompt_layers.language.vocabulary import subjects
+from prompt_layers.language.keywords import content_terms
 from prompt_layers.operations.facts.revising import UserFacts, revise
 from prompt_layers.records import RANK, Fact
 from prompt_layers.store.tasks import Task
@@ -62,10 +62,10 @@ async def _review(job_context: JobContext, user: UserStore, task: Task, fact_id:
 async def _rivals(job_context: JobContext, fact: Fact, active: dict[str, Fact]) -> list[Fact]:
     """The few facts on the same matter. Whatever the model says, it can touch no other."""
     others = [each for each in active.values() if comparable(fact, each)]
-    named = subjects(fact.text)
+    named = content_terms(fact.text)
     closeness = {}
     for each in others:
-        its = subjects(each.text)
+        its = content_terms(each.text)
         closeness[each.id] = len(named & its) / max(min(len(named), len(its)), 1)
     if others and (embedder := job_context.search.embedder) and embedder.ready:
         likeliest = sorted(others, key=lambda each: (-closeness[each.id], -each.confirmed_at))[:_EMBEDDED]

@@ -1,51 +1,59 @@
-"""A conversation's title and snippets, taken from the user's own words."""
+"""A conversation's title and snippets, chosen from excerpts of the user's own words."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from prompt_layers.facts import conflicts
 from prompt_layers.language import intent, privacy, words
-from prompt_layers.language.vocabulary import substance, unspaced, width
-from prompt_layers.records import Snippet, Summary, Turn
-from workers.summaries.phrases import Phrase, key_phrases
-from workers.summaries.sentences import Sentence, telling_sentences, weigh
+from prompt_layers.language.words import width
+from prompt_layers.records import Message, Snippet, Summary
+from workers.summaries.excerpts import TITLE_WIDTH, Excerpt, fit
+from workers.summaries.substance import weighed_words
 
 SNIPPETS = 3
-SNIPPET_WIDTH = 120
 SNIPPETS_WIDTH = 185
 """All of a conversation's snippets together. With the date and the title that makes about 55 tokens."""
-TITLE_WIDTH = 64
 
-_SCREENED = 24
-_FEW = 8
 _UNNAMED = frozenset({"new chat", "new conversation", "untitled", "новый чат", "新对话"})
+_PLENTY = 5
+"""More substance than this makes a sentence only longer."""
+_LEAST_FIRST = 0.3
+_LEAST_FURTHER = 1.0
+_NEW_SHARE = 0.4
+"""So much of a further snippet's substance must be in words that no other has."""
+_ASIDE = 0.5
+"""The weight of a sentence that neither asks for anything nor tells of the user."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Candidate:
     snippet: Snippet
-    sentence: Sentence
-    place: int
+    words: dict[str, float]
+    weight: float
+    title: str = ""
+
+    @property
+    def worth(self) -> float:
+        return self.weight * min(sum(self.words.values()), _PLENTY)
 
 
-def summarise(
-    previous: Summary | None, turns: Sequence[Turn], *, given_title: str | None = None, allow_sensitive: bool = False
-) -> Summary:
-    """Carries `previous` on over the turns that it has not seen. Small talk alone gives an empty summary."""
-    pool = [(snippet, weigh(snippet.text)) for snippet in (previous.snippets if previous else ())]
-    for message in (message for turn in turns for message in turn.messages if message.role == "user"):
-        pool += [(Snippet(message.id, each.text, message.created_at), each) for each in telling_sentences(message.text)]
-    candidates = [_Candidate(snippet, sentence, place) for place, (snippet, sentence) in enumerate(pool)]
-    screened = _screen(_ranked(candidates), allow_sensitive)
-    chosen = _choose(screened)
-    snippets = tuple(each.snippet for each in chosen)
-
-    if given_title and (title := screen_title(given_title, allow_sensitive=allow_sensitive)):
-        return Summary(title, snippets)
-    if previous and previous.by_model and previous.title:
-        return replace(previous, snippets=snippets)
-    return Summary(screen_title(_title(chosen, screened), allow_sensitive=allow_sensitive), snippets)
+def summarise(previous: Summary, said: Sequence[tuple[Message, Excerpt]]) -> Summary:
+    """Carries `previous` on over new excerpts. It keeps a title that it has. Small talk alone leaves it empty."""
+    candidates = [_Candidate(each, weighed_words(each.text), 1) for each in previous.snippets]
+    for message, excerpt in said:
+        candidate = _candidate(message, excerpt)
+        # "What time is it?" has no rare word, but is no small talk either.
+        if candidate.worth >= _LEAST_FIRST or (excerpt.asks and len(candidate.words) > 2):
+            candidates.append(candidate)
+    if not candidates:
+        return replace(previous, snippets=())
+    lead = _lead(candidates, previous.title)
+    snippets = tuple(_with_key(each.snippet) for each in _choose(candidates, lead))
+    title = previous.title
+    # A value that a newer fact can replace stays out of the title, which has no key to be hidden by.
+    if not title and lead.title and conflicts.derive_key(lead.title) is None:
+        title = lead.title
+    return replace(previous, title=title, snippets=snippets)
 
 
 def screen_title(title: str, *, allow_sensitive: bool) -> str:
@@ -55,98 +63,37 @@ def screen_title(title: str, *, allow_sensitive: bool) -> str:
     return fit(privacy.screen_passage(title, allow_sensitive=allow_sensitive) or "", TITLE_WIDTH)
 
 
-def fit(text: str, limit: float) -> str:
-    """Cut to a width, at the end of a clause where one is near."""
-    if width(text) <= limit:
-        return " ".join(text.split())
-    room = int(len(text) * limit / width(text))
-    clause_end = max(text.rfind(mark, 0, room) for mark in (", ", " - ", " – ", " — ", "; ", "，"))
-    return text[:clause_end] + "…" if clause_end > 0.6 * room else words.shorten(text, room)
+def _candidate(message: Message, excerpt: Excerpt) -> _Candidate:
+    snippet = Snippet(message.id, excerpt.text, message.created_at, sensitive=excerpt.sensitive)
+    weight = 1 if excerpt.asks or excerpt.about_user else _ASIDE
+    return _Candidate(snippet, weighed_words(excerpt.text), weight, excerpt.title)
 
 
-def _ranked(candidates: Sequence[_Candidate]) -> list[_Candidate]:
-    """The best first. The opening says why the user came; words that recur say what the talk was about."""
-    uses = Counter(stem for each in candidates for stem in each.sentence.subjects)
-    opening = _opening(candidates)
-
-    def reweighed(each: _Candidate) -> _Candidate:
-        recurring = sum(uses[stem] > 1 for stem in each.sentence.subjects)
-        worth = each.sentence.worth * (1 + 0.08 * min(recurring, 3)) * (2 if each is opening else 1)
-        return replace(each, sentence=replace(each.sentence, worth=worth))
-
-    return sorted(map(reweighed, candidates), key=lambda each: -each.sentence.worth)
+def _lead(candidates: Sequence[_Candidate], title: str) -> _Candidate:
+    """The one that says why the user came. It always stays, so that a title goes with the words that it quotes."""
+    for each in candidates:
+        if title and title in each.snippet.text:
+            return each
+    first = next((each for each in candidates if each.title or each.worth >= _LEAST_FURTHER), candidates[0])
+    opening = [each for each in candidates if each.snippet.message_id == first.snippet.message_id]
+    return max(opening, key=lambda each: (bool(each.title), each.worth))
 
 
-def _opening(candidates: Sequence[_Candidate]) -> _Candidate | None:
-    """The first message's request, if it makes one."""
-    first = [each for each in candidates if each.snippet.message_id == candidates[0].snippet.message_id]
-    return next((each for each in first if each.sentence.asks and each.sentence.worth >= 0.45), None)
-
-
-def _screen(ranked: Iterable[_Candidate], allow_sensitive: bool) -> list[_Candidate]:
-    kept: list[_Candidate] = []
-    for each in ranked:
-        # Screened whole, since a cut could drop the very word that shows it to be private.
-        if text := privacy.screen_passage(each.snippet.text, allow_sensitive=allow_sensitive):
-            if text != each.snippet.text:
-                # What is left of it has to earn its place anew.
-                left = weigh(text)
-                if not left.worth or not left.subjects <= each.sentence.subjects:
-                    continue  # Nothing is left, or words that are not the user's, which must not be quoted as theirs.
-                each = replace(each, sentence=replace(left, worth=0.8 * min(left.worth, each.sentence.worth)))
-            key = each.snippet.key or conflicts.derive_key(text)
-            kept.append(replace(each, snippet=replace(each.snippet, text=fit(text, SNIPPET_WIDTH), key=key)))
-            if len(kept) == _SCREENED:
-                break
-    return sorted(kept, key=lambda each: -each.sentence.worth)
-
-
-def _choose(ranked: Sequence[_Candidate]) -> list[_Candidate]:
-    chosen: list[_Candidate] = []
-    covered: set[str] = set()
-    room: float = SNIPPETS_WIDTH
-    for each in ranked:
-        named = each.sentence.subjects
-        repeats = len(named & covered) > 0.6 * len(named)
-        slight = bool(chosen) and each.sentence.worth < (
-            0.85 if len(ranked) > _FEW else 0.35 if each.sentence.asks else 0.6
-        )
-        if len(chosen) < SNIPPETS and not repeats and not slight and width(each.snippet.text) <= room:
+def _choose(candidates: Sequence[_Candidate], lead: _Candidate) -> list[_Candidate]:
+    """In the order in which they were said."""
+    chosen = [lead]
+    covered = set(lead.words)
+    room = SNIPPETS_WIDTH - width(lead.snippet.text)
+    for each in sorted(candidates, key=lambda each: -each.worth):
+        if len(chosen) == SNIPPETS or each.worth < _LEAST_FURTHER:
+            break
+        new = sum(weight for word, weight in each.words.items() if word not in covered)
+        if new >= _NEW_SHARE * sum(each.words.values()) and width(each.snippet.text) <= room:
             chosen.append(each)
-            covered |= named
+            covered.update(each.words)
             room -= width(each.snippet.text)
-    return sorted(chosen, key=lambda each: each.place)
+    return sorted(chosen, key=candidates.index)
 
 
-def _title(chosen: Sequence[_Candidate], screened: Sequence[_Candidate]) -> str:
-    """A short opening request as it stands, or else the conversation's key phrases."""
-    # A value that a newer fact can replace stays out of the title, which has no key to be hidden by.
-    lasting = [each for each in chosen if each.snippet.key is None]
-    if not lasting:
-        return ""
-    opening = _opening(lasting) or (lasting[0] if len(screened) == 1 else None)
-    if (
-        opening
-        and len(screened) > _FEW
-        and not any(opening.sentence.subjects & each.sentence.subjects for each in screened if each is not opening)
-    ):
-        opening = None  # A long talk that never came back to it only opened with it.
-    if opening and (width(opening.snippet.text) <= TITLE_WIDTH or unspaced(opening.snippet.text)):
-        return opening.snippet.text
-    shown = {stem for each in lasting for stem in each.sentence.subjects}
-    texts = [each.snippet.text.removesuffix("…") for each in screened if each.snippet.key is None]
-    names = [phrase.text for phrase in key_phrases(texts) if shown.issuperset(phrase.stems) and _fit_for_title(phrase)]
-    if not names or (len(names) == 1 and names[0].islower() and " " not in names[0]):
-        return lasting[0].snippet.text
-    joiner = " and " if "".join(names[:2]).isascii() else ", "
-    title = joiner.join(names[:2] if width(joiner.join(names[:2])) <= 0.8 * TITLE_WIDTH else names[:1])
-    return title[:1].upper() + title[1:]
-
-
-def _fit_for_title(phrase: Phrase) -> bool:
-    """A clean noun phrase; of one word only if that recurs or is a name."""
-    if len(phrase.stems) > 1:
-        return phrase.fit >= 0.8
-    if phrase.text.endswith("ing"):
-        return False
-    return phrase.fit >= 1.2 or (phrase.texts > 1 and phrase.fit >= 0.8 and substance(phrase.stems[0]) > 0.75)
+def _with_key(snippet: Snippet) -> Snippet:
+    return replace(snippet, key=snippet.key or conflicts.derive_key(snippet.text))

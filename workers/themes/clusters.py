@@ -14,7 +14,7 @@ LEAST_CONVERSATIONS = 3
 
 @dataclass(frozen=True, slots=True)
 class Thresholds:
-    """Mean cosine similarities. The defaults suit sentence embeddings; benchmarks/themes.py measures them."""
+    """Mean cosine similarities. The defaults suit the encoder; benchmarks/themes.py measures them."""
 
     cohesion: float = 0.2
     """Between the messages of a large theme."""
@@ -28,8 +28,6 @@ class Thresholds:
     """A message joins a theme if it is as close as this share of the theme's cohesion."""
     merge: float = 0.6
     """Two groups are one theme if they are as close to each other as this share of their cohesion."""
-    name: float = 0.5
-    """Neighbours have the same name if a word stands in this share of the messages of each."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,8 +86,6 @@ class _Space:
 
 
 def _dense_cores(space: _Space) -> list[Rows]:
-    from sklearn.cluster import HDBSCAN
-
     count = len(space.similarity)
     # HDBSCAN never selects the root of its tree, so it finds nothing where everything is one theme. Three points
     # far from all others put a root above the real one.
@@ -98,11 +94,23 @@ def _dense_cores(space: _Space) -> list[Rows]:
     distances[count:, count:] = 1e-4
     distances = np.minimum(distances, distances.T)
     np.fill_diagonal(distances, 0)
-    model = HDBSCAN(
-        min_cluster_size=3, min_samples=2, metric="precomputed", cluster_selection_method="leaf", copy=False
-    )
-    labels = model.fit_predict(distances)[:count]
+    labels = _hdbscan(distances)[:count]
     return [np.flatnonzero(labels == label) for label in np.unique(labels) if label >= 0]
+
+
+def _hdbscan(distances: NDArray[np.float64]) -> Rows:
+    """Each point's cluster, or -1."""
+    options = {"min_cluster_size": 3, "metric": "precomputed", "cluster_selection_method": "leaf"}
+    try:
+        from hdbscan import HDBSCAN
+    except ImportError:  # It has no wheel for Linux on Arm.
+        from sklearn import cluster
+
+        # scikit-learn counts a point among its own neighbours.
+        model = cluster.HDBSCAN(min_samples=2, copy=False, **options)
+    else:
+        model = HDBSCAN(min_samples=1, **options)
+    return np.asarray(model.fit_predict(distances), np.intp)
 
 
 def _merge(space: _Space, groups: list[Rows], limits: Thresholds) -> list[Rows]:

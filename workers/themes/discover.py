@@ -1,35 +1,26 @@
 """From a user's messages in one scope to the themes that recur in them."""
 
 import math
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from prompt_layers.language.vocabulary import vocabulary
+from prompt_layers.language.encoder.model import Encoder, Floats
 from prompt_layers.records import Citation, Confidence
-from workers.summaries.phrases import Phrase, key_phrases
-from workers.summaries.sentences import Sentence
-from workers.themes.clusters import LEAST_CONVERSATIONS, Cluster, Thresholds, Vectors, find_clusters
-from workers.themes.terms import BLEND_THRESHOLDS, TERM_THRESHOLDS, blend, term_vectors
+from workers.themes.grouping import Group, find_groups
+from workers.themes.naming import Phrase, count_phrases, name_and_parts
+from workers.themes.notes import Note
 
 MOST_THEMES = 12
+MOST_SOURCES = 200
+"""An insight cites so many notes, and only those give it words."""
 DAY = 86_400
 LONGEST_PAUSE = 60 * DAY
 """After this much silence no theme counts as going on."""
 
-
-@dataclass(frozen=True, slots=True)
-class Note:
-    """One message of the user's that is about something."""
-
-    source: Citation
-    said_at: float
-    sentence: Sentence
-    """Its most telling one, already screened for privacy."""
-    subjects: frozenset[str]
-    vector: Vectors | None
+_TIGHT = 0.55
+_OFFSHOOT = 0.35
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,80 +28,46 @@ class Theme:
     notes: tuple[Note, ...]
     """The most typical first."""
     phrases: tuple[Phrase, ...]
+    """Its name, and then its parts."""
+    conversations: int
     confidence: Confidence
     first_seen: float
     last_seen: float
     ongoing: bool
 
 
-def discover(notes: Sequence[Note], now: float, dismissed: Collection[Citation] = ()) -> list[Theme]:
-    """The strongest first. A theme that rests on messages of an insight that the user deleted is left out."""
-    everywhere = Counter(stem for note in notes for stem in note.subjects)
-    themes: list[Theme] = []
-    # Messages have no vector while there is no embedder, or if it does not know their language.
-    embedded, bare = [note for note in notes if note.vector is not None], [n for n in notes if n.vector is None]
-    meanings = np.array([note.vector for note in embedded], np.float32)
-    terms = term_vectors([note.subjects for note in bare])
-    for part, vectors, limits in ((embedded, meanings, Thresholds()), (bare, terms, TERM_THRESHOLDS)):
-        named = {theme.phrases[0].stems for theme in themes}
-        for members, tightness in _groups(part, vectors, limits):
-            if sum(note.source in dismissed for note in members) >= min(3, 0.3 * len(members)):
-                continue
-            if (phrases := _name(members, everywhere)) and phrases[0].stems not in named:
-                themes.append(_theme(members, phrases, tightness, now))
+def discover(notes: Sequence[Note], encoder: Encoder, now: float, dismissed: Collection[Citation] = ()) -> list[Theme]:
+    """The strongest first. A theme that rests on messages of an insight that the user deleted is left out. Blocks."""
+    everywhere = count_phrases(notes)
+    groups = find_groups(notes)
+    unnamed = [_theme(group, now) for at, group in enumerate(groups) if not _is_offshoot(group, groups[:at])]
     order: list[Confidence] = ["high", "medium", "low"]
-    return sorted(themes, key=lambda theme: (not theme.ongoing, order.index(theme.confidence)))[:MOST_THEMES]
+    themes: list[Theme] = []
+    for theme in sorted(unnamed, key=lambda each: (not each.ongoing, order.index(each.confidence))):
+        if sum(note.source in dismissed for note in theme.notes) >= min(3, 0.3 * len(theme.notes)):
+            continue
+        phrases = name_and_parts(theme.notes[:MOST_SOURCES], everywhere, encoder)
+        if phrases and all(phrases[0].stems != each.phrases[0].stems for each in themes):
+            themes.append(replace(theme, phrases=tuple(phrases)))
+        if len(themes) == MOST_THEMES:
+            break
+    return themes
 
 
-def _groups(notes: Sequence[Note], vectors: Vectors, limits: Thresholds) -> Iterator[tuple[tuple[Note, ...], float]]:
-    clusters = find_clusters(vectors, [note.source.conversation_id for note in notes], limits)
-    for cluster in _distinct(clusters, notes, vectors, limits):
-        members = tuple(notes[row] for row in cluster.rows)
-        commonest = max(Counter(stem for note in members for stem in note.subjects).values()) / len(members)
-        shapeless = len(members) >= 15 and commonest < (0.45 if len(members) > 0.6 * len(notes) else 0.15)
-        if not shapeless or (limits == Thresholds() and cluster.cohesion > 0.55 and commonest > 0.3):
-            yield members, cluster.cohesion / limits.tight
-        elif limits == Thresholds():
-            # What they share is a manner of writing, or a language that the embedder does not know. Without that
-            # common part, and with the help of their words, the subjects show.
-            rest = vectors[list(cluster.rows)]
-            terms = term_vectors([note.subjects for note in members])
-            for part, tightness in _groups(members, blend(rest - rest.mean(axis=0), terms), BLEND_THRESHOLDS):
-                yield part, 0.7 * tightness
+def _is_offshoot(group: Group, larger: Sequence[Group]) -> bool:
+    """A few notes beside a large theme would only repeat it."""
+    centre = _centre(group)
+    return any(len(group) <= min(6, len(other) / 2) and centre @ _centre(other) >= _OFFSHOOT for other in larger)
 
 
-def _distinct(
-    clusters: Sequence[Cluster], notes: Sequence[Note], vectors: Vectors, limits: Thresholds
-) -> list[Cluster]:
-    """Without those that would only repeat a larger one: a small offshoot, or a neighbour of the same name."""
-    kept: list[tuple[Cluster, Vectors, set[str]]] = []
-    for cluster in clusters:
-        size, centre = len(cluster.rows), vectors[list(cluster.rows)].mean(axis=0)
-        uses = Counter(stem for row in cluster.rows for stem in notes[row].subjects)
-        usual = {stem for stem, count in uses.items() if count >= limits.name * size}
-        if not any(
-            centre @ other_centre >= limits.cohesion and (usual & its or size <= min(6, len(other.rows) / 2))
-            for other, other_centre, its in kept
-        ):
-            kept.append((cluster, centre, usual))
-    return [cluster for cluster, _, _ in kept]
+def _centre(group: Group) -> Floats:
+    return np.asarray(np.mean([note.vector for note in group], axis=0), np.float32)
 
 
-def _name(members: Sequence[Note], everywhere: Counter[str]) -> tuple[Phrase, ...]:
-    """Phrases that recur in the theme and are rare outside it. A theme that has none is an accident."""
-    inside = Counter(stem for note in members for stem in note.subjects)
-    found = key_phrases(
-        [note.sentence.text for note in members[:200]], lambda stem: inside[stem] / max(everywhere[stem], 1)
-    )
-    least = max(2, min(LEAST_CONVERSATIONS, len(members) // 3), min(len(members), 200) // 8)
-    recurring = [phrase for phrase in found if max(inside[stem] for stem in phrase.stems) >= least and phrase.texts > 1]
-    if recurring and not recurring[0].nominal and vocabulary().verbs.issuperset(recurring[0].stems):
-        recurring = [phrase for phrase in recurring if phrase.nominal]
-    others = [phrase for phrase in recurring[1:] if phrase.nominal and phrase.score >= 0.4 * recurring[0].score]
-    return (*recurring[:1], *others[:2])
-
-
-def _theme(members: tuple[Note, ...], phrases: tuple[Phrase, ...], tightness: float, now: float) -> Theme:
+def _theme(members: Group, now: float) -> Theme:
+    """Without its phrases."""
+    centre = _centre(members)
+    cohesion = (len(members) * float(centre @ centre) - 1) / (len(members) - 1)
     times = sorted(note.said_at for note in members)
     conversations = len({note.source.conversation_id for note in members})
     days = len({int(moment // DAY) for moment in times})
@@ -118,12 +75,12 @@ def _theme(members: tuple[Note, ...], phrases: tuple[Phrase, ...], tightness: fl
         0.25 * _saturating(len(members), 20)
         + 0.35 * _saturating(conversations, 12)
         + 0.15 * _saturating(days, 8)
-        + 0.25 * min(1.25 * tightness, 1)
+        + 0.25 * min(cohesion / _TIGHT, 1)
     )
     confidence: Confidence = "high" if strength >= 0.8 else "medium" if strength >= 0.6 else "low"
     # Silence means more for a daily habit than for a monthly one.
     patience = min(max(3 * (times[-1] - times[0]) / max(days - 1, 1), 14 * DAY), LONGEST_PAUSE)
-    return Theme(members, phrases, confidence, times[0], times[-1], ongoing=now - times[-1] <= patience)
+    return Theme(members, (), conversations, confidence, times[0], times[-1], ongoing=now - times[-1] <= patience)
 
 
 def _saturating(count: int, plenty: int) -> float:

@@ -1,36 +1,62 @@
-"""Which messages may make a theme."""
+"""What themes are made of: the snippets of summaries, which are the user's own words and are screened already."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TypeVar
 
-from prompt_layers.language import privacy
-from prompt_layers.records import Citation, Message, Turn
-from workers.summaries.sentences import telling_sentences
-from workers.themes.clusters import Vectors
-from workers.themes.discover import Note
-
-PER_CONVERSATION = 10
-"""So that one long chat cannot outweigh many short ones."""
+from prompt_layers.language import features, privacy, words
+from prompt_layers.language.analyzer import labelled
+from prompt_layers.language.encoder.model import Encoder, Floats
+from prompt_layers.language.rules import plain
+from prompt_layers.records import Citation, Snippet
+from workers.summaries.substance import weighed_words
+from workers.themes.nouns import NounPhrase, noun_phrases
 
 T = TypeVar("T")
 
+Said = tuple[str, Snippet]
+"""A snippet, after the id of its conversation."""
 
-def take_notes(
-    conversation_id: str,
-    turns: Sequence[Turn],
-    vectors: Mapping[str, Vectors],
-    *,
-    allow_sensitive: bool,
-    most: int = PER_CONVERSATION,
-) -> list[Note]:
-    said = [message for turn in turns for message in turn.messages if message.role == "user"]
-    notes = [
-        note
-        for message in evenly(said, 3 * most)
-        if (note := _note(conversation_id, message, vectors.get(message.id), allow_sensitive))
-    ]
-    return sorted(notes, key=lambda note: -note.sentence.worth)[:most]
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """A noun phrase in a note."""
+
+    text: str
+    stems: tuple[str, ...]
+    rarity: float
+    """That of its rarest word, from 0 to 1."""
+    is_whole: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    source: Citation
+    said_at: float
+    text: str
+    vector: Floats
+    mentions: tuple[Mention, ...]
+    sensitive: bool
+
+
+@dataclass(frozen=True, slots=True)
+class _Reading:
+    vector: Floats
+    mentions: tuple[Mention, ...]
+    sensitive: bool
+
+
+def take_notes(said: Sequence[Said], encoder: Encoder, *, allow_sensitive: bool) -> list[Note]:
+    """Encodes each distinct text once. Blocks."""
+    readings = {text: _read(text, encoder) for text in {snippet.text for _, snippet in said}}
+    notes = []
+    for conversation_id, snippet in said:
+        reading = readings[snippet.text]
+        sensitive = snippet.sensitive or reading.sensitive
+        if allow_sensitive or not sensitive:
+            source = Citation(conversation_id, snippet.message_id)
+            notes.append(Note(source, snippet.said_at, snippet.text, reading.vector, reading.mentions, sensitive))
+    return notes
 
 
 def evenly(items: Sequence[T], most: int) -> list[T]:
@@ -40,17 +66,27 @@ def evenly(items: Sequence[T], most: int) -> list[T]:
     return [items[number * len(items) // most] for number in range(most)]
 
 
-def _note(conversation_id: str, message: Message, vector: Vectors | None, allow_sensitive: bool) -> Note | None:
-    sentences = [each for each in telling_sentences(message.text) if each.subjects and not each.courteous]
-    if not sentences:
+def _read(text: str, encoder: Encoder) -> _Reading:
+    encoding = encoder.encode(plain(text).rstrip(features.EDGE))
+    # A summary that is archived, or came with an import, may never have met the classifier.
+    sensitive = labelled(text, features.of_clause(encoding)).is_sensitive
+    sensitive = sensitive or privacy.screen_passage(text, allow_sensitive=False) != text
+    weights = weighed_words(text)
+    mentions = [_mention(text, phrase, weights) for phrase in noun_phrases(encoding, encoder)]
+    return _Reading(encoding.vector, tuple(each for each in mentions if each), sensitive)
+
+
+def _mention(text: str, phrase: NounPhrase, weights: dict[str, float]) -> Mention | None:
+    start = phrase.words[0].start
+    spelling = text[start : phrase.words[-1].stop].removesuffix("'s").removesuffix("’s")
+    parts = [words.fold(text[word.start : word.stop]) for word in phrase.words]
+    is_placeholder = text.count("[", 0, start) > text.count("]", 0, start)
+    if is_placeholder or len(spelling) < 2 or not all(any(map(str.isalpha, part)) for part in parts):
         return None
-    best = max(sentences, key=lambda each: each.worth * (1.3 if each.asks else 1))
-    # A cheer or a compliment with one subject word in it is still small talk.
-    if best.worth < 0.6 and not best.asks and (best.text.endswith("!") or best.worth < 0.3):
-        return None
-    if not (text := privacy.screen_passage(best.text, allow_sensitive=allow_sensitive)):
-        return None
-    if text != best.text:
-        best = replace(best, worth=0)  # Reworded for privacy, it is no longer fit to be quoted.
-    subjects = frozenset().union(*(each.subjects for each in sentences))
-    return Note(Citation(conversation_id, message.id), message.created_at, replace(best, text=text), subjects, vector)
+    rarity = max((weight for word, weight in weights.items() if any(word in p or p in word for p in parts)), default=0)
+    if all(part in weights for part in parts):
+        rarity = max(weights[part] for part in parts)
+    if start == 0 and spelling[1:].islower():
+        spelling = spelling.lower()  # Its capital may only start the sentence.
+    stems = tuple(words.stem(part.removesuffix("'s")) for part in parts)
+    return Mention(spelling, stems, rarity, phrase.is_whole)

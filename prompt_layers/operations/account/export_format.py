@@ -47,6 +47,7 @@ class ExportedInsight(msgspec.Struct):
     ongoing: bool
     sources: tuple[Citation, ...]
     scope: Id | None = None
+    sensitive: bool = False
 
 
 class ExportedMessage(msgspec.Struct, omit_defaults=True):

@@ -11,8 +11,8 @@ from prompt_layers.caller import Caller
 from prompt_layers.errors import Invalid
 from prompt_layers.facts.outdated import Outdated
 from prompt_layers.operations.pages import check_limit
-from prompt_layers.prompt.recent_conversations import entry
-from prompt_layers.records import Conversation, Message, Role, Turn
+from prompt_layers.prompt.recent_conversations import entry, permitted
+from prompt_layers.records import Conversation, Message, Role, Switches, Turn
 from prompt_layers.search.query import Filter, Match, parse_query
 from prompt_layers.search.service import SearchService
 from prompt_layers.search.turn_range import searchable
@@ -110,14 +110,21 @@ async def find(
 
     def confirm() -> list[Finding]:
         outdated = Outdated([fact for fact in facts if fact.scope in caller.scopes], now)
-        found = (_confirmed(match, seen, turn, outdated) for match, (turn, _) in zip(matches, turns, strict=True))
+        found = (
+            _confirmed(match, seen, turn, outdated, account.switches)
+            for match, (turn, _) in zip(matches, turns, strict=True)
+        )
         return [each for each in found if each]
 
     return await asyncio.to_thread(confirm)
 
 
 def _confirmed(
-    match: Match, conversations: Mapping[str, Conversation], turns: Sequence[Turn], outdated: Outdated
+    match: Match,
+    conversations: Mapping[str, Conversation],
+    turns: Sequence[Turn],
+    outdated: Outdated,
+    switches: Switches,
 ) -> Finding | None:
     """None unless the store still holds the very text that was matched."""
     # These need numpy, which `Recall.find` has loaded by now.
@@ -127,6 +134,7 @@ def _confirmed(
     said = searchable(conversation, match.turn, turns[0]) if conversation and turns else ()
     if not conversation or match.place >= len(said) or fingerprint([said[match.place].text]) != match.fingerprint:
         return None
+    conversation = permitted(conversation, switches)
     message, title = said[match.place], shown_title(conversation, outdated)
     if not message.id:
         shown = entry(conversation, outdated)

@@ -21,7 +21,7 @@ from prompt_layers.operations.tools import tool_edits
 from prompt_layers.operations.tools.excerpts import exchanges_of, fitted, render_exchanges
 from prompt_layers.operations.turn import commands
 from prompt_layers.operations.turn.open_turn import OpenTurn
-from prompt_layers.prompt.recent_conversations import entry
+from prompt_layers.prompt.recent_conversations import entry, permitted
 from prompt_layers.prompt.templating import as_data
 from prompt_layers.prompt.user_memory import switched_off
 from prompt_layers.records import Account, Conversation, Fact, Snippet, Summary, Switches
@@ -207,7 +207,7 @@ class _Call:
             return privacy.screen_passage(text, allow_sensitive=switches.allow_sensitive) != text
 
         outdated = Outdated(seen, self.context.clock())
-        entries = [entry(each, outdated, hidden) for each in listed]
+        entries = [entry(permitted(each, switches), outdated, hidden) for each in listed]
         for depth in (5, 2, 1):
             chats = [
                 _Chat(

@@ -1,8 +1,8 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
 from prompt_layers.language.vocabulary import width
+
 from prompt_layers.records import Message, Summary, Turn
 from workers.summaries.summary import SNIPPETS, SNIPPETS_WIDTH, TITLE_WIDTH, summarise
 
