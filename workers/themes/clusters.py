@@ -1,4 +1,4 @@
-"""Groups of messages that are about one thing. Pure arithmetic on unit vectors."""
+"""Groups of messages that are about one thing. Pure arithmetic on vectors of about unit length."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,8 +18,8 @@ class Thresholds:
 
     cohesion: float = 0.2
     """Between the messages of a large theme."""
-    chance: float = 1.0
-    """A theme of n conversations needs chance / n more, since a few messages lie close by accident."""
+    chance: float = 0.9
+    """A theme of n conversations needs chance / (n - 1) more, since a few messages lie close by accident."""
     member: float = 0.28
     """Between a message and the rest of its theme."""
     tight: float = 0.7
@@ -55,7 +55,7 @@ def find_clusters(vectors: Vectors, conversations: Sequence[str], limits: Thresh
     for rows in groups:
         spread = len(set(talks[rows]))
         cohesion = space.between(rows, rows)
-        if spread >= LEAST_CONVERSATIONS and cohesion >= limits.cohesion + limits.chance / spread:
+        if spread >= LEAST_CONVERSATIONS and cohesion >= limits.cohesion + limits.chance / (spread - 1):
             typical_first = rows[np.argsort(-space.closeness(rows, rows), kind="stable")]
             clusters.append(Cluster(tuple(typical_first.tolist()), cohesion))
     return sorted(clusters, key=lambda cluster: -len(cluster.rows))

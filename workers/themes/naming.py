@@ -33,7 +33,7 @@ class Phrase:
 
 def count_phrases(notes: Sequence[Note]) -> Counter[tuple[str, ...]]:
     """In how many notes each stands."""
-    return Counter(stems for note in notes for stems in {each.stems for each in note.mentions})
+    return Counter(stems for note in notes for stems in _held(note))
 
 
 def name_and_parts(members: Sequence[Note], everywhere: Counter[tuple[str, ...]], encoder: Encoder) -> list[Phrase]:
@@ -62,19 +62,25 @@ def name_and_parts(members: Sequence[Note], everywhere: Counter[tuple[str, ...]]
     return chosen
 
 
+def _held(note: Note) -> set[tuple[str, ...]]:
+    return {each.stems for each in note.mentions} | {(stem,) for stem in note.stems}
+
+
 def _phrases(members: Sequence[Note], everywhere: Counter[tuple[str, ...]]) -> list[Phrase]:
     mentions: dict[tuple[str, ...], list[Mention]] = defaultdict(list)
     conversations: dict[tuple[str, ...], set[str]] = defaultdict(set)
     for note in members:
         for mention in note.mentions:
             mentions[mention.stems].append(mention)
-            conversations[mention.stems].add(note.source.conversation_id)
+        for stems in _held(note):
+            conversations[stems].add(note.source.conversation_id)
+    inside = count_phrases(members)
     found = []
     for stems, uses in mentions.items():
         spelling = Counter(each.text for each in uses).most_common(1)[0][0]
         rarity = sum(each.rarity for each in uses) / len(uses)
         whole_share = sum(each.is_whole for each in uses) / len(uses)
-        own_share = min(len(uses) / everywhere[stems], 1)
+        own_share = inside[stems] / everywhere[stems]
         found.append(Phrase(spelling, stems, len(conversations[stems]), rarity, whole_share, own_share))
     return found
 

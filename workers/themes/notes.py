@@ -9,7 +9,7 @@ from prompt_layers.language.analyzer import labelled
 from prompt_layers.language.encoder.model import Encoder, Floats
 from prompt_layers.language.rules import plain
 from prompt_layers.records import Citation, Snippet
-from workers.summaries.substance import weighed_words
+from workers.summaries.substance import substance, weighed_words
 from workers.themes.nouns import NounPhrase, noun_phrases
 
 T = TypeVar("T")
@@ -36,6 +36,8 @@ class Note:
     text: str
     vector: Floats
     mentions: tuple[Mention, ...]
+    stems: frozenset[str]
+    """Of all its words. A name that the encoder does not know is not taken for a noun each time."""
     sensitive: bool
 
 
@@ -43,6 +45,7 @@ class Note:
 class _Reading:
     vector: Floats
     mentions: tuple[Mention, ...]
+    stems: frozenset[str]
     sensitive: bool
 
 
@@ -55,7 +58,9 @@ def take_notes(said: Sequence[Said], encoder: Encoder, *, allow_sensitive: bool)
         sensitive = snippet.sensitive or reading.sensitive
         if allow_sensitive or not sensitive:
             source = Citation(conversation_id, snippet.message_id)
-            notes.append(Note(source, snippet.said_at, snippet.text, reading.vector, reading.mentions, sensitive))
+            notes.append(
+                Note(source, snippet.said_at, snippet.text, reading.vector, reading.mentions, reading.stems, sensitive)
+            )
     return notes
 
 
@@ -72,8 +77,14 @@ def _read(text: str, encoder: Encoder) -> _Reading:
     sensitive = labelled(text, features.of_clause(encoding)).is_sensitive
     sensitive = sensitive or privacy.screen_passage(text, allow_sensitive=False) != text
     weights = weighed_words(text)
-    mentions = [_mention(text, phrase, weights) for phrase in noun_phrases(encoding, encoder)]
-    return _Reading(encoding.vector, tuple(each for each in mentions if each), sensitive)
+    found = [_mention(text, phrase, weights) for phrase in noun_phrases(encoding, encoder)]
+    mentions = tuple(each for each in found if each)
+    stems = {_stem(word) for word in weights}.union(*(each.stems for each in mentions))
+    return _Reading(encoding.vector, mentions, frozenset(stems), sensitive)
+
+
+def _stem(word: str) -> str:
+    return words.stem(word.removesuffix("'s"))
 
 
 def _mention(text: str, phrase: NounPhrase, weights: dict[str, float]) -> Mention | None:
@@ -83,10 +94,7 @@ def _mention(text: str, phrase: NounPhrase, weights: dict[str, float]) -> Mentio
     is_placeholder = text.count("[", 0, start) > text.count("]", 0, start)
     if is_placeholder or len(spelling) < 2 or not all(any(map(str.isalpha, part)) for part in parts):
         return None
-    rarity = max((weight for word, weight in weights.items() if any(word in p or p in word for p in parts)), default=0)
-    if all(part in weights for part in parts):
-        rarity = max(weights[part] for part in parts)
+    rarity = max(weights[part] if part in weights else min(substance(part), 1) for part in parts)
     if start == 0 and spelling[1:].islower():
         spelling = spelling.lower()  # Its capital may only start the sentence.
-    stems = tuple(words.stem(part.removesuffix("'s")) for part in parts)
-    return Mention(spelling, stems, rarity, phrase.is_whole)
+    return Mention(spelling, tuple(map(_stem, parts)), rarity, phrase.is_whole)

@@ -16,6 +16,7 @@ _EXAMPLES = Path(__file__).with_name("nouns.txt")
 _OTHER, _NOUN, _ADJECTIVE = range(3)
 _MARKS = {"[": _NOUN, "{": _ADJECTIVE, "]": _OTHER, "}": _OTHER}
 _UNSPACED = re.compile(f"[{UNSPACED}]")
+_HANGUL = re.compile("[\uac00-\ud7af]")
 _SMOOTHING = 100
 _MOST_WORDS = 3
 _MOST_CHARACTERS = 32
@@ -51,7 +52,11 @@ def _runs(encoding: Encoding, encoder: Encoder) -> Iterator[list[tuple[range, in
         if run and (label == _OTHER or encoding.text[run[-1][0].stop : word.start].strip()):
             yield run
             run = []
-        if label != _OTHER:
+        if label == _OTHER:
+            continue
+        if run and run[-1][0].stop == word.start and _HANGUL.match(encoding.text, word.start):
+            run[-1] = (range(run[-1][0].start, word.stop), label)  # Korean has spaces: this is one word still.
+        else:
             run.append((word, label))
     if run:
         yield run
