@@ -18,7 +18,7 @@ class Thresholds:
 
     cohesion: float = 0.2
     """Between the messages of a large theme."""
-    chance: float = 0.9
+    chance: float = 1.0
     """A theme of n conversations needs chance / (n - 1) more, since a few messages lie close by accident."""
     member: float = 0.28
     """Between a message and the rest of its theme."""

@@ -44,8 +44,8 @@ def find_groups(notes: Sequence[Note]) -> list[Group]:
 
 def _nouns(notes: Sequence[Note]) -> list[Nouns]:
     """For each note, its words that are a noun in any note."""
-    known = {each.stems[0]: each.rarity for note in notes for each in note.mentions if len(each.stems) == 1}
-    return [{stem: known[stem] for stem in sorted(note.stems) if stem in known} for note in notes]
+    known = {each.stems[0] for note in notes for each in note.mentions if len(each.stems) == 1}
+    return [{stem: rarity for stem, rarity in note.stems.items() if stem in known} for note in notes]
 
 
 def _noun_vectors(nouns: Sequence[Nouns]) -> Vectors:

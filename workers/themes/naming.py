@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from prompt_layers.language.encoder.model import Encoder
+from workers.themes.clusters import LEAST_CONVERSATIONS
 from workers.themes.notes import Mention, Note
 
 MOST_PARTS = 3
@@ -16,7 +17,7 @@ _COMPARED = 16
 _NAME_SHARE = 0.2
 """A name stands in at least this share of a theme's conversations."""
 _PART_RARITY = 0.35
-_PART_CLOSENESS = 0.15
+_PART_CLOSENESS = 0.22
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,20 +46,19 @@ def name_and_parts(members: Sequence[Note], everywhere: Counter[tuple[str, ...]]
     def closeness(phrase: Phrase) -> float:
         return float(encoder.encode(phrase.text.lower()).vector @ centre)
 
-    least = max(2, _NAME_SHARE * len({note.source.conversation_id for note in members}))
+    least = max(LEAST_CONVERSATIONS, _NAME_SHARE * len({note.source.conversation_id for note in members}))
     recurring = sorted((each for each in phrases if each.conversations >= least), key=_name_score, reverse=True)
     if not recurring:
         return []
     chosen = [max(recurring[: _COMPARED // 2], key=lambda each: _name_score(each) * (1 + closeness(each)))]
 
-    taken = set(chosen[0].stems)
-    others = [each for each in phrases if each.rarity >= _PART_RARITY and taken.isdisjoint(each.stems)]
+    others = [each for each in phrases if each.rarity >= _PART_RARITY and not _overlap(each, chosen[0])]
     others = [each for each in others if each.whole_share or _completes(each, chosen[0], phrases)]
     close = {each: closeness(each) for each in sorted(others, key=_part_score, reverse=True)[:_COMPARED]}
-    for phrase in sorted(close, key=lambda each: -_part_score(each) * close[each]):
-        if len(chosen) <= MOST_PARTS and close[phrase] >= _PART_CLOSENESS and taken.isdisjoint(phrase.stems):
+    for phrase in sorted(close, key=lambda each: -_part_score(each) * (0.4 + close[each])):
+        belongs = phrase.conversations > 1 or close[phrase] >= _PART_CLOSENESS
+        if len(chosen) <= MOST_PARTS and belongs and not any(_overlap(phrase, each) for each in chosen):
             chosen.append(phrase)
-            taken.update(phrase.stems)
     return chosen
 
 
@@ -96,7 +96,11 @@ def _part_score(phrase: Phrase) -> float:
     return float(phrase.conversations**0.75 * (0.5 + phrase.rarity) * (0.5 + phrase.own_share))
 
 
+def _overlap(first: Phrase, second: Phrase) -> bool:
+    """One word may hold another: in a compound, an inflected form, or a script without spaces."""
+    return any(mine in theirs or theirs in mine for mine in first.stems for theirs in second.stems)
+
+
 def _completes(part: Phrase, name: Phrase, phrases: Sequence[Phrase]) -> bool:
     """As "starter" does "sourdough"."""
-    joined = (name.stems + part.stems, part.stems + name.stems)
-    return any(each.stems in joined and each.whole_share for each in phrases)
+    return any(each.stems == name.stems + part.stems and each.whole_share for each in phrases)

@@ -36,8 +36,8 @@ class Note:
     text: str
     vector: Floats
     mentions: tuple[Mention, ...]
-    stems: frozenset[str]
-    """Of all its words. A name that the encoder does not know is not taken for a noun each time."""
+    stems: dict[str, float]
+    """Of all its words, with their rarity. A name that the encoder does not know is not always taken for a noun."""
     sensitive: bool
 
 
@@ -45,7 +45,7 @@ class Note:
 class _Reading:
     vector: Floats
     mentions: tuple[Mention, ...]
-    stems: frozenset[str]
+    stems: dict[str, float]
     sensitive: bool
 
 
@@ -79,8 +79,9 @@ def _read(text: str, encoder: Encoder) -> _Reading:
     weights = weighed_words(text)
     found = [_mention(text, phrase, weights) for phrase in noun_phrases(encoding, encoder)]
     mentions = tuple(each for each in found if each)
-    stems = {_stem(word) for word in weights}.union(*(each.stems for each in mentions))
-    return _Reading(encoding.vector, mentions, frozenset(stems), sensitive)
+    stems = {each.stems[0]: each.rarity for each in mentions if len(each.stems) == 1}
+    stems |= {_stem(word): weight for word, weight in weights.items()}
+    return _Reading(encoding.vector, mentions, stems, sensitive)
 
 
 def _stem(word: str) -> str:
@@ -90,7 +91,7 @@ def _stem(word: str) -> str:
 def _mention(text: str, phrase: NounPhrase, weights: dict[str, float]) -> Mention | None:
     start = phrase.words[0].start
     spelling = text[start : phrase.words[-1].stop].removesuffix("'s").removesuffix("’s")
-    parts = [words.fold(text[word.start : word.stop]) for word in phrase.words]
+    parts = words.fold(spelling).split()
     is_placeholder = text.count("[", 0, start) > text.count("]", 0, start)
     if is_placeholder or len(spelling) < 2 or not all(any(map(str.isalpha, part)) for part in parts):
         return None

@@ -1,5 +1,8 @@
+import pytest
+
 from prompt_layers.operations.account.settings import change_settings
 from prompt_layers.operations.forgetting.deleting import delete_insight
+from tests.support.chat import Person
 from tests.support.workers import POSTGRES, SCATTERED, SOURDOUGH
 from workers.jobs import insights
 
@@ -55,3 +58,22 @@ async def test_a_long_history_is_sampled_from_end_to_end(desk, monkeypatch):
     await desk.work()
     (insight,) = await desk.user.insights()
     assert len(insight.sources) == 10 and insight.last_seen - insight.first_seen > 20 * 86_400
+
+
+@pytest.mark.parametrize("said", ["Thanks, that is great!", "Hello", "Remember that my parrot is Quill."])
+async def test_small_talk_and_commands_make_none_however_often_said(desk, said):
+    await desk.store_each([said] * 6)
+    await desk.work()
+    assert await desk.user.insights() == []
+
+
+async def test_sensitive_words_leave_the_prompt_once_they_are_no_longer_allowed(desk):
+    person = Person(desk.context, desk.caller)
+    await change_settings(desk.context, desk.caller, {"allow_sensitive": True})
+    await desk.store_each(["tengo depresión y tomo sertralina, puedo beber alcohol?"] * 4)
+    await desk.work()
+    assert [each.sensitive for each in await desk.user.insights()] == [True]
+    assert "sertralina" in str(await person.say("Hola"))
+    await change_settings(desk.context, desk.caller, {"allow_sensitive": False})
+    prompt = str(await person.say("Buenas"))
+    assert "sertralina" not in prompt and "depresi" not in prompt.lower()

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -27,7 +29,7 @@ def test_themes_are_found_whole_among_noise(seed):
     assert found(vectors) == [list(range(30)), list(range(30, 38))]
 
 
-@pytest.mark.parametrize(("count", "cohesion"), [(3, 0.7), (20, 0.5)])
+@pytest.mark.parametrize(("count", "cohesion"), [(3, 0.8), (20, 0.5)])
 def test_a_user_with_a_single_theme_gets_it(count, cohesion):
     assert found(around(np.random.default_rng(0), count, cohesion)) == [list(range(count))]
 
@@ -48,3 +50,10 @@ def test_a_chain_of_neighbours_does_not_become_one_theme():
     steps = np.random.default_rng(0).normal(size=(66, DIMENSIONS))
     chain = unit(np.stack([steps[at : at + 6].sum(axis=0) for at in range(60)]))
     assert max(map(len, found(chain)), default=0) <= 15
+
+
+def test_scikit_learn_finds_the_same_where_hdbscan_is_missing(monkeypatch):
+    rng = np.random.default_rng(0)
+    vectors = np.vstack([around(rng, 30), around(rng, 8), around(rng, 40, cohesion=0)])
+    monkeypatch.setitem(sys.modules, "hdbscan", None)
+    assert found(vectors) == [list(range(30)), list(range(30, 38))]

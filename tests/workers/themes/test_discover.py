@@ -1,62 +1,107 @@
+import random
+
 import pytest
 
+from prompt_layers.language.encoder.loading import load_encoder
 from prompt_layers.prompt.templating import Templates
-from prompt_layers.records import Message, Turn
+from prompt_layers.records import Snippet
 from tests.support.clock import DAY
 from tests.support.workers import POSTGRES, SCATTERED, SOURDOUGH
 from workers.themes.discover import discover
 from workers.themes.notes import take_notes
 from workers.themes.wording import describe
 
-TIMES = ("winter", "spring", "summer", "autumn")
-
-
-def themes(texts, today=None):
-    """One conversation a day."""
-    turns = [Turn((Message(f"m{at}", "user", text, at * DAY),)) for at, text in enumerate(texts)]
-    notes = [note for at, turn in enumerate(turns) for note in take_notes(f"c{at}", [turn], {}, allow_sensitive=False)]
-    return discover(notes, (today or len(texts)) * DAY)
-
-
-def sentences(texts):
-    return [describe(theme, Templates(), allow_sensitive=False) for theme in themes(texts)]
-
-
-def test_a_theme_reads_as_its_subject_and_a_typical_question():
-    first, second = sentences(SOURDOUGH + SCATTERED + POSTGRES)
-    assert first.startswith("Often asks about sourdough starters, as in “") and first.split("“")[1][:-1] in SOURDOUGH
-    assert "Postgres index" in second
-
-
-@pytest.mark.parametrize(
-    ("texts", "start"),
-    [
-        (
-            [f"{ask} ставка по ипотеке?" for ask in ("Какая сейчас", "Почему растет", "Где ниже", "Когда упадет")],
-            "Частая тема",
-        ),
-        ([f"{ask}火锅底料？" for ask in ("怎么做", "哪里买", "如何保存", "为什么要炒")], "经常聊到火锅底料"),
+BAKING = [
+    "Why is my sourdough loaf so dense?",
+    "Can I feed my sourdough starter with rye flour?",
+    "Can sourdough proof overnight in the fridge?",
+    "My sourdough starter smells like acetone, is it dead?",
+    "How do I get a crispier crust on my sourdough bread?",
+]
+PROJECT = [
+    "im building an app called plantpal, does this schema look sane",
+    "why do the plantpal tests hang on async fixtures",
+    "how should i price plantpal, subscription or one-off?",
+    "write a landing page headline for plantpal",
+    "push notifications in plantpal arrive twice on android",
+    "whats the cheapest way to host the plantpal backend",
+]
+BY_NAME = {
+    "Masa madre": [
+        "¿Por qué mi masa madre no sube?",
+        "¿Puedo alimentar la masa madre con centeno?",
+        "Mi masa madre huele a acetona",
+        "¿Cuánto dura la masa madre en la nevera?",
     ],
-)
-def test_a_theme_is_worded_in_the_users_language(texts, start):
-    assert [sentence[: len(start)] for sentence in sentences(texts + SCATTERED)] == [start]
+    "Ипотек": [
+        "Какая сейчас ставка по ипотеке?",
+        "Как досрочно погасить ипотеку?",
+        "Нужна ли страховка для ипотеки?",
+        "Какой первый взнос требует ипотека?",
+    ],
+    "火锅": ["怎么做火锅底料？", "哪里买火锅底料？", "如何保存火锅底料？", "火锅蘸料怎么调？"],
+    "盆栽": ["盆栽の水やりは毎日必要？", "盆栽の剪定はいつ？", "盆栽に合う肥料を教えて", "松の盆栽の葉が黄色い"],
+}
+
+
+def themes(texts, today=None, days_apart=1):
+    """Each text is the snippet of one conversation."""
+    said = [(f"c{at}", Snippet(f"m{at}", text, at * days_apart * DAY)) for at, text in enumerate(texts)]
+    notes = take_notes(said, load_encoder(), allow_sensitive=False)
+    return discover(notes, load_encoder(), (today or len(texts) * days_apart) * DAY)
+
+
+def sentences(texts, templates=None, days_apart=1):
+    found = themes(texts, days_apart=days_apart)
+    return [describe(theme, templates or Templates(), allow_sensitive=False) for theme in found]
+
+
+@pytest.mark.parametrize("others", [[], SCATTERED])
+def test_an_insight_gives_the_theme_its_parts_and_its_length(others):
+    (sentence,) = sentences(BAKING + others, days_apart=3)
+    assert sentence.startswith("Sourdough: starter, ") and sentence.endswith(". 5 conversations over two weeks")
 
 
 @pytest.mark.parametrize(
-    "said", ["Thanks, that is great!", "Hello", "I appreciate your support.", "Remember that my parrot is Quill."]
+    ("days_apart", "length"),
+    [(0.1, "within a day or two"), (1, "over four days"), (30, "over four months"), (300, "over three years")],
 )
-def test_small_talk_and_instructions_make_no_theme_however_often_said(said):
-    assert themes([said] * 8 + SCATTERED) == []
+def test_the_length_of_a_theme_is_given_in_a_fitting_unit(days_apart, length):
+    assert sentences(POSTGRES, days_apart=days_apart)[0].endswith(length)
 
 
-def test_private_matters_make_no_theme_in_the_users_own_words():
-    assert not any("diagnosed" in text for text in sentences(["I was diagnosed with diabetes."] * 6) if text)
+def test_unlike_chats_on_one_project_make_a_theme_by_its_name():
+    found = {theme.phrases[0].text: theme.conversations for theme in themes(PROJECT + SCATTERED + BAKING)}
+    assert found == {"plantpal": 6, "sourdough": 5}
 
 
-def test_subjects_that_are_asked_about_in_the_same_words_stay_apart():
-    subjects = ("sourdough starter", "Postgres index", "tax return")
-    texts = [f"{ask} my {each} in {time}?" for each in subjects for ask in ("Improve", "Check") for time in TIMES]
-    assert sorted(theme.phrases[0].text for theme in themes(texts)) == sorted(subjects)
+def test_unrelated_chats_make_none():
+    assert themes([*SCATTERED, BAKING[0], PROJECT[0], POSTGRES[0]]) == []
+
+
+@pytest.mark.parametrize("name", BY_NAME)
+def test_a_theme_is_named_in_the_users_language(name):
+    assert [sentence[: len(name)] for sentence in sentences(BY_NAME[name] + SCATTERED)] == [name]
+
+
+def test_a_sensitive_snippet_that_was_never_marked_makes_no_theme():
+    assert themes(["tengo depresión y tomo sertralina"] * 6) == []
+
+
+def test_near_repeats_hide_no_theme():
+    subjects = ["Postgres index", "Spanish verbs", "balcony tomatoes", "road bike", "sourdough starter", "tax return"]
+    forms = ("How do I improve my {} in {}?", "What usually goes wrong with a {} around {}?", "Compare my {} with {}.")
+    places = ("winter", "Lisbon", "a hurry", "the office", "spring")
+    rng = random.Random(0)
+    texts = [rng.choice(forms).format(rng.choice(subjects), rng.choice(places)) for _ in range(900)]
+    assert sorted(theme.phrases[0].text for theme in themes(texts)) == subjects
+
+
+def test_an_operators_template_can_quote_a_typical_sentence(tmp_path):
+    (tmp_path / "workers").mkdir()
+    (tmp_path / "workers/theme.j2").write_text("{{ asks }}|{{ script }}|{{ phrases[0] }}|{{ example }}")
+    *values, example = sentences(POSTGRES, Templates(tmp_path))[0].split("|")
+    assert values == ["True", "latin", "Postgres index"] and example in POSTGRES
 
 
 def test_a_theme_is_open_ended_only_while_it_goes_on():
