@@ -50,7 +50,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("topics", type=Path)
     parser.add_argument("--seeds", type=int, default=200)
-    parser.add_argument("--first-seed", type=int, default=1000, help="the thresholds were chosen on seeds below 1000")
+    parser.add_argument("--first-seed", type=int, default=1000, help="the seeds below 1000 have been looked at")
     parser.add_argument("--show", type=int, default=1, help="print the insights of this many users")
     options = parser.parse_args()
     topics = json.loads(options.topics.read_text("utf-8"))

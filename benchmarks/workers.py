@@ -20,6 +20,7 @@ from prompt_layers.caller import Caller
 from prompt_layers.config import Config
 from prompt_layers.context import MemoryContext
 from prompt_layers.language import warmup
+from prompt_layers.language.loading import load_analyzer
 from prompt_layers.operations.conversations.posting import Posted, PostedMessage, put_conversation
 from prompt_layers.records import Owner
 from proxy.server.embedded.lease import lease
@@ -67,6 +68,7 @@ def main() -> None:
     parser.add_argument("--embedder", default="none")
     options = parser.parse_args()
     warmup.warm()
+    load_analyzer()
     importlib.import_module("sklearn.cluster")
     with tempfile.TemporaryDirectory() as folder, lease(Path(folder)) as held:
         for messages in options.messages:

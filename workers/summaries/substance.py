@@ -1,7 +1,6 @@
 """How much the words of a text tell, by how rare they are in its language."""
 
 import re
-from collections import Counter
 from functools import cache
 
 from prompt_layers.language import rarity
@@ -44,10 +43,7 @@ def _words(text: str) -> list[str]:
 
 def _language(found: list[str]) -> dict[str, float]:
     """The common words of the language in which these are commonest."""
-    scores: Counter[str] = Counter()
-    for code, common in _common_words().items():
-        scores[code] = round(100 * sum(common.get(word, 0) for word in found))
-    return _common_words()[scores.most_common(1)[0][0]]
+    return max(_common_words().values(), key=lambda common: sum(common.get(word, _RARE) for word in found))
 
 
 def _weight(word: str, common: dict[str, float]) -> float:

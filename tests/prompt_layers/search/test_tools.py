@@ -9,7 +9,7 @@ from prompt_layers.operations.account import settings
 from prompt_layers.operations.facts import listing, saving
 from prompt_layers.operations.tools import inline, memory_tools
 from prompt_layers.operations.turn.storing import store_turn
-from prompt_layers.records import Switches
+from prompt_layers.records import Snippet, Summary, Switches
 from tests.support.recall import Searcher
 
 ROSE = ("Which rose survives a Norwegian winter?", "The cultivar Hansa is hardy to minus forty.")
@@ -85,6 +85,18 @@ async def test_recent_chats_come_in_either_order_without_the_current_one(writer)
 
     assert await listed(n="2") == ['- 2026-03-03T12:00: "About cellos"', '- 2026-03-02T12:00: "About boats"']
     assert await listed(n=1, sort_order="asc", since="2026-03-02") == ['- 2026-03-02T12:00: "About boats"']
+
+
+async def test_recent_chats_hide_a_sensitive_snippet_and_its_title_unless_they_are_allowed(writer):
+    await writer.talked("About sertralina", days_ago=1)
+    (conversation,) = await writer.store.all_conversations()
+    snippet = Snippet("m", "About sertralina", conversation.created_at, sensitive=True)
+    change = writer.store.change(await writer.store.account())
+    change.set_summary(conversation, Summary("Sertralina y vino", (snippet,)))
+    await change.commit()
+    assert "ertralina" not in await call(writer, "recent_chats")
+    await settings.change_settings(writer.context, writer.caller, {"allow_sensitive": True})
+    assert "Sertralina y vino" in await call(writer, "recent_chats")
 
 
 @pytest.mark.parametrize(

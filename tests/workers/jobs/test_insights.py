@@ -73,7 +73,6 @@ async def test_sensitive_words_leave_the_prompt_once_they_are_no_longer_allowed(
     await desk.store_each(["tengo depresión y tomo sertralina, puedo beber alcohol?"] * 4)
     await desk.work()
     assert [each.sensitive for each in await desk.user.insights()] == [True]
-    assert "sertralina" in str(await person.say("Hola"))
+    assert "sertralina" in await person.layer("recent_conversations")
     await change_settings(desk.context, desk.caller, {"allow_sensitive": False})
-    prompt = str(await person.say("Buenas"))
-    assert "sertralina" not in prompt and "depresi" not in prompt.lower()
+    assert await person.layer("recent_conversations") == await person.layer("user_insights") == ""

@@ -27,13 +27,13 @@ PROJECT = [
     "whats the cheapest way to host the plantpal backend",
 ]
 BY_NAME = {
-    "Masa madre": [
+    "masa madre": [
         "¿Por qué mi masa madre no sube?",
         "¿Puedo alimentar la masa madre con centeno?",
         "Mi masa madre huele a acetona",
         "¿Cuánto dura la masa madre en la nevera?",
     ],
-    "Ипотек": [
+    "ипотек": [
         "Какая сейчас ставка по ипотеке?",
         "Как досрочно погасить ипотеку?",
         "Нужна ли страховка для ипотеки?",
@@ -59,7 +59,7 @@ def sentences(texts, templates=None, days_apart=1):
 @pytest.mark.parametrize("others", [[], SCATTERED])
 def test_an_insight_gives_the_theme_its_parts_and_its_length(others):
     (sentence,) = sentences(BAKING + others, days_apart=3)
-    assert sentence.startswith("Sourdough: starter, ") and sentence.endswith(". 5 conversations over two weeks")
+    assert sentence.startswith("About sourdough: starter, ") and sentence.endswith(". 5 conversations over two weeks")
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_unrelated_chats_make_none():
 
 @pytest.mark.parametrize("name", BY_NAME)
 def test_a_theme_is_named_in_the_users_language(name):
-    assert [sentence[: len(name)] for sentence in sentences(BY_NAME[name] + SCATTERED)] == [name]
+    assert [sentence.startswith(f"About {name}") for sentence in sentences(BY_NAME[name] + SCATTERED)] == [True]
 
 
 def test_a_sensitive_snippet_that_was_never_marked_makes_no_theme():
