@@ -3,12 +3,14 @@
 import contextlib
 import tempfile
 from collections.abc import AsyncIterator
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from prompt_layers.caller import Caller
 from prompt_layers.config import Config
 from prompt_layers.context import MemoryContext
-from prompt_layers.operations.conversations.posting import Posted, put_conversation
+from prompt_layers.operations.conversations.posting import Posted, PostedMessage, put_conversation
 from prompt_layers.search.service import SearchService
 from proxy.server.embedded.lease import lease
 
@@ -28,6 +30,17 @@ async def fresh_recall(**settings: object) -> AsyncIterator[SearchService]:
         finally:
             await recall.close()
             await context.close()
+
+
+async def store_history(recall: SearchService, caller: Caller, history: dict[str, Any]) -> None:
+    """Each of its conversations has a `created_at` or `days_ago`."""
+    for each in history["conversations"]:
+        if "days_ago" in each:
+            began = recall.context.clock() - each["days_ago"] * 86_400
+        else:
+            began = datetime.fromisoformat(each["created_at"]).timestamp()
+        messages = [PostedMessage(message["role"], message["content"], message["id"]) for message in each["messages"]]
+        await store(recall, caller, Posted(messages, created_at=began))
 
 
 async def store(recall: SearchService, caller: Caller, posted: Posted) -> None:

@@ -2,8 +2,9 @@
 
     python -m benchmarks.recall DATA.json [--embedder none] [--milvus-uri URL] [--fit]
 
-DATA.json is a list of histories, such as LoCoMo's in this form:
+DATA.json is a list of histories, such as LoCoMo's or LongMemEval's in this form:
 {"conversations": [{"created_at", "messages": [{"id", "role", "content"}]}], "questions": [{"question", "evidence"}]}
+`days_ago` may stand for `created_at`. `evidence` lists message ids, bare or as {"message_id"}.
 """
 
 import argparse
@@ -11,7 +12,6 @@ import asyncio
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -19,14 +19,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.indexed import fresh_recall, store
+from benchmarks.indexed import fresh_recall, store_history
 from prompt_layers.caller import Caller
-from prompt_layers.operations.conversations.posting import Posted, PostedMessage
 from prompt_layers.operations.conversations.search import search
 from prompt_layers.records import Owner
 from prompt_layers.search import ranking
 from prompt_layers.search.local import LocalIndex
-from prompt_layers.search.query import Filter, Query, parse_query
+from prompt_layers.search.query import Filter, Meaning, Query, parse_query
+from prompt_layers.search.scan import Scan
 from prompt_layers.search.segment import Part
 from prompt_layers.search.service import SearchService
 
@@ -41,7 +41,7 @@ class Case:
     history: int
     parts: Sequence[Part]
     query: Query
-    meaning: ranking.Meaning
+    meaning: Meaning
     evidence: frozenset[tuple[str, int, int]]
     wanted: int
     signals: Numbers
@@ -53,14 +53,16 @@ class Case:
         return len({(each.ref, each.turn, each.place) for each in matches} & self.evidence) / self.wanted
 
 
+def evidence_of(question: dict[str, Any]) -> list[str]:
+    return [each if isinstance(each, str) else each["message_id"] for each in question["evidence"]]
+
+
 async def measure(recall: SearchService, caller: Caller, history: dict[str, Any]) -> list[float]:
-    for each in history["conversations"]:
-        messages = [PostedMessage(message["role"], message["content"], message["id"]) for message in each["messages"]]
-        await store(recall, caller, Posted(messages, created_at=datetime.fromisoformat(each["created_at"]).timestamp()))
+    await store_history(recall, caller, history)
     shares = []
     for each in history["questions"]:
         hits = await search(recall, caller, each["question"], limit=HITS)
-        shares.append(len({hit.message_id for hit in hits} & set(each["evidence"])) / len(each["evidence"]))
+        shares.append(len({hit.message_id for hit in hits} & set(evidence_of(each))) / len(each["evidence"]))
     return shares
 
 
@@ -75,14 +77,14 @@ async def cases_of(recall: SearchService, caller: Caller, number: int, history: 
     cases = []
     for each in history["questions"]:
         query = parse_query(each["question"], recall.context.clock())
-        meaning = ranking.Meaning(recall.embedder.embed([query.text])[0], recall.embedder.floor)
-        evidence = frozenset(places[name] for name in each["evidence"] if name in places)
-        scan = ranking.Scan(parts, query, meaning, Filter(("",)))
-        rows = scan.candidates(ranking.CANDIDATES)
+        meaning = Meaning(recall.embedder.embed([query.text])[0], recall.embedder.floor)
+        evidence = frozenset(places[name] for name in evidence_of(each) if name in places)
+        scan = Scan(parts, query, meaning, Filter(("",)))
+        rows = ranking.candidates(scan, query, ranking.CANDIDATES)
         correct = np.array(
-            [(m.ref, m.turn, m.place) in evidence for m in scan.matches(rows, np.zeros(len(rows)))], float
+            [(m.ref, m.turn, m.place) in evidence for m in ranking.matches(scan, rows, np.zeros(len(rows)))], float
         )
-        values = scan.signals(rows)
+        values = ranking.signals(scan, query, rows)
         signals = np.array([values[name] for name in ranking.WEIGHTS], float).T
         cases.append(Case(number, parts, query, meaning, evidence, len(each["evidence"]), signals, correct))
     return cases

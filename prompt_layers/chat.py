@@ -13,6 +13,8 @@ LayerName = Literal[
     "user_memory",
     "user_insights",
     "recent_conversations",
+    "related_history",
+    "earlier_in_this_conversation",
     "current_session",
     "latest_message",
 ]
@@ -96,6 +98,8 @@ class Prompt:
     layers: tuple[tuple[LayerName, str], ...] = ()
     """The parts of `memory`."""
     left_out: tuple[LeftOut, ...] = ()
+    room_for_earlier: int = 0
+    """The tokens that were kept free for an account of the items that are cut."""
 
 
 @dataclass(frozen=True, slots=True)

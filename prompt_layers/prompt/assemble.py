@@ -12,6 +12,9 @@ from prompt_layers.prompt.tokens import Tokens, size
 
 MESSAGE_TOKENS = 4
 """What a chat template adds around each message."""
+_EARLIER_TOKENS = 400
+_EARLIER_SHARE = 12
+"""The account of cut turns takes at most one part in so many of the prompt."""
 _text, _extra_tokens = attrgetter("text"), attrgetter("extra_tokens")
 
 
@@ -25,6 +28,11 @@ class Budget:
         window = config.context_tokens or window
         usual = min(window // 4, 3000) if window else 1500
         return cls(window, usual if config.memory_tokens is None else config.memory_tokens)
+
+    @property
+    def at_opening(self) -> int:
+        """Where turns may be cut later, a tenth is held back for the account of them."""
+        return self.memory - (min(self.memory // 10, _EARLIER_TOKENS) if self.window else 0)
 
 
 def starts_turn(item: Item) -> bool:
@@ -70,17 +78,24 @@ def assemble(
     attachment: str,
     room: int | None,
     tokens: Tokens,
+    memory_budget: int = 0,
 ) -> Prompt:
-    """With a `room` of None nothing is cut."""
-    layers, left_out, dropped = list(layers), list(left_out), 0
+    """With a `room` of None nothing is cut. What the layers leave of `memory_budget` is for an account of cuts."""
+    layers = list(layers)
+    left_out = list(left_out)
+    dropped = 0
+    for_earlier = 0
     if room is not None:
+        layer_tokens = sum(tokens.count(text) + 1 for _, text in layers)
+        wanted = max(min(_EARLIER_TOKENS, room // _EARLIER_SHARE, memory_budget - layer_tokens), 0)
         sizes = [tokens.count(item.text) + item.extra_tokens + MESSAGE_TOKENS for item in request.items]
         latest = latest_start(request.items)
         room -= sum(map(tokens.count, (system, request.instructions, request.tools_text))) + MESSAGE_TOKENS
-        room -= sum(tokens.count(text) + 1 for _, text in layers)
+        room -= layer_tokens
         spare = room - sum(sizes[latest:]) - tokens.count(attachment)
         if spare >= 0:
-            dropped = _cut(request.items[: latest + 1], sizes[:latest], room, spare)
+            for_earlier = wanted if wanted <= spare < sum(sizes[:latest]) else 0
+            dropped = _cut(request.items[: latest + 1], sizes[:latest], room - for_earlier, spare - for_earlier)
         else:
             dropped = latest
             while spare < 0 and layers:
@@ -88,7 +103,7 @@ def assemble(
                 spare += tokens.count(text) + 1
                 left_out.append(LeftOut(name, "no room in the model's window"))
     memory = "\n\n".join([text for _, text in layers])
-    return Prompt(system, memory, dropped, attachment, tuple(layers), tuple(left_out))
+    return Prompt(system, memory, dropped, attachment, tuple(layers), tuple(left_out), max(for_earlier - 1, 0))
 
 
 def _cut(items: Sequence[Item], sizes: Sequence[int], room: int, spare: int) -> int:

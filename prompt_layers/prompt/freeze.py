@@ -1,17 +1,19 @@
 """Layers 2-4, fitted to their budget and made once for a conversation."""
 
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from prompt_layers.chat import Client, LayerName, LeftOut
-from prompt_layers.prompt import recent_conversations, session_metadata, user_insights, user_memory
+from prompt_layers.prompt import recent_conversations, related_history, session_metadata, user_insights, user_memory
 from prompt_layers.prompt.layer import Content, LayerInput
 from prompt_layers.prompt.tokens import Tokens, size
 
-LAYERS = (user_memory.LAYER, user_insights.LAYER, recent_conversations.LAYER)
+LAYERS = (user_memory.LAYER, user_insights.LAYER, recent_conversations.LAYER, related_history.LAYER)
 """In the order in which they follow the session metadata. At the window's limit the last goes first."""
 
 _LEFT_OUT_KEPT = 100
+_MOST_RESERVED = 0.6
+"""The layers' reserves shrink to this share together, so that the rest is left for facts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,9 +23,11 @@ class Frozen:
     left_out: tuple[LeftOut, ...]
     expires_at: float | None
     """When the first of its facts does."""
+    cut_turns: int = 0
+    """How many turns `earlier_in_this_conversation` accounts for."""
 
     def stored(self) -> "Frozen":
-        return Frozen(self.figures, self.layers, self.left_out[:_LEFT_OUT_KEPT], self.expires_at)
+        return replace(self, left_out=self.left_out[:_LEFT_OUT_KEPT])
 
 
 def tagged(name: str, text: str) -> str:
@@ -35,18 +39,22 @@ def freeze(context: LayerInput, client: Client, budget: int, tokens: Tokens) -> 
     metadata = tagged("session_metadata", session_metadata.render(context.templates, figures, client))
     has_metadata = tokens.fits(metadata, budget)
     contents = [layer.content(context) for layer in LAYERS]
-    texts = [_text(layer.name, content, len(content.entries)) for layer, content in zip(LAYERS, contents, strict=True)]
+    texts = [
+        text_of(layer.name, content, len(content.entries)) for layer, content in zip(LAYERS, contents, strict=True)
+    ]
     left_out = [each for content in contents for each in content.left_out]
 
     if size(metadata) + sum(map(size, texts)) > budget:
         room = budget - (tokens.count(metadata) + 1 if has_metadata else 0)
         needs = [tokens.count(text) + 1 if text else 0 for text in texts]
         reserves = [min(need, int(layer.reserve * room)) for layer, need in zip(LAYERS, needs, strict=True)]
+        if sum(reserves) > _MOST_RESERVED * room > 0:
+            reserves = [int(each * _MOST_RESERVED * room / sum(reserves)) for each in reserves]
         for at, (layer, content) in enumerate(zip(LAYERS, contents, strict=True)):
             allowed = room - sum(reserves[at + 1 :])
             if needs[at] > allowed:
-                count = _most_that_fit(layer.name, content, allowed - 1, tokens)
-                texts[at] = _text(layer.name, content, count)
+                count = most_that_fit(layer.name, content, allowed - 1, tokens)
+                texts[at] = text_of(layer.name, content, count)
                 left_out += [LeftOut(entry, content.why_last(entry)) for entry in content.entries[count:] if entry]
             room -= tokens.count(texts[at]) + 1 if texts[at] else 0
 
@@ -59,11 +67,11 @@ def freeze(context: LayerInput, client: Client, budget: int, tokens: Tokens) -> 
     return Frozen(figures if has_metadata else None, layers, tuple(left_out), min(ends, default=None))
 
 
-def _text(name: str, content: Content, count: int) -> str:
+def text_of(name: str, content: Content, count: int) -> str:
     return tagged(name, content.render(count)) if count else ""
 
 
-def _most_that_fit(name: str, content: Content, budget: int, tokens: Tokens) -> int:
+def most_that_fit(name: str, content: Content, budget: int, tokens: Tokens) -> int:
     """Found by rendering, since an operator's template may make an entry of any length."""
     counts = range(1, min(len(content.entries), max(budget, 0) // 2) + 1)
-    return bisect_left(counts, True, key=lambda count: not tokens.fits(_text(name, content, count), budget))
+    return bisect_left(counts, True, key=lambda count: not tokens.fits(text_of(name, content, count), budget))

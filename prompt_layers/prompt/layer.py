@@ -1,7 +1,7 @@
 """What the layers are built from, and what they have in common."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 
 from prompt_layers.chat import LayerName, LeftOut
@@ -22,6 +22,28 @@ class Material:
 
 
 @dataclass(frozen=True, slots=True)
+class Excerpt:
+    """Sentences of one past turn. One of the two speakers' may be empty."""
+
+    conversation_id: str
+    turn: int
+    message_id: str
+    at: float
+    user: str
+    assistant: str
+
+
+@dataclass(frozen=True, slots=True)
+class Relevance:
+    """What a search for the conversation's opening found."""
+
+    excerpts: Sequence[Excerpt] = ()
+    """Best first."""
+    fact_closeness: Mapping[str, float] = field(default_factory=dict)
+    """By the fact's id. Empty if all facts fit, or meaning could not be used."""
+
+
+@dataclass(frozen=True, slots=True)
 class LayerInput:
     account: Account
     material: Material
@@ -32,6 +54,7 @@ class LayerInput:
     outdated: Outdated
     templates: Templates
     zone: tzinfo = UTC
+    relevance: Relevance = field(default_factory=Relevance)
 
     def render(self, name: str, **values: object) -> str:
         return self.templates.render(name, zone=self.zone, **values)

@@ -1,13 +1,19 @@
 """The latest other conversations: date, title, and snippets of the user's messages only."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from prompt_layers.facts.outdated import Outdated
-from prompt_layers.language.words import fold
+from prompt_layers.language.keywords import content_terms
+from prompt_layers.language.rules import plain, spoken_in
+from prompt_layers.language.words import fold, sentences
 from prompt_layers.prompt.layer import Content, Layer, LayerInput
-from prompt_layers.records import Conversation
+from prompt_layers.records import Conversation, Summary
+
+CANDIDATES_A_PLACE = 2
+_TRIVIA_CHARS = 80
+_TRIVIA_SECONDS = 90 * 86_400
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +34,38 @@ def entry(conversation: Conversation, outdated: Outdated, hidden: Callable[[str]
     if any(stem in fold(text) for text in snippets[:1]) or title in snippets or hidden(title):
         title = ""
     return Entry(conversation.id, at, title, snippets)
+
+
+def recency(conversation: Conversation, summary: Summary) -> float:
+    """The time by which it competes for a place. One short request alone counts as three months older."""
+    text = plain(" ".join(each.text for each in summary.snippets) or summary.title)
+    if conversation.turns == 1 and len(text) <= _TRIVIA_CHARS and not _tells_of_the_user(text):
+        return conversation.updated_at - _TRIVIA_SECONDS
+    return conversation.updated_at
+
+
+def _tells_of_the_user(text: str) -> bool:
+    only_asks = text.endswith(("?", "？")) and len(sentences(text)) == 1
+    return not only_asks and any(language["clauses.personal"].search(text) for language in spoken_in(text))
+
+
+def chosen(candidates: Sequence[Conversation], count: int) -> list[Conversation]:
+    """The scope's own, and then the unscoped, newest first. A repeat of a better candidate only fills a spare place."""
+    distinct: dict[object, Conversation] = {}
+    repeats = []
+    for each in candidates:
+        # Where there is a place for all, their words need not be read.
+        words = _words(each) if len(candidates) > count else each.ref
+        if distinct.setdefault(words, each) is not each:
+            repeats.append(each)
+    kept = [*distinct.values(), *repeats][:count]
+    return sorted(kept, key=lambda each: (not each.scope, -each.updated_at))
+
+
+def _words(conversation: Conversation) -> frozenset[str]:
+    summary = conversation.summary or Summary("")
+    text = " ".join(each.text for each in summary.snippets) or summary.title
+    return frozenset(term for term in content_terms(text) if not term[0].isdigit())
 
 
 def content(context: LayerInput) -> Content:

@@ -12,6 +12,9 @@ from prompt_layers.records import RANK, Account, Fact
 
 _STALE_SECONDS = 90 * 86_400
 _OPENING_CHARS = 2_000
+_RELATED = 0.2
+"""Below this closeness, a fact has nothing to do with the opening."""
+_WORDS_A_MEANING = 50
 _COMPARED = 30
 """So many of a scope's newest facts are compared with the unscoped ones by wording; the rest by key alone."""
 
@@ -93,7 +96,9 @@ def _ranked(facts: Sequence[Fact], context: LayerInput) -> list[Fact]:
     frequency = Counter(term for terms in shared.values() for term in terms)
 
     def order(fact: Fact) -> tuple[bool, bool, float, bool, int, float, str]:
-        relevance = math.fsum(math.log(1 + len(facts) / frequency[term]) for term in shared.get(fact.id, ()))
+        by_words = math.fsum(math.log(1 + len(facts) / frequency[term]) for term in shared.get(fact.id, ()))
+        by_meaning = max(context.relevance.fact_closeness.get(fact.id, 0) - _RELATED, 0)
+        relevance = by_meaning + by_words / _WORDS_A_MEANING
         instruction = fact.kind == "instruction" and fact.source != "inferred"
         stale = _is_stale(fact, context.now)
         return not instruction, stale, -relevance, not fact.scope, -RANK[fact.source], -fact.confirmed_at, fact.id

@@ -81,6 +81,10 @@ class Embedder(ABC):
             return np.empty((0, 0), np.float32)
         return _unit(self._encode([storable(text[:TEXT_CHARS]).strip() or "." for text in texts]))
 
+    def read(self, sentences: Sequence[str]) -> tuple[Floats, list[bool]]:
+        """The vectors of a user's sentences, and which of them the model takes for sensitive."""
+        return self.embed(sentences), [False] * len(sentences)
+
     @abstractmethod
     def _open(self) -> Encode: ...
 
@@ -143,6 +147,22 @@ class MultilingualEmbedder(Embedder):
 
         encoder = load_encoder()
         return lambda texts: np.stack([encoder.encode(text, _PASSAGE_TOKENS).vector for text in texts])
+
+    def read(self, sentences: Sequence[str]) -> tuple[Floats, list[bool]]:
+        import numpy as np
+
+        from prompt_layers.language import features
+        from prompt_layers.language.analyzer import labelled
+
+        self.load()
+        encoder = load_encoder()
+        vectors = []
+        sensitive = []
+        for sentence in sentences:
+            encoding = encoder.encode(sentence.strip() or ".", _PASSAGE_TOKENS)
+            vectors.append(encoding.vector)
+            sensitive.append(labelled(sentence, features.of_clause(encoding)).is_sensitive)
+        return np.array(vectors, np.float32), sensitive
 
 
 class ServerEmbedder(Embedder):

@@ -6,34 +6,55 @@ import weakref
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from prompt_layers.records import Account, Conversation, Owner
-from prompt_layers.search.segment import Part, Reader, build, merge
+from prompt_layers.records import Account, Owner
+from prompt_layers.search import entries
+from prompt_layers.search.reading import Reader
+from prompt_layers.search.segment import Block, Part, build, merge
 from prompt_layers.search.turn_range import TurnRange
+from prompt_layers.store import search as store
+from prompt_layers.store.search import Header
 from prompt_layers.store.user import UserStore, Window
 
 BLOCK_TURNS = 64
 """A conversation is held in blocks, so that a new message in a long one costs no more than in a short one."""
 _TURNS_A_TRIP = 500
-_TURNS_A_BUILD = 2_500
-_HEADERS_A_TRIP = 100
+_TURNS_A_BUILD = 4_000
+_MERGED_PASSAGES = 8_000
+"""Segments are merged up to this size, so that no search waits long for a merge."""
 _VIEW_BYTES = 2_000
 
 
-@dataclass(frozen=True, slots=True)
-class _Block:
-    content: int
-    """A hash of its turns and vectors."""
+class _Content(NamedTuple):
+    """What is noted of a block."""
+
+    entries: int
+    """A hash of them."""
     settled: int | None
-    """If it is full and embedded: a hash of what must stay the same for it not to be read again."""
+    """If it is full and indexed: a hash of what must stay the same for it not to be read again."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Known:
+class _Known(NamedTuple):
     sequence: int
-    blocks: dict[int, _Block]
+    blocks: dict[int, _Content]
+
+
+class _Wanted(NamedTuple):
+    """A block to be read."""
+
+    header: Header
+    start: int
+
+    @property
+    def turns(self) -> int:
+        return min(self.header.turns - self.start, BLOCK_TURNS)
+
+    @property
+    def window(self) -> Window:
+        return Window(self.header.ref, self.start, self.start + self.turns)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,18 +66,16 @@ class _View:
     created_at: float | None = None
     known: dict[str, _Known] = field(default_factory=dict)
     parts: tuple[Part, ...] = ()
-
-    @property
-    def size(self) -> int:
-        return _VIEW_BYTES + sum(part.segment.size for part in self.parts)
+    size: int = _VIEW_BYTES
 
 
 class LocalIndex:
     """Trusts nothing but Redis's counters, so it needs no word from other processes."""
 
     def __init__(self, name: str | None, capacity: int) -> None:
-        """Vectors count only if their embedder is `name`. The latest user is kept even above `capacity` bytes."""
-        self._name, self._capacity = name, capacity
+        """Stored entries count only if their index is `name`. The latest user is kept even above `capacity` bytes."""
+        self._name = name
+        self._capacity = capacity
         self._views: OrderedDict[Owner, _View] = OrderedDict()
         self._locks: weakref.WeakValueDictionary[Owner, asyncio.Lock] = weakref.WeakValueDictionary()
         # Builds hold the interpreter: more of them at once would end no sooner, and would crowd out the event loop.
@@ -88,95 +107,142 @@ class LocalIndex:
     async def _updated(self, user: UserStore, account: Account, view: _View) -> _View:
         deletions = view.generation != account.generation
         listed = await user.changed_since(0 if deletions else view.sequence)
-        known = {ref: each for ref, each in view.known.items() if ref in listed} if deletions else dict(view.known)
+        known = dict(view.known)
         changed = [ref for ref, at in listed.items() if ref not in known or known[ref].sequence != at]
-        before = {ref: known.pop(ref).blocks for ref in changed if ref in known}
+        removed = known.keys() - listed.keys() if deletions else ()
+        before = {ref: known.pop(ref).blocks for ref in (*changed, *removed) if ref in known}
 
-        wanted: list[tuple[Conversation, Window]] = []
-        for at in range(0, len(changed), _HEADERS_A_TRIP):
-            for conversation in await user.conversations(changed[at : at + _HEADERS_A_TRIP]):
-                ref, stamp = conversation.ref, _stamp(account, conversation)
-                blocks = {start: each for start, each in before.get(ref, {}).items() if each.settled == stamp}
-                known[ref] = _Known(listed[ref], blocks)
-                starts = (start for start in range(0, conversation.turns, BLOCK_TURNS) if start not in blocks)
-                wanted += [(conversation, Window(ref, start, start + BLOCK_TURNS)) for start in starts]
+        wanted = []
+        for header in await store.headers(user, changed):
+            stamp = _stamp(account, header)
+            blocks = {start: each for start, each in before.get(header.ref, {}).items() if each.settled == stamp}
+            known[header.ref] = _Known(listed[header.ref], blocks)
+            wanted += [_Wanted(header, start) for start in range(0, header.turns, BLOCK_TURNS) if start not in blocks]
 
         reader = Reader()
         fresh: list[Part] = []
-        replaced: set[tuple[str, int]] = set()
         for group in _groups(wanted, _TURNS_A_BUILD):
-            turn_ranges = []
+            # A new message does not queue behind another user's whole history.
+            small = sum(each.turns for each in group) <= 2 * BLOCK_TURNS
+            building = contextlib.nullcontext() if small else self._building
+            different = []
             for trip in _groups(group, _TURNS_A_TRIP):
-                for turn_range in await self._read(user, trip):
-                    ref, block = turn_range.conversation.ref, self._describe(account, turn_range)
-                    known[ref].blocks[turn_range.start] = block
-                    old = before.get(ref, {}).get(turn_range.start)
-                    if old is None or old.content != block.content:
-                        replaced.add((ref, turn_range.start))
-                        turn_ranges.append(turn_range)
-            if turn_ranges:
-                # A new message does not queue behind another user's whole history.
-                small = sum(len(each.turns) for each in turn_ranges) <= 2 * BLOCK_TURNS
-                async with contextlib.nullcontext() if small else self._building:
-                    fresh.append(Part.whole(await asyncio.to_thread(build, turn_ranges, reader)))
+                for each, (values, indexed) in zip(trip, await self._read(user, trip, reader, building), strict=True):
+                    header = each.header
+                    settled = _stamp(account, header) if indexed and each.turns == BLOCK_TURNS else None
+                    content = _Content(entries.summary_of(values), settled)
+                    known[header.ref].blocks[each.start] = content
+                    old = before.get(header.ref, {}).get(each.start)
+                    if old is None or old.entries != content.entries:
+                        different.append(Block(header.ref, header.scope, each.start, values))
+            if different:
+                async with building:
+                    fresh.append(Part.whole(await asyncio.to_thread(build, different)))
 
-        suspects = view.known.keys() - known.keys() | before.keys()
-        held = {(ref, start) for ref in suspects for start in view.known[ref].blocks}
-        gone = {(ref, start) for ref, start in held if ref not in known or start not in known[ref].blocks}
-        gone |= held & replaced
+        gone = _outdated_blocks(before, known)
         parts = await asyncio.to_thread(_compacted, view.parts, gone, fresh, deletions) if gone or fresh else view.parts
-        return _View(account.generation, account.sequence, account.created_at, known, parts)
+        size = _VIEW_BYTES + sum(part.segment.size for part in parts)
+        return _View(account.generation, account.sequence, account.created_at, known, parts, size)
 
-    async def _read(self, user: UserStore, wanted: Sequence[tuple[Conversation, Window]]) -> list[TurnRange]:
-        found = await user.windows([window for _, window in wanted], vectors=self._name is not None)
-        return [
-            TurnRange(conversation, window.start, turns, vectors if conversation.embedder == self._name else ())
-            for (conversation, window), (turns, vectors) in zip(wanted, found, strict=True)
-        ]
+    async def _read(
+        self,
+        user: UserStore,
+        wanted: Sequence[_Wanted],
+        reader: Reader,
+        building: contextlib.AbstractAsyncContextManager[None],
+    ) -> list[tuple[Sequence[bytes], bool]]:
+        """Each block's entries, and whether they are final. Only what no worker has indexed is read as text."""
+        indexed = [each for each in wanted if self._name and each.header.index_name == self._name]
+        stored = dict(zip(indexed, await store.entries(user, [each.window for each in indexed]), strict=True))
+        lacking = [each for each in wanted if not _suffices(each, stored.get(each, ()))]
+        completed: dict[_Wanted, list[bytes]] = {}
+        if lacking:
+            conversations, found = await asyncio.gather(
+                user.conversations(list({each.header.ref for each in lacking})),
+                user.windows([each.window for each in lacking]),
+            )
+            by_ref = {each.ref: each for each in conversations}
+            ranges = {}
+            for each, (turns, _) in zip(lacking, found, strict=True):
+                if conversation := by_ref.get(each.header.ref):
+                    ranges[each] = TurnRange(conversation, each.start, turns, stored.get(each, ()))
+            async with building:
+                completed = await asyncio.to_thread(lambda: {each: reader.completed(ranges[each]) for each in ranges})
 
-    def _describe(self, account: Account, turn_range: TurnRange) -> _Block:
-        conversation = turn_range.conversation
-        summary = (conversation.title, conversation.summary) if conversation.archived and not turn_range.start else None
-        full = len(turn_range.turns if self._name is None else turn_range.vectors) == BLOCK_TURNS
-        content = hash((summary, tuple(turn_range.turns), tuple(turn_range.vectors)))
-        return _Block(content, _stamp(account, conversation) if full and not summary else None)
+        blocks: list[tuple[Sequence[bytes], bool]] = []
+        for each in wanted:
+            values = completed.get(each, stored.get(each, []))
+            holds_summary = each.header.archived and not each.start
+            blocks.append((values, not holds_summary and (self._name is None or values == stored.get(each))))
+        return blocks
+
+
+def _suffices(wanted: _Wanted, stored: Sequence[bytes]) -> bool:
+    """An open turn gains rounds, and a summary is rewritten, without their entries being dropped."""
+    header = wanted.header
+    return len(stored) == wanted.turns and not header.has_rounds and not (header.archived and not wanted.start)
 
 
 def _is_current(view: _View, account: Account) -> bool:
     return (view.generation, view.sequence) == (account.generation, account.sequence)
 
 
-def _stamp(account: Account, conversation: Conversation) -> int:
-    return hash((account.generation, conversation.edits, conversation.embedder))
+def _stamp(account: Account, header: Header) -> int:
+    return hash((account.generation, header.edits, header.index_name, header.has_rounds))
 
 
-def _groups(wanted: Sequence[tuple[Conversation, Window]], turns: int) -> Iterator[list[tuple[Conversation, Window]]]:
-    group: list[tuple[Conversation, Window]] = []
+def _groups(wanted: Sequence[_Wanted], turns: int) -> Iterator[list[_Wanted]]:
+    group: list[_Wanted] = []
     size = 0
-    for conversation, window in wanted:
-        group.append((conversation, window))
-        # A window costs as much as a few turns, however few it holds.
-        size += min(window.stop, conversation.turns) - window.start + 4
+    for each in wanted:
+        group.append(each)
+        size += each.turns
         if size >= turns:
             yield group
-            group, size = [], 0
+            group = []
+            size = 0
     if group:
         yield group
 
 
+def _outdated_blocks(before: dict[str, dict[int, _Content]], known: dict[str, _Known]) -> set[tuple[int, int]]:
+    """The ref, as a number, and the start of each block that was removed or has changed."""
+    gone = set()
+    for ref, blocks in before.items():
+        present = known[ref].blocks if ref in known else {}
+        for start, old in blocks.items():
+            if start not in present or present[start].entries != old.entries:
+                gone.add((int(ref, 16), start))
+    return gone
+
+
 def _compacted(
-    old: Sequence[Part], gone: set[tuple[str, int]], fresh: Sequence[Part], deletions: bool
+    old: Sequence[Part], gone: set[tuple[int, int]], fresh: Sequence[Part], deletions: bool
 ) -> tuple[Part, ...]:
-    """Each part is several times the size of the next, so a new message rewrites only the smallest."""
+    """Each of the last parts is several times the size of the next, so a new message rewrites only the smallest."""
+    refs = np.array([ref for ref, _ in gone], np.uint64)
     parts = []
     for part in old:
-        names = zip(part.segment.refs.tolist(), part.segment.starts.tolist(), strict=True)
-        kept = part.kept & ~np.fromiter(map(gone.__contains__, names), bool, len(part.kept))
-        rest = Part(part.segment, kept)
+        segment = part.segment
+        kept = part.kept.copy()
+        for at in np.flatnonzero(np.isin(segment.refs, refs)):
+            kept[at] &= (int(segment.refs[at]), int(segment.starts[at])) not in gone
+        rest = Part(segment, kept)
         if kept.any():
-            wasteful = not kept.all() and (deletions or rest.kept_passages().sum() < 0.7 * len(part.segment.lengths))
+            wasteful = not kept.all() and (
+                deletions or kept[segment.messages.block].sum() < 0.7 * len(segment.messages.at)
+            )
             parts.append(Part.whole(merge([rest])) if wasteful else rest)
-    tail = list(fresh)
-    while parts and tail and parts[-1].segment.size < 6 * sum(each.segment.size for each in tail):
+    if not fresh:
+        return tuple(parts)
+    parts += fresh
+    tail = [parts.pop()]
+    while parts and _should_join(parts[-1], tail):
         tail.insert(0, parts.pop())
-    return (*parts, *([Part.whole(merge(tail))] if len(tail) > 1 else tail))
+    return (*parts, Part.whole(merge(tail)) if len(tail) > 1 else tail[0])
+
+
+def _should_join(part: Part, tail: Sequence[Part]) -> bool:
+    own = len(part.segment.lengths)
+    others = sum(len(each.segment.lengths) for each in tail)
+    return own <= 6 * others and own + others <= _MERGED_PASSAGES

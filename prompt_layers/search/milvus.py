@@ -14,12 +14,11 @@ import numpy as np
 
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import Stale
-from prompt_layers.language.index_terms import code, index_terms
-from prompt_layers.search import passages
+from prompt_layers.search import entries, passages
 from prompt_layers.search.milvus_client import MilvusServer, Row
-from prompt_layers.search.query import Filter, Query
-from prompt_layers.search.ranking import Meaning
-from prompt_layers.search.segment import Part, Reader, build
+from prompt_layers.search.query import Filter, Meaning, Query
+from prompt_layers.search.reading import Reader
+from prompt_layers.search.segment import Block, Part, Segment, build
 from prompt_layers.search.turn_range import TurnRange
 from prompt_layers.store import keys
 from prompt_layers.store import search as store
@@ -31,6 +30,8 @@ _BACKLOG_CONVERSATIONS, _BACKLOG_TURNS = 50, 500
 """So much may await a worker and still be read for each search. Beyond it the local index serves, by keyword."""
 _WRITE_SECONDS = 300
 _CLAUSES = 64
+_TERMS_A_ROW = 6_000
+"""So many fit the field."""
 
 
 class MilvusIndex:
@@ -55,10 +56,10 @@ class MilvusIndex:
             return None
         proposed = await self._proposals(user, query, meaning, only, max(_PROPOSALS, 2 * limit))
         around = [Window(ref, max(turn - _CONTEXT_TURNS, 0), turn + _CONTEXT_TURNS + 1) for ref, turn in proposed]
-        turn_ranges = await _read(user, _united([*backlog, *around]))
+        turn_ranges = await _read(user, _united([*backlog, *around]), self._name)
         if meaning:
             turn_ranges = await self.with_vectors(user, turn_ranges)
-        return [Part.whole(await asyncio.to_thread(build, turn_ranges, Reader()))]
+        return [Part.whole(await asyncio.to_thread(_segment, turn_ranges))]
 
     async def _backlog(self, user: UserStore) -> list[Window] | None:
         refs = await store.awaiting_index(user, _BACKLOG_CONVERSATIONS)
@@ -75,7 +76,9 @@ class MilvusIndex:
         self, user: UserStore, query: Query, meaning: Meaning | None, only: Filter, count: int
     ) -> set[tuple[str, int]]:
         where = f'owner == "{user.keys.uid}" and scope in {_listed("s" + keys.scope_tag(each) for each in only.scopes)}'
-        where += _between(only.since, only.until) + (f' and ref != "{only.other_than}"' if only.other_than else "")
+        where += _between(only.since, only.until)
+        if only.other_than:
+            where += f' and (ref != "{only.other_than}" or turn < {only.but_first})'
         periods = query.time.periods[:3] if query.time else ()
         filters = [where + _between(each.start, each.end + each.slack) for each in periods]
         fields = ["ref", "turn"]
@@ -98,16 +101,19 @@ class MilvusIndex:
             for row in await self._server.rows(self._collection, where, fields):
                 found[row["ref"], row["turn"], row["mark"]].append(row)
 
-        def value(ref: str, position: int, texts: list[str]) -> bytes:
-            rows = sorted(found.get((ref, position, passages.fingerprint(texts)), []), key=lambda row: row["passage"])
-            vectors = np.array([row["vector"] for row in rows], np.float32)
-            return passages.pack(texts, passages.quantise(vectors)) if rows else b""
+        def with_rows(ref: str, position: int, value: bytes) -> bytes:
+            if not value:
+                return value
+            entry = entries.unpack(value)
+            rows = sorted(found.get((ref, position, entry.fingerprint), []), key=lambda row: row["passage"])
+            if len(rows) != entry.passage_rows()["embedded"].sum():
+                return value
+            vectors = entries.quantise(np.array([row["vector"] for row in rows], np.float32))
+            return entry._replace(vectors=vectors.tobytes()).packed()
 
         def filled(turn_range: TurnRange) -> TurnRange:
             ref = turn_range.conversation.ref
-            return replace(
-                turn_range, vectors=[value(ref, at, [m.text for m in said]) for at, said, _ in turn_range.each()]
-            )
+            return replace(turn_range, entries=[with_rows(ref, at, value) for at, _, value in turn_range.each()])
 
         return await asyncio.to_thread(lambda: [filled(each) for each in turn_ranges])
 
@@ -121,9 +127,9 @@ class MilvusIndex:
         )
         if rows := await asyncio.to_thread(_rows, uid, turn_range):
             await self._server.upsert(self._collection, rows)
-        texts = [[message.text for message in said] for _, said, _ in turn_range.each()]
+        kept = [value and entries.unpack(value)._replace(vectors=b"").packed() for value in turn_range.entries]
         try:
-            yield replace(turn_range, vectors=[passages.pack(each, None) if each else b"" for each in texts])
+            yield replace(turn_range, entries=kept)
         except Stale:
             await self._settle([doubt])
             raise
@@ -162,37 +168,57 @@ class MilvusIndex:
 
 
 def _rows(uid: str, turn_range: TurnRange) -> list[Row]:
-    ref, rows = turn_range.conversation.ref, []
+    """One for each embedded passage, with its terms and those of the passages up to the next such."""
+    conversation = turn_range.conversation
+    rows = []
     for turn, said, value in turn_range.each():
-        texts = [message.text for message in said]
-        if (vectors := passages.unpack(value, texts)) is None:
+        if not value:
             continue
-        mark = passages.fingerprint(texts)
-        parts = [(message, part) for message in said for part in passages.split(message.text)]
-        rows += [
-            {
+        entry = entries.unpack(value)
+        passage_rows = entry.passage_rows()
+        numbers = np.flatnonzero(passage_rows["embedded"])
+        first_terms = np.cumsum(passage_rows["terms"], dtype=np.int64) - passage_rows["terms"]
+        terms = np.split(np.frombuffer(entry.terms, entries.TERM), first_terms[numbers[1:]])
+        times = np.repeat(
+            [each.created_at for each in said], np.frombuffer(entry.messages, entries.MESSAGE)["passages"]
+        )
+        for number, own_terms, vector in zip(numbers.tolist(), terms, entry.vector_rows(), strict=True):
+            row = {
                 # With the mark in it, a purge of the old text cannot hit the text that replaced it.
-                "id": f"{uid}:{ref}:{turn}:{mark:x}:{number}",
+                "id": f"{uid}:{conversation.ref}:{turn}:{entry.fingerprint:x}:{number}",
                 "owner": uid,
-                "scope": "s" + keys.scope_tag(turn_range.conversation.scope),
-                "ref": ref,
+                "scope": "s" + keys.scope_tag(conversation.scope),
+                "ref": conversation.ref,
                 "turn": turn,
                 "passage": number,
-                "mark": mark,
-                "at": math.floor(message.created_at),
-                "terms": _spelled(map(code, index_terms(part))),
+                "mark": entry.fingerprint,
+                "at": math.floor(times[number]),
+                "terms": _spelled(np.unique(own_terms)[:_TERMS_A_ROW].tolist()),
                 "vector": (vector / 127).tolist(),
             }
-            for number, ((message, part), vector) in enumerate(zip(parts, vectors, strict=True))
-        ]
+            rows.append(row)
     return rows
 
 
-async def _read(user: UserStore, windows: Sequence[Window]) -> list[TurnRange]:
+async def _read(user: UserStore, windows: Sequence[Window], index: str) -> list[TurnRange]:
     conversations = {each.ref: each for each in await user.conversations(sorted({each.ref for each in windows}))}
     windows = [each for each in windows if each.ref in conversations]
-    found = zip(windows, await user.windows(windows), strict=True)
-    return [TurnRange(conversations[window.ref], window.start, turns) for window, (turns, _) in found if turns]
+    ranges = []
+    for window, (turns, stored) in zip(windows, await user.windows(windows, vectors=True), strict=True):
+        conversation = conversations[window.ref]
+        if turns:
+            ranges.append(
+                TurnRange(conversation, window.start, turns, stored if conversation.embedder == index else ())
+            )
+    return ranges
+
+
+def _segment(turn_ranges: Sequence[TurnRange]) -> Segment:
+    reader = Reader()
+    blocks = []
+    for each in turn_ranges:
+        blocks.append(Block(each.conversation.ref, each.conversation.scope, each.start, reader.completed(each)))
+    return build(blocks)
 
 
 def _united(windows: Iterable[Window]) -> list[Window]:

@@ -7,6 +7,7 @@ from prompt_layers.language import words
 from prompt_layers.language.index_terms import code, index_terms, is_compound, is_identifier, is_pair
 from prompt_layers.language.periods import NamedTime, find_time
 from prompt_layers.language.search_rules import language
+from prompt_layers.search.embedder import Floats
 
 MOST_TERMS = 48
 
@@ -39,6 +40,18 @@ class Query:
 
 
 @dataclass(frozen=True, slots=True)
+class Meaning:
+    vector: Floats
+    floor: float
+    """The cosine of unrelated texts under this embedder."""
+
+    def closeness(self, cosines: Floats) -> Floats:
+        """About 0 for unrelated texts and 1 for the same, whichever the embedder."""
+        found: Floats = (cosines - self.floor) / (1 - self.floor)
+        return found
+
+
+@dataclass(frozen=True, slots=True)
 class Filter:
     """Which of a user's messages are ranked at all."""
 
@@ -47,6 +60,8 @@ class Filter:
     until: float = math.inf
     other_than: str = ""
     """The ref of a conversation to leave out."""
+    but_first: int = 0
+    """So many of that conversation's first turns are ranked all the same."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +72,8 @@ class Match:
     turn: int
     place: int
     passage: int
+    next_passage: int
+    """The best passage of the message that follows it."""
     fingerprint: int
     score: float
     closeness: float
@@ -65,6 +82,11 @@ class Match:
     """The share of the query's words, weighed by rarity, that its exchange holds."""
     identifier: bool
     """It holds an identifier of the query's."""
+
+    @property
+    def evidence(self) -> float:
+        """How surely it is about the query's matter. Unlike `score`, it can be compared between queries."""
+        return self.closeness + self.coverage / 2
 
 
 def parse_query(text: str, now: float, timezone: str | None = None) -> Query:

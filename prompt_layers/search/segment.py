@@ -1,53 +1,48 @@
-"""Messages as arrays that can be searched. A segment never changes, and holds no text."""
+"""Index entries as arrays that can be searched. A segment never changes, and holds no text."""
 
-import math
-import re
-import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
-from itertools import chain
-from typing import Any, Self
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from prompt_layers.language.index_terms import code, index_terms
-from prompt_layers.language.search_rules import language
-from prompt_layers.search import passages
-from prompt_layers.search.turn_range import TurnRange
+from prompt_layers.search import entries
+from prompt_layers.search.entries import Entry
+from prompt_layers.search.postings import Postings
 
-OPENS, ASKS, TELLS_WHEN = 1, 2, 4
-
-_ROW_BITS = np.uint64(32)
-_ROW = np.uint64(2**32 - 1)
 _SLICE = 256
 """Vectors that are widened to floats at once: they stay in the processor's cache, and BLAS starts no threads."""
-_SUBSTANTIAL = 20
-"""Words of substance beyond which a longer message is no likelier to be the one sought."""
-_BREATH_SECONDS = 0.001
-_SENTENCE = re.compile(r"[^.!?。！？\n]+[.!?。！？]*")
+_BLOCK_BYTES = 700
+"""An allowance for the cache's notes on each block."""
+
+
+class Block(NamedTuple):
+    """Consecutive turns of a conversation."""
+
+    ref: str
+    scope: str
+    start: int
+    entries: Sequence[bytes]
+    """Empty for a turn without messages."""
 
 
 @dataclass(frozen=True, slots=True)
 class Messages:
     """A column for each property, in the order in which they were said."""
 
-    turn_range: NDArray[np.int32]
+    block: NDArray[np.int32]
     turn: NDArray[np.int32]
     place: NDArray[np.int32]
     """Within its turn."""
     fingerprint: NDArray[np.uint32]
     at: NDArray[np.float64]
     flags: NDArray[np.uint8]
-    substance: NDArray[np.float32]
-    """From 0 to 1: how much it states, questions and common words aside."""
+    substance: NDArray[np.uint8]
+    """From 0 to 255: how much it states, questions and common words aside."""
+    bulk: NDArray[np.uint8]
+    """From 0 for the user's words and short replies, to 255 for long replies."""
     passages: NDArray[np.int32]
-
-    @classmethod
-    def of(cls, rows: Sequence[tuple[float, ...]]) -> Self:
-        kinds = (np.int32, np.int32, np.int32, np.uint32, np.float64, np.uint8, np.float32, np.int32)
-        columns: list[Any] = [np.array([row[at] for row in rows], kind) for at, kind in enumerate(kinds)]
-        return cls(*columns)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -61,88 +56,96 @@ class Messages:
 
 @dataclass(frozen=True, slots=True)
 class Segment:
-    # One item for each stretch.
-    refs: NDArray[np.object_]
+    # One item for each block.
+    refs: NDArray[np.uint64]
     scopes: NDArray[np.object_]
     starts: NDArray[np.int32]
 
     messages: Messages
 
     # One item for each passage.
-    lengths: NDArray[np.float32]
-    vectors: passages.Int8s
-    scales: NDArray[np.float32]
-    """What gives each vector the length 1; 0 for a passage that has none yet."""
+    lengths: NDArray[np.uint16]
+    embedded: NDArray[np.bool_]
 
-    postings: NDArray[np.uint64]
-    """Sorted. For each occurrence of a term: its code in the high half, the passage in the low."""
+    # One item for each embedded passage.
+    vectors: entries.Int8s
+    scales: NDArray[np.float32]
+    """What gives each vector the length 1."""
+
+    postings: Postings
 
     @property
     def size(self) -> int:
-        """In bytes, with an allowance for the names of its stretches and the cache's notes on them."""
-        arrays = (*self.messages.columns(), self.lengths, self.vectors, self.scales, self.postings)
-        return sum(each.nbytes for each in arrays) + 600 * len(self.refs)
-
-    def occurrences(self, term: int) -> NDArray[np.int64]:
-        """The passages that hold the term, once for each time that they do."""
-        first = np.uint64(term) << _ROW_BITS
-        start, stop = np.searchsorted(self.postings, np.array([first, first | _ROW]))
-        return (self.postings[start:stop] & _ROW).astype(np.int64)
+        """In bytes."""
+        arrays = (*self.messages.columns(), self.lengths, self.embedded, self.vectors, self.scales)
+        return sum(each.nbytes for each in arrays) + self.postings.size + _BLOCK_BYTES * len(self.refs)
 
     def cosines(self, vector: NDArray[np.float32] | None) -> NDArray[np.float32]:
-        """NaN where there is nothing to compare."""
-        found = np.full(len(self.scales), np.nan, np.float32)
+        """For each passage; minus infinity where there is nothing to compare."""
+        found = np.full(len(self.lengths), -np.inf, np.float32)
         if vector is None or self.vectors.shape[1] != len(vector):
             return found
-        for at in range(0, len(found), _SLICE):
-            np.dot(self.vectors[at : at + _SLICE].astype(np.float32), vector, out=found[at : at + _SLICE])
-        found *= self.scales
-        found[self.scales == 0] = np.nan
+        products = np.empty(len(self.vectors), np.float32)
+        for at in range(0, len(products), _SLICE):
+            np.dot(self.vectors[at : at + _SLICE].astype(np.float32), vector, out=products[at : at + _SLICE])
+        found[self.embedded] = products * self.scales
         return found
 
 
-def build(turn_ranges: Sequence[TurnRange], reader: "Reader") -> Segment:
-    messages: list[tuple[float, ...]] = []
-    codes: list[list[int]] = []
-    embedded: list[tuple[int, passages.Int8s]] = []
-    for number, turn_range in enumerate(turn_ranges):
-        for position, said, value in turn_range.each():
-            first = len(codes)
-            for place, message in enumerate(said):
-                parts = passages.split(message.text)
-                codes += map(reader.codes, parts)
-                flags, substance = reader.traits(message.text, codes[-len(parts) :])
-                flags |= OPENS * (position == place == 0)
-                mark = passages.fingerprint([message.text])
-                messages.append((number, position, place, mark, message.created_at, flags, substance, len(parts)))
-            rows = passages.unpack(value, [message.text for message in said])
-            if rows is not None and len(rows) == len(codes) - first:
-                embedded.append((first, rows))
+def ref_number(ref: str) -> np.uint64:
+    return np.uint64(int(ref, 16))
 
-    vectors = np.zeros((len(codes), embedded[-1][1].shape[1] if embedded else 0), np.int8)
-    for first, rows in embedded:
-        if rows.shape[1] == vectors.shape[1]:
-            vectors[first : first + len(rows)] = rows
+
+def build(blocks: Sequence[Block]) -> Segment:
+    turns: list[Entry] = []
+    block_of_turn = []
+    positions = []
+    for number, block in enumerate(blocks):
+        for position, value in enumerate(block.entries, block.start):
+            if value:
+                turns.append(entries.unpack(value))
+                block_of_turn.append(number)
+                positions.append(position)
+
+    rows = np.frombuffer(b"".join([each.messages for each in turns]), entries.MESSAGE)
+    counts = np.array([len(each.messages) for each in turns], np.int64) // entries.MESSAGE.itemsize
+    messages = Messages(
+        block=np.repeat(np.array(block_of_turn, np.int32), counts),
+        turn=np.repeat(np.array(positions, np.int32), counts),
+        place=(np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)).astype(np.int32),
+        fingerprint=rows["fingerprint"].copy(),
+        at=rows["at"].copy(),
+        flags=rows["flags"].copy(),
+        substance=rows["substance"].copy(),
+        bulk=rows["bulk"].copy(),
+        passages=rows["passages"].astype(np.int32),
+    )
+
+    passages = np.frombuffer(b"".join([each.passages for each in turns]), entries.PASSAGE)
+    # A server's model may have changed its width under the same name.
+    width = next((each.width for each in reversed(turns) if each.vectors), 1)
+    usable = np.array([bool(each.vectors) and each.width == width for each in turns], bool)
+    passage_counts = np.array([len(each.passages) for each in turns], np.int64) // entries.PASSAGE.itemsize
+    data = b"".join([each.vectors for each in turns if each.width == width])
+    vectors = np.frombuffer(data, np.int8).reshape(-1, width)
     norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float32))
-    lengths = [len(each) for each in codes]
-    postings = np.fromiter(chain.from_iterable(codes), np.uint64, sum(lengths)) << _ROW_BITS
-    postings |= np.repeat(np.arange(len(codes), dtype=np.uint64), lengths)
-    postings.sort()
+    terms = np.frombuffer(b"".join([each.terms for each in turns]), entries.TERM)
     return Segment(
-        refs=np.array([each.conversation.ref for each in turn_ranges], object),
-        scopes=np.array([each.conversation.scope for each in turn_ranges], object),
-        starts=np.array([each.start for each in turn_ranges], np.int32),
-        messages=Messages.of(messages),
-        lengths=np.array(lengths, np.float32),
+        refs=np.array([int(each.ref, 16) for each in blocks], np.uint64),
+        scopes=np.array([each.scope for each in blocks], object),
+        starts=np.array([each.start for each in blocks], np.int32),
+        messages=messages,
+        lengths=passages["terms"].copy(),
+        embedded=passages["embedded"] & np.repeat(usable, passage_counts),
         vectors=vectors,
-        scales=np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0),
-        postings=postings,
+        scales=np.asarray(1 / np.maximum(norms, 1), np.float32),
+        postings=Postings.of(terms, np.repeat(np.arange(len(passages), dtype=np.uint32), passages["terms"])),
     )
 
 
 @dataclass(frozen=True, slots=True)
 class Part:
-    """Some of a segment's stretches."""
+    """Some of a segment's blocks."""
 
     segment: Segment
     kept: NDArray[np.bool_]
@@ -153,70 +156,49 @@ class Part:
 
     def kept_passages(self) -> NDArray[np.bool_]:
         messages = self.segment.messages
-        return np.repeat(self.kept[messages.turn_range], messages.passages)
+        return np.repeat(self.kept[messages.block], messages.passages)
 
 
 def merge(parts: Sequence[Part]) -> Segment:
     """One segment of what is kept."""
-    width = next((part.segment.vectors.shape[1] for part in reversed(parts) if part.segment.vectors.shape[1]), 0)
-    pieces = list(_renumbered(parts, width))
-    postings = np.concatenate([each.postings for each in pieces])
-    postings.sort()
-
-    def column(name: str) -> NDArray[Any]:
-        return np.concatenate([getattr(each, name) for each in pieces])
-
-    columns = {name: column(name) for name in ("refs", "scopes", "starts", "lengths", "vectors", "scales")}
-    return Segment(messages=Messages.joined([each.messages for each in pieces]), postings=postings, **columns)
-
-
-def _renumbered(parts: Sequence[Part], width: int) -> Iterator[Segment]:
-    turn_ranges = rows = 0
+    width = next((part.segment.vectors.shape[1] for part in reversed(parts) if len(part.segment.vectors)), 1)
+    pieces: list[Segment] = []
+    terms = []
+    holders = []
+    blocks = 0
+    passages = 0
     for part in parts:
-        old, kept, kept_rows = part.segment, part.kept, part.kept_passages()
-        turn_range, *others = (each[kept[old.messages.turn_range]] for each in old.messages.columns())
-        new_stretch = (np.cumsum(kept) - 1 + turn_ranges).astype(np.int32)
-        new_row = (np.cumsum(kept_rows) - 1 + rows).astype(np.uint64)
-        postings = old.postings if kept.all() else old.postings[kept_rows[(old.postings & _ROW).astype(np.int64)]]
-        count, comparable = int(kept_rows.sum()), old.vectors.shape[1] == width
-        yield Segment(
-            refs=old.refs[kept],
-            scopes=old.scopes[kept],
-            starts=old.starts[kept],
-            messages=Messages(new_stretch[turn_range], *others),
-            lengths=old.lengths[kept_rows],
-            vectors=old.vectors[kept_rows] if comparable else np.zeros((count, width), np.int8),
-            scales=old.scales[kept_rows] * np.float32(comparable),
-            postings=postings & ~_ROW | new_row[(postings & _ROW).astype(np.int64)],
-        )
-        turn_ranges, rows = turn_ranges + int(kept.sum()), rows + count
+        kept = part.kept_passages()
+        postings = part.segment.postings
+        stays = kept[postings.passages]
+        terms.append(postings.term_of_each()[stays])
+        holders.append((np.cumsum(kept, dtype=np.int32) - 1 + passages)[postings.passages[stays]])
+        pieces.append(_kept_columns(part, width, blocks))
+        blocks += int(part.kept.sum())
+        passages += int(kept.sum())
+
+    names = ("refs", "scopes", "starts", "lengths", "embedded", "vectors", "scales")
+    columns = {name: np.concatenate([getattr(each, name) for each in pieces]) for name in names}
+    messages = Messages.joined([each.messages for each in pieces])
+    return Segment(messages=messages, postings=Postings.of(np.concatenate(terms), np.concatenate(holders)), **columns)
 
 
-class Reader(dict[str, tuple[int, ...]]):
-    """Knows the codes of each word that it has met. It must not outlast a search, or deleted words would."""
-
-    def __init__(self) -> None:
-        self._common = frozenset(map(code, language().common))
-        self._tells_when = frozenset(map(code, language().tells_when))
-        self._rested = time.monotonic()
-
-    def __missing__(self, word: str) -> tuple[int, ...]:
-        bare = word.strip(".,!?;:()")
-        found = self[word] = tuple(map(code, index_terms(word))) if bare == word else self[bare]
-        return found
-
-    def codes(self, text: str) -> list[int]:
-        # Left alone, this thread would keep the interpreter for 5 ms each time that the event loop wants it.
-        if time.monotonic() - self._rested > _BREATH_SECONDS:
-            time.sleep(0.00001)
-            self._rested = time.monotonic()
-        return list(chain.from_iterable(map(self.__getitem__, text.split())))
-
-    def traits(self, text: str, codes: Sequence[Sequence[int]]) -> tuple[int, float]:
-        distinct = set(chain.from_iterable(codes))
-        flags = 0 if distinct.isdisjoint(self._tells_when) else TELLS_WHEN
-        if "?" in text or "？" in text:
-            flags |= ASKS
-            if len(codes) == 1:
-                distinct = set(self.codes(" ".join(each for each in _SENTENCE.findall(text) if each[-1] not in "?？")))
-        return flags, math.log1p(min(len(distinct - self._common), _SUBSTANTIAL)) / math.log1p(_SUBSTANTIAL)
+def _kept_columns(part: Part, width: int, first_block: int) -> Segment:
+    """Its postings are left as they were."""
+    old = part.segment
+    kept_passages = part.kept_passages()
+    comparable = old.vectors.shape[1] == width
+    kept_vectors = kept_passages[old.embedded] & comparable
+    block, *others = (each[part.kept[old.messages.block]] for each in old.messages.columns())
+    renumbered = (np.cumsum(part.kept) - 1 + first_block).astype(np.int32)
+    return replace(
+        old,
+        refs=old.refs[part.kept],
+        scopes=old.scopes[part.kept],
+        starts=old.starts[part.kept],
+        messages=Messages(renumbered[block], *others),
+        lengths=old.lengths[kept_passages],
+        embedded=old.embedded[kept_passages] & comparable,
+        vectors=old.vectors[kept_vectors].reshape(-1, width),
+        scales=old.scales[kept_vectors],
+    )

@@ -10,22 +10,21 @@ import logging
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import BadConfig, EmbedderUnavailable, StoreUnavailable
 from prompt_layers.language.search_rules import language
-from prompt_layers.records import Account, Conversation, Owner, Turn
+from prompt_layers.records import Account, Conversation, Fact, Owner, Turn
 from prompt_layers.search.embedder import Embedder, Floats, make_embedder
 from prompt_layers.search.milvus_client import IndexUnavailable, MilvusServer
-from prompt_layers.search.query import Filter, Match, Query
-from prompt_layers.search.turn_range import TurnRange
+from prompt_layers.search.query import Filter, Match, Meaning, Query
+from prompt_layers.search.turn_range import INDEX_FORMAT, TurnRange
 
 if TYPE_CHECKING:
+    from prompt_layers.search.fact_vectors import FactVectors
     from prompt_layers.search.local import LocalIndex
     from prompt_layers.search.milvus import MilvusIndex
-    from prompt_layers.search.ranking import Meaning
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +43,11 @@ class SearchService:
         if config.milvus_uri and self.embedder is None:
             raise BadConfig("MEMSTRATA_MILVUS_URI needs an embedder, but MEMSTRATA_EMBEDDER is none.")
         self._server = MilvusServer(config) if config.milvus_uri else None
-        self.index_name = ("milvus:" if self._server else "") + self.embedder.name if self.embedder else None
-        """What `Conversation.embedder` is when its vectors are usable."""
+        self.index_name: str | None = None
+        """What `Conversation.embedder` is when its index entries are usable."""
+        if self.embedder:
+            self.index_name = f"{'milvus:' if self._server else ''}{self.embedder.name}/{INDEX_FORMAT}"
+        self._facts: FactVectors | None = None
         self._local: LocalIndex | None = None
         self._milvus: MilvusIndex | None = None
         self._tasks: list[asyncio.Task[None]] = []
@@ -80,13 +82,16 @@ class SearchService:
             return f"keyword only: {'the embedder' if self._embedder_down else 'Milvus'} is unavailable"
         return "ok" if self.embedder.ready else "keyword only: the embedder is loading"
 
-    async def find(self, account: Account, query: Query, only: Filter, limit: int) -> list[Match]:
-        """By keyword alone while the embedder or Milvus cannot be used."""
+    async def find(
+        self, account: Account, query: Query, meaning: Meaning | None, only: Filter, limit: int
+    ) -> list[Match]:
+        """By keyword alone without a `meaning`, or while Milvus cannot be used."""
         await self._prepare()
         from prompt_layers.search.ranking import rank
 
         assert self._local
-        user, meaning, parts = self.context.store.user(account.owner), await self._meaning(query), None
+        user = self.context.store.user(account.owner)
+        parts = None
         if self._milvus:
             try:
                 parts = await self._milvus.parts(user, query, meaning, only, limit)
@@ -97,26 +102,32 @@ class SearchService:
             parts = await self._local.parts(user, account)
         return await asyncio.to_thread(rank, parts, query, meaning, only, limit)
 
+    async def load(self, account: Account) -> None:
+        """Brings the user's index up to date, which `find` would do only once it has the query's meaning."""
+        await self._prepare()
+        if self._local and not self._milvus:
+            await self._local.parts(self.context.store.user(account.owner), account)
+
     async def index(self, owner: Owner, ref: str, *, rebuild: bool = False) -> bool:
         """Embeds some of a conversation's turns; True if more may be left. Raises `Stale` or `EmbedderUnavailable`."""
         if self.embedder is None or self.index_name is None:
             return False
         await self._prepare()
-        from prompt_layers.search.indexing import embedded, next_stretch
+        from prompt_layers.search.indexing import embedded, next_range
 
         user = self.context.store.user(owner)
         change, conversation = user.change(await user.account()), await user.conversation(ref)
         if conversation is None:
             return False
         afresh = rebuild or conversation.embedder != self.index_name
-        turn_range = await next_stretch(user, conversation, afresh=afresh)
+        turn_range = await next_range(user, conversation, afresh=afresh)
         if turn_range is None or not turn_range.turns:
             return False
         turn_range = await embedded(self.embedder, turn_range)
         async with (
             self._milvus.writing(user, turn_range) if self._milvus else contextlib.nullcontext(turn_range) as kept
         ):
-            change.put_vectors(conversation, kept.start, kept.vectors, self.index_name, afresh=afresh)
+            change.put_vectors(conversation, kept.start, kept.entries, self.index_name, afresh=afresh)
             await change.commit()
         return turn_range.start + len(turn_range.turns) < conversation.turns or bool(
             conversation.archived and turn_range.start
@@ -138,32 +149,39 @@ class SearchService:
         await self._prepare()
         from prompt_layers.search.indexing import by_message
 
-        user, turn_range = self.context.store.user(owner), TurnRange(conversation, 0, turns)
+        user = self.context.store.user(owner)
+        turn_range = TurnRange(conversation, 0, turns, await user.vectors(conversation.ref, 0, len(turns)))
         if self._milvus:
             [turn_range] = await self._milvus.with_vectors(user, [turn_range])
-        else:
-            turn_range = replace(turn_range, vectors=await user.vectors(conversation.ref, 0, len(turns)))
         return by_message(turn_range)
+
+    async def fact_closeness(self, owner: Owner, facts: Sequence[Fact], meaning: Meaning) -> dict[str, float]:
+        """By id; empty while the embedder is down."""
+        await self._prepare()
+        assert self._facts
+        try:
+            return await asyncio.wrap_future(self._threads.submit(self._facts.closeness, owner, facts, meaning))
+        except EmbedderUnavailable:
+            return {}
 
     async def _prepare(self) -> None:
         if self._local:
             return
-        for name in ("local", "ranking", "indexing", "milvus"):
+        for name in ("local", "ranking", "indexing", "milvus", "fact_vectors"):
             await asyncio.to_thread(importlib.import_module, f"prompt_layers.search.{name}")
+        from prompt_layers.search.fact_vectors import FactVectors
         from prompt_layers.search.local import LocalIndex
         from prompt_layers.search.milvus import MilvusIndex
 
         await asyncio.to_thread(language)
         if not self._local:
-            self._local = LocalIndex(
-                None if self._server else self.index_name, self.context.config.search_cache_mb << 20
-            )
+            self._local = LocalIndex(self.index_name, self.context.config.search_cache_mb << 20)
+            self._facts = FactVectors(self.embedder) if self.embedder else None
             if self._server and self.index_name:
                 self._milvus = MilvusIndex(self._server, self.context, self.index_name)
 
-    async def _meaning(self, query: Query) -> "Meaning | None":
-        from prompt_layers.search.ranking import Meaning
-
+    async def meaning(self, query: Query) -> Meaning | None:
+        """None while the embedder cannot be used."""
         embedder = self.embedder
         if embedder is None or not query.text:
             return None

@@ -5,19 +5,22 @@ from dataclasses import dataclass
 
 from prompt_layers.records import Conversation, Message, Turn
 
+INDEX_FORMAT = 2
+"""Of `entries.py`. It is part of the index's name, so the workers index every store again when it changes."""
+
 
 @dataclass(frozen=True, slots=True)
 class TurnRange:
     conversation: Conversation
     start: int
     turns: Sequence[Turn]
-    vectors: Sequence[bytes] = ()
-    """One value a turn, as far as they have been made."""
+    entries: Sequence[bytes] = ()
+    """One index entry a turn, as far as they have been made."""
 
     def each(self) -> Iterator[tuple[int, Sequence[Message], bytes]]:
-        """Each turn's position, searchable messages and vectors."""
+        """Each turn's position, searchable messages and index entry."""
         for at, turn in enumerate(self.turns):
-            value = self.vectors[at] if at < len(self.vectors) else b""
+            value = self.entries[at] if at < len(self.entries) else b""
             yield self.start + at, searchable(self.conversation, self.start + at, turn), value
 
 

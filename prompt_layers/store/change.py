@@ -7,6 +7,7 @@ from typing import Any
 
 from prompt_layers import limits
 from prompt_layers.errors import Stale
+from prompt_layers.prompt.recent_conversations import recency
 from prompt_layers.records import (
     Account,
     Citation,
@@ -297,7 +298,7 @@ class Change:
         recent = self._keys.scoped("recent", conversation.scope)
         self.step("HSET", key, "summary", codec.encode(summary) if summary else "")
         if summary and (summary.title or summary.snippets):
-            self.step("ZADD", recent, conversation.updated_at, conversation.ref)
+            self.step("ZADD", recent, recency(conversation, summary), conversation.ref)
         else:
             self.step("ZREM", recent, conversation.ref)
         if conversation.archived:

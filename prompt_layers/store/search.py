@@ -5,9 +5,63 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
+import msgspec
+
 from prompt_layers.store import keys, tasks
 from prompt_layers.store.connection import Connection
-from prompt_layers.store.user import UserStore
+from prompt_layers.store.script import Script
+from prompt_layers.store.user import UserStore, Window
+
+_HEADERS = Script("headers")
+_HEADERS_A_TRIP = 500
+
+
+class Header(NamedTuple):
+    """What the index needs to know of a conversation. It is read several times as fast as a `Conversation`."""
+
+    ref: str
+    scope: str
+    turns: int
+    edits: int
+    archived: int
+    index_name: str
+    """Of the index that its entries were made for."""
+    has_rounds: bool
+
+
+class _Head(msgspec.Struct):
+    scope: str
+    turns: int
+    edits: int
+    archived: int
+
+
+_head = msgspec.json.Decoder(_Head).decode
+
+
+async def headers(user: UserStore, refs: Sequence[str]) -> list[Header]:
+    """Of those that exist."""
+    found = []
+    for start in range(0, len(refs), _HEADERS_A_TRIP):
+        async with user.connection.session() as redis:
+            flat = await _HEADERS(redis, user.keys.account, [user.keys.prefix, *refs[start : start + _HEADERS_A_TRIP]])
+        for ref, data, index, rounds in zip(flat[::4], flat[1::4], flat[2::4], flat[3::4], strict=True):
+            head = _head(data)
+            found.append(
+                Header(ref.decode(), head.scope, head.turns, head.edits, head.archived, index.decode(), bool(rounds))
+            )
+    return found
+
+
+async def entries(user: UserStore, windows: Sequence[Window]) -> list[list[bytes]]:
+    """The index entries of each window's turns, as far as they have been made."""
+    if not windows:
+        return []
+    async with user.connection.session() as redis:
+        pipeline = redis.pipeline(transaction=False)
+        for ref, start, stop in windows:
+            pipeline.lrange(user.keys.vectors(ref), start, stop - 1)
+        return list(await pipeline.execute())
 
 
 async def awaiting_index(user: UserStore, limit: int) -> list[str]:

@@ -8,6 +8,7 @@ import msgspec
 from prompt_layers import limits
 from prompt_layers.debug_record import DebugRecord
 from prompt_layers.matching.history import Probe
+from prompt_layers.prompt import recent_conversations
 from prompt_layers.prompt.freeze import Frozen
 from prompt_layers.prompt.layer import Material
 from prompt_layers.records import Account, Conversation, PendingOffers
@@ -39,7 +40,7 @@ async def read_turn_state(
     user: UserStore, scope: str, ref: str | None, probes: Sequence[Probe], now: float, variant: str
 ) -> TurnState:
     arguments: list[Argument] = [user.keys.prefix, keys.scope_tag(scope), ref or "", now, variant]
-    arguments.append(user.config.recent_items)
+    arguments.append(recent_conversations.CANDIDATES_A_PLACE * user.config.recent_items)
     for probe in probes:
         arguments += (probe.exchange, probe.before, probe.after, int(probe.strict))
     async with user.connection.session(chat=True) as redis:
@@ -49,20 +50,20 @@ async def read_turn_state(
         codec.account(user.owner, codec.pairs(account), user.config),
         codec.conversation(found.decode(), (head, None, None, None)),
         marks.decode() if marks else "",
-        _frozen(layers) if name else _material(*layers),
+        _frozen(layers) if name else _material(user.config.recent_items, *layers),
         name.decode() if name else None,
         bool(alone),
     )
 
 
 def _material(
-    facts: list[bytes], insights: list[bytes], others: list[list[bytes]], usage: list[list[bytes]]
+    recent: int, facts: list[bytes], insights: list[bytes], others: list[list[bytes]], usage: list[list[bytes]]
 ) -> Material:
     conversations = (codec.conversation(ref.decode(), (head, summary, None, None)) for ref, head, summary in others)
     return Material(
         sorted(map(codec.fact, facts), key=lambda fact: (fact.created_at, fact.id)),
         [codec.insight(each) for each in insights],
-        [each for each in conversations if each],
+        recent_conversations.chosen([each for each in conversations if each], recent),
         codec.usage([codec.pairs(each) for each in usage]),
     )
 

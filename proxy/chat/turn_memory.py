@@ -147,7 +147,14 @@ class TurnMemory:
                 recall = "off"
         window = await services.upstreams.window_of(incoming.route)
         self._turn = await open_turn(
-            services.context, caller, request, window, preview=preview, request_id=self._request_id
+            services.context,
+            caller,
+            request,
+            window,
+            preview=preview,
+            request_id=self._request_id,
+            search=services.recall,
+            recalls=incoming.recall != "off",
         )
         if recall == "tools":
             self.tools = _toolset(self._turn.switches, request.mode)

@@ -38,6 +38,8 @@ def request(*texts, **fields):
 
 
 class Person:
+    recall = None
+
     def __init__(self, context, caller):
         self.context, self.caller = context, caller
         self.store = context.store.user(caller.owner)
@@ -46,7 +48,7 @@ class Person:
         return Person(self.context, replace(self.caller, **fields))
 
     async def open(self, *texts, window=None, **fields):
-        return await open_turn(self.context, self.caller, request(*texts, **fields), window)
+        return await open_turn(self.context, self.caller, request(*texts, **fields), window, search=self.recall)
 
     async def say(self, *texts, reply="Noted.", finished=True, **fields):
         turn = await self.open(*texts, **fields)

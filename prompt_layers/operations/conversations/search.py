@@ -13,6 +13,7 @@ from prompt_layers.facts.outdated import Outdated
 from prompt_layers.operations.pages import check_limit
 from prompt_layers.prompt.recent_conversations import entry
 from prompt_layers.records import Conversation, Message, Role, Turn
+from prompt_layers.search.passages import fingerprint, split
 from prompt_layers.search.query import Filter, Match, parse_query
 from prompt_layers.search.service import SearchService
 from prompt_layers.search.turn_range import searchable
@@ -79,8 +80,9 @@ async def find(
     until: float | None = None,
     timezone: str | None = None,
     other_than: str | None = None,
+    but_first: int = 0,
 ) -> list[Finding]:
-    """`other_than` is the id of a conversation of the caller's scope."""
+    """`other_than` is the id of a conversation of the caller's scope. It is left out, `but_first` so many turns."""
     check_limit(limit)
     if not query.strip():
         raise Invalid("The query is empty.")
@@ -91,6 +93,7 @@ async def find(
         -math.inf if since is None else since,
         math.inf if until is None else until,
         conversation_ref(caller.scope, other_than) if other_than else "",
+        but_first,
     )
     if only.since > only.until:
         raise Invalid("since is later than until.")
@@ -98,7 +101,8 @@ async def find(
     account = await user.account()
     if not account.switches.chat_history or account.created_at is None:
         return []
-    matches = await recall.find(account, parse_query(query, now, timezone), only, limit)
+    parsed = parse_query(query, now, timezone)
+    matches = await recall.find(account, parsed, await recall.meaning(parsed), only, limit)
     if not matches:
         return []
     conversations, turns, facts = await asyncio.gather(
@@ -120,9 +124,6 @@ def _confirmed(
     match: Match, conversations: Mapping[str, Conversation], turns: Sequence[Turn], outdated: Outdated
 ) -> Finding | None:
     """None unless the store still holds the very text that was matched."""
-    # These need numpy, which `Recall.find` has loaded by now.
-    from prompt_layers.search.passages import fingerprint, split
-
     conversation = conversations.get(match.ref)
     said = searchable(conversation, match.turn, turns[0]) if conversation and turns else ()
     if not conversation or match.place >= len(said) or fingerprint([said[match.place].text]) != match.fingerprint:
@@ -136,7 +137,8 @@ def _confirmed(
         return Finding(hit, match, Line(message, text, False), None)
 
     def line(each: Message, passage: int) -> Line:
-        text = split(each.text)[passage]
+        parts = split(each.text)
+        text = parts[min(passage, len(parts) - 1)]
         return Line(each, text, outdated.states_past_fact(replace(each, text=text), conversation.id))
 
     own = line(message, match.passage)
@@ -152,7 +154,7 @@ def _confirmed(
         score=match.score,
         outdated=own.outdated,
     )
-    return Finding(hit, match, own, None if other is message else line(other, 0))
+    return Finding(hit, match, own, None if other is message else line(other, 0 if match.place else match.next_passage))
 
 
 def shown_title(conversation: Conversation, outdated: Outdated) -> str | None:

@@ -2,15 +2,15 @@
 
 import asyncio
 
-from prompt_layers import limits
 from prompt_layers.caller import Caller
-from prompt_layers.language import speech
-from prompt_layers.language.search_rules import language
-from prompt_layers.language.words import fold
+from prompt_layers.language import masking
+from prompt_layers.language.words import storable
 from prompt_layers.operations.conversations.search import Finding, find
 from prompt_layers.operations.tools.excerpts import exchanges_of, render_exchanges
 from prompt_layers.operations.turn.open_turn import OpenTurn
-from prompt_layers.search.query import Match, Query, parse_query, topic_terms
+from prompt_layers.operations.turn.questions import Question, question_in
+from prompt_layers.prompt.assemble import starts_turn
+from prompt_layers.search.query import Match
 from prompt_layers.search.service import SearchService
 from prompt_layers.store.timeouts import chat_timeouts
 from prompt_layers.zones import zone_of
@@ -19,6 +19,14 @@ EXCHANGES = 3
 TOKENS = 600
 WAIT_SECONDS = 2.5
 """A large history that is not in the cache takes longer. The turn then goes without, and the cache fills meanwhile."""
+
+_FOLLOW_UP_WORDS = 4
+"""A later message with no more words of substance than these may lean on the turns before it."""
+_TURNS_BEFORE = 2
+_CHARS_A_TURN = 300
+_CLEAR = 0.7
+_CLEAR_IF_LOOKING_BACK = 0.5
+_CLEAR_IF_FOLLOWING = 1.0
 
 
 async def inline_recall(recall: SearchService, caller: Caller, turn: OpenTurn) -> str:
@@ -35,15 +43,31 @@ async def inline_recall(recall: SearchService, caller: Caller, turn: OpenTurn) -
 
 async def _recalled(recall: SearchService, caller: Caller, turn: OpenTurn) -> str:
     timezone = turn.request.client.timezone
-    text = await asyncio.to_thread(_question, turn)
-    query, looks_back = (
-        parse_query(text, recall.context.clock(), timezone),
-        bool(language().looks_back.search(fold(text))),
-    )
-    if not text or not (topic_terms(fold(text)) or looks_back):
+    now = recall.context.clock()
+
+    async def clear_findings(question: Question, needed: float) -> list[Finding]:
+        found = await find(
+            recall,
+            caller,
+            question.text,
+            limit=4 * EXCHANGES,
+            timezone=timezone,
+            other_than=turn.conversation_id,
+            but_first=turn.turns_out_of_sight,
+        )
+        return [each for each in found if _clearly_matches(each.match, question, needed) and _holds(each)]
+
+    alone = await asyncio.to_thread(question_in, turn.message.text, now, timezone)
+    if not alone.has_topic and not alone.looks_back:
         return ""
-    found = await find(recall, caller, text, limit=4 * EXCHANGES, timezone=timezone, other_than=turn.conversation_id)
-    clear = [each for each in found if clearly_matches(each.match, query, looks_back) and _holds(each)]
+    before = await asyncio.to_thread(_words_before, turn) if alone.topic_words <= _FOLLOW_UP_WORDS else ""
+    needed = _CLEAR_IF_LOOKING_BACK if alone.looks_back else _CLEAR
+    if before and not (alone.looks_back and alone.has_topic):
+        clear = await clear_findings(alone, _CLEAR_IF_FOLLOWING)
+    else:
+        clear = await clear_findings(alone, needed)
+    if before and not clear:
+        clear = await clear_findings(question_in(f"{before} {alone.text}", now, timezone), needed)
     if not clear:
         return ""
     exchanges = exchanges_of(clear, zone_of(timezone))[:EXCHANGES]
@@ -51,21 +75,17 @@ async def _recalled(recall: SearchService, caller: Caller, turn: OpenTurn) -> st
     return await asyncio.to_thread(render_exchanges, recall.context, "recall/inline", exchanges, tokens)
 
 
-def _question(turn: OpenTurn) -> str:
-    """Of a long message, what the user wrote around the pasted part."""
-    text = turn.message.text
-    if len(text) > limits.QUERY_CHARS // 2:
-        text = speech.own_words(text).strip() or text
-    half = limits.QUERY_CHARS // 2 - 1
-    return (text if len(text) <= limits.QUERY_CHARS else f"{text[:half]} {text[-half:]}").strip()
+def _words_before(turn: OpenTurn) -> str:
+    """The user's messages before the latest."""
+    said = [item.words or "" for item in turn.request.items if starts_turn(item)]
+    texts = [masking.mask(storable(text[: 4 * _CHARS_A_TURN])) for text in said[-1 - _TURNS_BEFORE : -1]]
+    return " ".join(text[:_CHARS_A_TURN] for text in texts).strip()
 
 
-def clearly_matches(match: Match, query: Query, looks_back: bool) -> bool:
-    """A message that refers to the past needs less evidence than one that merely resembles it."""
-    if query.browses:
-        return looks_back
-    evidence = match.closeness + match.coverage / 2
-    return match.identifier or evidence >= (0.5 if looks_back else 0.7)
+def _clearly_matches(match: Match, question: Question, needed: float) -> bool:
+    if question.query.browses:
+        return question.looks_back
+    return match.identifier or match.evidence >= needed
 
 
 def _holds(finding: Finding) -> bool:

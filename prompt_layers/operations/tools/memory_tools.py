@@ -179,6 +179,7 @@ class _Call:
             until=until,
             timezone=self.timezone,
             other_than=current,
+            but_first=self.turn.turns_out_of_sight if self.turn else 0,
         )
         exchanges = exchanges_of(found, zone)[:count]
         return await asyncio.to_thread(render_exchanges, self.context, "recall/search", exchanges, self.tokens)

@@ -13,11 +13,13 @@ from prompt_layers.operations.conversations.stored_form import for_storage, mess
 from prompt_layers.operations.turn.command_handling import handle_commands
 from prompt_layers.operations.turn.commands import Notice
 from prompt_layers.operations.turn.conversation_matching import ConversationMatch, continues, match_conversation
+from prompt_layers.operations.turn.cut_turns import turns_out_of_sight
 from prompt_layers.operations.turn.prompting import build_prompt, frozen_layers
 from prompt_layers.operations.turn.turn_input import TurnInput
 from prompt_layers.prompt.assemble import Budget
 from prompt_layers.prompt.freeze import Frozen
 from prompt_layers.records import Message, Offer, Switches
+from prompt_layers.search.service import SearchService
 from prompt_layers.store.timeouts import chat_timeouts
 
 
@@ -59,6 +61,10 @@ class OpenTurn:
         return self.match.turn_count
 
     @property
+    def turns_out_of_sight(self) -> int:
+        return turns_out_of_sight(self.request, self.match, self.prompt)
+
+    @property
     def switches(self) -> Switches:
         return self.match.state.account.switches
 
@@ -93,8 +99,13 @@ async def open_turn(
     *,
     preview: bool = False,
     request_id: str = "",
+    search: SearchService | None = None,
+    recalls: bool = True,
 ) -> OpenTurn:
-    """Raises `StoreUnavailable`. A `preview` changes nothing, whatever the message asks for."""
+    """Raises `StoreUnavailable`. A `preview` changes nothing, whatever the message asks for.
+
+    Without `search`, nothing is chosen by meaning. Unless it `recalls`, it gets no related history.
+    """
     if request.conversation_id is not None:
         check_id("conversation", request.conversation_id)
     if not context.store.secret:
@@ -110,6 +121,8 @@ async def open_turn(
         new_conversation_id=f"conv_{os.urandom(8).hex()}",
         started=context.clock(),
         preview=preview,
+        search=search,
+        recalls=recalls,
     )
     match = await match_conversation(given)
     said = for_storage(match.exchanges[-1].said or "") if match.exchanges else ""
@@ -125,12 +138,12 @@ async def open_turn(
         match = await match_conversation(given, first=match)  # the commands may have changed memory
 
     offers = [notice.offer for notice in notices if notice.offer]
-    frozen = await frozen_layers(given, match.state)
-    prompt = await build_prompt(given, request, frozen, notices)
+    frozen = await frozen_layers(given, match)
+    frozen, prompt = await build_prompt(given, match, request, frozen, notices)
     return OpenTurn(given, match, said, said_id, commands, notices, offers, frozen, prompt)
 
 
 async def with_recall(turn: OpenTurn, request: ChatRequest, recalled: str) -> OpenTurn:
     """The turn with `recalled` attached to its latest message. `request` is the turn's, without the memory tools."""
-    prompt = await build_prompt(turn.given, request, turn.frozen, turn.notices, recalled)
-    return replace(turn, prompt=prompt)
+    frozen, prompt = await build_prompt(turn.given, turn.match, request, turn.frozen, turn.notices, recalled)
+    return replace(turn, frozen=frozen, prompt=prompt)

@@ -2,22 +2,25 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 
 from prompt_layers.chat import ChatRequest, LayerName, Prompt
 from prompt_layers.facts.outdated import Outdated
-from prompt_layers.operations.turn import commands
+from prompt_layers.operations.turn import commands, relevance
+from prompt_layers.operations.turn.conversation_matching import ConversationMatch
+from prompt_layers.operations.turn.cut_turns import with_account
 from prompt_layers.operations.turn.turn_input import TurnInput
-from prompt_layers.prompt import assemble, session_metadata
+from prompt_layers.prompt import assemble, earlier_in_this_conversation, session_metadata
 from prompt_layers.prompt.freeze import Frozen, freeze, tagged
 from prompt_layers.prompt.layer import LayerInput, Material
-from prompt_layers.store.turn_state import TurnState
 from prompt_layers.zones import zone_of
 
 _THREAD_FACTS = 100
 
 
-async def frozen_layers(given: TurnInput, state: TurnState) -> Frozen:
+async def frozen_layers(given: TurnInput, match: ConversationMatch) -> Frozen:
     """The conversation's stored layers, or else new ones."""
+    state = match.state
     material = state.layers
     if not isinstance(material, Material):
         return material
@@ -29,18 +32,31 @@ async def frozen_layers(given: TurnInput, state: TurnState) -> Frozen:
     outdated = Outdated((fact for fact in material.facts if fact.scope in scopes), now)
     zone = zone_of(request.client.timezone)
     layer_input = LayerInput(state.account, material, scopes, first_words or "", now, outdated, context.templates, zone)
-    arguments = (layer_input, request.client, given.budget.memory, context.tokens)
+    found = await relevance.choose(given, layer_input, match.conversation)
+    if found:
+        layer_input = replace(layer_input, relevance=found)
+    arguments = (layer_input, request.client, given.budget.at_opening, context.tokens)
     if len(material.facts) > _THREAD_FACTS or not context.tokens.loaded:
-        return await asyncio.to_thread(freeze, *arguments)
-    return freeze(*arguments)
+        frozen = await asyncio.to_thread(freeze, *arguments)
+    else:
+        frozen = freeze(*arguments)
+    # Layers that went without the search serve this turn only.
+    return frozen if found else replace(frozen, expires_at=now)
 
 
 async def build_prompt(
-    given: TurnInput, request: ChatRequest, frozen: Frozen, notices: Sequence[commands.Notice], recalled: str = ""
-) -> Prompt:
-    """The notices and the `recalled` text are attached to the latest message."""
+    given: TurnInput,
+    match: ConversationMatch,
+    request: ChatRequest,
+    frozen: Frozen,
+    notices: Sequence[commands.Notice],
+    recalled: str = "",
+) -> tuple[Frozen, Prompt]:
+    """The notices and the `recalled` text are attached to the latest message. The layers change if the cut moves."""
     context = given.context
-    layers: list[tuple[LayerName, str]] = list(frozen.layers)
+    layers: list[tuple[LayerName, str]] = [
+        each for each in frozen.layers if each[0] != earlier_in_this_conversation.NAME
+    ]
     if frozen.figures and (metadata := session_metadata.render(context.templates, frozen.figures, request.client)):
         layers.insert(0, ("session_metadata", tagged("session_metadata", metadata)))
     notice = tagged("memory_notice", commands.tell(context, notices)) if notices else ""
@@ -51,7 +67,10 @@ async def build_prompt(
     if room is not None:
         to_count = [request.instructions, request.tools_text]
         to_count += [item.text for item in request.items]
-    arguments = (request, system, layers, frozen.left_out, attached, room, context.tokens)
+    memory_budget = given.budget.memory if match.state.account.switches.chat_history else 0
+    arguments = (request, system, layers, frozen.left_out, attached, room, context.tokens, memory_budget)
     if context.tokens.is_quick(to_count):
-        return assemble.assemble(*arguments)
-    return await asyncio.to_thread(assemble.assemble, *arguments)
+        prompt = assemble.assemble(*arguments)
+    else:
+        prompt = await asyncio.to_thread(assemble.assemble, *arguments)
+    return await with_account(given, match, frozen, prompt)

@@ -131,7 +131,8 @@ def _add_prompt(
     state = turn.match.state
     if not continues(turn.request):
         turn_state.count_model(change, conversation.scope, label(turn.request.model))
-    name = turn_state.keep_layers(change, turn.frozen, state.layers_name, now)
+    known_as = state.layers_name if turn.frozen is state.layers else None
+    name = turn_state.keep_layers(change, turn.frozen, known_as, now)
     turn_state.pin_layers(change, conversation, name, turn.frozen, state.account.epoch, turn.given.layers_variant, now)
     if recording.turns[-1].messages:
         turn_state.keep_debug_record(change, debug_record_of(turn, conversation, name, recording, outcome))

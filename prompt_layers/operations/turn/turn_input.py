@@ -7,6 +7,7 @@ from prompt_layers.chat import ChatRequest
 from prompt_layers.context import MemoryContext
 from prompt_layers.fingerprints import Fingerprinter
 from prompt_layers.prompt.assemble import Budget
+from prompt_layers.search.service import SearchService
 from prompt_layers.store.user import UserStore
 
 
@@ -23,8 +24,11 @@ class TurnInput:
     """Used if the request starts a conversation."""
     started: float
     preview: bool
+    search: SearchService | None = None
+    recalls: bool = True
+    """False with `RECALL=off`."""
 
     @property
     def layers_variant(self) -> str:
         """The settings that shape the layers. Frozen layers are reused only under the same ones."""
-        return f"{self.budget.memory}/{self.context.config.recent_items}"
+        return f"{self.budget.memory}/{self.context.config.recent_items}{'' if self.recalls else '/no-recall'}"

@@ -25,6 +25,7 @@ _COLOURS = {
     "user_memory": "green",
     "user_insights": "magenta",
     "recent_conversations": "cyan",
+    "related_history": "yellow",
 }
 
 

@@ -1,15 +1,15 @@
-"""Searches run with the real MiniLM, and against a real Milvus Lite server where a test asks for one."""
+"""Searches run with the default embedder, and against a real Milvus Lite server where a test asks for one."""
 
 import pytest
 
-from prompt_layers.search.embedder import OnnxEmbedder
+from prompt_layers.search.embedder import MultilingualEmbedder
 from prompt_layers.search.service import SearchService
 from tests.support.recall import Searcher
 
 
 @pytest.fixture(scope="session")
-def minilm():
-    embedder = OnnxEmbedder()
+def encoder():
+    embedder = MultilingualEmbedder()
     embedder.load()
     return embedder
 
@@ -24,14 +24,14 @@ def milvus_uri(tmp_path_factory):
 
 
 @pytest.fixture
-async def make_recall(make_context, minilm):
+async def make_recall(make_context, encoder):
     """Each call gives what another process would have: its own connections and its own cache."""
     made = []
 
     async def make(**config):
-        recall = SearchService(await make_context(**{"embedder": "minilm"} | config))
-        if recall.embedder and recall.embedder.name == minilm.name:
-            recall.embedder = minilm
+        recall = SearchService(await make_context(**{"embedder": "multilingual"} | config))
+        if recall.embedder and recall.embedder.name == encoder.name:
+            recall.embedder = encoder
         made.append(recall)
         return recall
 

@@ -23,6 +23,12 @@ def by_topic(received):
     return {"data": [{"index": at, "embedding": row + others[at]} for at, row in enumerate(rows)][::-1]}
 
 
+@pytest.fixture(scope="module")
+def minilm():
+    """It is in the cache afterwards."""
+    OnnxEmbedder().load()
+
+
 @pytest.fixture
 def server():
     with ScriptedUpstream() as upstream:
@@ -30,8 +36,8 @@ def server():
         yield upstream
 
 
-def test_a_vector_does_not_depend_on_its_batch(minilm):
-    alone, together = minilm.embed(["A short one."]), minilm.embed(["word " * 5_000, "A short one.", "", "\ud83d"])
+def test_a_vector_does_not_depend_on_its_batch(encoder):
+    alone, together = encoder.embed(["A short one."]), encoder.embed(["word " * 5_000, "A short one.", "", "\ud83d"])
     assert np.array_equal(alone[0], together[1])
     assert np.allclose(np.linalg.norm(together, axis=1), 1)
 
@@ -46,7 +52,7 @@ def test_a_cached_model_loads_without_the_network(minilm, monkeypatch):
 
 @pytest.mark.parametrize(
     ("settings", "hint"),
-    [({"embedder": "minlm"}, "not minilm"), ({"embedder_url": "http://127.0.0.1:1/v1"}, "name of that server's model")],
+    [({"embedder": "minlm"}, "not multilingual"), ({"embedder_url": "http://127.0.0.1:1/v1"}, "name of that server's model")],
 )
 def test_a_wrong_setting_is_named(settings, hint):
     with pytest.raises(BadConfig, match=hint):
@@ -54,7 +60,7 @@ def test_a_wrong_setting_is_named(settings, hint):
 
 
 async def test_keywords_serve_while_the_model_is_missing_and_it_is_taken_up_once_there(
-    make_recall, caller, tmp_path, monkeypatch
+    make_recall, caller, tmp_path, monkeypatch, minilm
 ):
     monkeypatch.setattr(service, "RETRY_SECONDS", (0.05,))
     user = Searcher(await make_recall(embedder=str(tmp_path / "model")), caller)
@@ -84,7 +90,7 @@ async def test_a_change_of_embedder_loses_no_keyword_and_is_mended_by_indexing(u
     assert (await moved.found("parrot"), await moved.found("bird")) == (["My parrot talks."], [])
     await moved.index()
     assert await moved.found("bird") == ["My parrot talks."]
-    assert {each.embedder for each in await moved.store.all_conversations()} == {"server:topics"}
+    assert {each.embedder for each in await moved.store.all_conversations()} == {"server:topics/2"}
     assert "not-for-this-server" not in repr(server.received)
 
     server.pages["/v1/embeddings"] = None

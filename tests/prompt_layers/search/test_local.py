@@ -1,11 +1,14 @@
 import random
+import struct
 
 import pytest
 
 from prompt_layers.operations.forgetting import deleting
 from prompt_layers.records import Owner
-from prompt_layers.search import local
+from prompt_layers.search import entries, local, passages
+from prompt_layers.search.reading import Reader
 from prompt_layers.search.service import SearchService
+from tests.support.chat import TOOL_CALL, TOOL_RESULT
 from tests.support.recall import Searcher
 
 WORDS = ["amber", "birch", "cedar", "dune", "ember", "fjord", "grove", "heath"]
@@ -16,9 +19,9 @@ def built(monkeypatch):
     """The number of turns in each build."""
     sizes, build = [], local.build
 
-    def counted(turn_ranges, reader):
-        sizes.append(sum(len(each.turns) for each in turn_ranges))
-        return build(turn_ranges, reader)
+    def counted(blocks):
+        sizes.append(sum(len(each.entries) for each in blocks))
+        return build(blocks)
 
     monkeypatch.setattr(local, "build", counted)
     return sizes
@@ -66,7 +69,7 @@ async def test_the_cache_gives_up_the_user_who_searched_longest_ago(make_recall,
     recall = await make_recall(embedder="none", search_cache_mb=1)
     users = [Searcher(recall, caller).having(owner=Owner("default", caller.owner.user + name)) for name in "abc"]
     for user in users:
-        await user.talked("word " * 10_000, "word " * 19_000, "word " * 19_000)
+        await user.talked(*["word " + " ".join(f"w{at}" for at in range(part, 48_000, 4)) for part in range(4)])
     for at in (0, 1, 0, 2, 0):
         assert await users[at].found("word")
     assert len(built) == 3
@@ -74,6 +77,38 @@ async def test_the_cache_gives_up_the_user_who_searched_longest_ago(make_recall,
     assert len(built) == 4
 
 
-async def test_a_short_message_takes_at_most_390_bytes_of_vector(user):
-    conversation = await user.talked("word " * 60)
-    assert [len(each) for each in await user.store.vectors(conversation.ref)] == [390]
+async def test_a_cold_index_reads_only_the_text_that_no_worker_has_indexed(user, make_recall, monkeypatch):
+    await user.talked("My parrot talks.", "What does it say?")
+    await user.talked("Boil the rice.", indexed=False)
+    read, entry = [], Reader.entry
+    monkeypatch.setattr(Reader, "entry", lambda self, said: read.append(said[0].text) or entry(self, said))
+    cold = Searcher(await make_recall(), user.caller)
+    assert (await cold.found("parrot"))[0] == "My parrot talks."
+    assert read == ["Boil the rice."]
+
+
+async def test_a_later_round_of_an_indexed_turn_is_found(user):
+    await user.say("Check the logs.", reply="Looking.", finished=False, conversation_id="agent")
+    await user.index()
+    assert await user.found("logs")
+    await user.say("Check the logs.", TOOL_CALL, TOOL_RESULT, reply="A walrus!", finished=False, conversation_id="agent")
+    assert "A walrus!" in await user.found("walrus")
+
+
+async def test_an_entry_holds_no_text_and_one_vector_for_a_long_reply(user):
+    conversation = await user.talked("My parrot Zephyrine talks.", "Parrots copy what they hear. " * 100)
+    [value] = await user.store.vectors(conversation.ref)
+    assert b"arrot" not in value and b"ephyrine" not in value
+    assert len(entries.unpack(value).vector_rows()) == 2
+
+
+async def test_entries_of_the_earlier_format_are_passed_over_and_made_again(user):
+    conversation = await user.talked("My parrot talks.", indexed=False)
+    old = struct.pack("<IH", passages.fingerprint(["My parrot talks."]), 384) + b"\x7f" * 384
+    change = user.store.change(await user.store.account())
+    change.put_vectors(conversation, 0, [old], "multilingual")
+    await change.commit()
+    assert await user.found("parrot") == ["My parrot talks."]
+    assert await user.found("pet bird") == []
+    await user.index()
+    assert await user.found("pet bird") == ["My parrot talks."]

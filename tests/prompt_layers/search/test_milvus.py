@@ -6,7 +6,7 @@ import pytest
 
 from prompt_layers.errors import BadConfig, Stale
 from prompt_layers.operations.forgetting import deleting, erasing
-from prompt_layers.search import milvus_client
+from prompt_layers.search import entries, milvus_client
 from prompt_layers.search.milvus_client import IndexUnavailable, MilvusServer
 from tests.support.product import free_port
 from tests.support.recall import Searcher
@@ -33,7 +33,7 @@ async def test_vectors_leave_redis_and_text_stays_out_of_milvus(user):
     conversation = await user.talked("My parrot is called Zephyrine.", "A fine name.")
     rows = await rows_of(user)
     assert len(rows) == 2 and "parrot" not in repr(rows)
-    assert [len(each) for each in await user.store.vectors(conversation.ref)] == [6]
+    assert [entries.unpack(each).vectors for each in await user.store.vectors(conversation.ref)] == [b""]
 
 
 async def test_a_deletion_has_reached_milvus_when_it_returns(user):

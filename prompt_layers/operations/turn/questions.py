@@ -1,0 +1,37 @@
+"""A user's message as a query of their history."""
+
+from dataclasses import dataclass
+
+from prompt_layers import limits
+from prompt_layers.language import speech
+from prompt_layers.language.search_rules import language
+from prompt_layers.language.words import fold
+from prompt_layers.search.query import Query, parse_query, topic_terms
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    text: str
+    query: Query
+    topic_words: int
+    looks_back: bool
+    """It refers to the past, and so needs less of a match than one that merely resembles it."""
+
+    @property
+    def has_topic(self) -> bool:
+        return self.topic_words > 0
+
+
+def question_in(message: str, now: float, timezone: str | None) -> Question:
+    """Of a long message, what the user wrote around the pasted part."""
+    text = message
+    if len(text) > limits.QUERY_CHARS // 2:
+        text = speech.own_words(text).strip() or text
+    if len(text) > limits.QUERY_CHARS:
+        half = limits.QUERY_CHARS // 2 - 1
+        text = f"{text[:half]} {text[-half:]}"
+    text = text.strip()
+    folded = fold(text)
+    topic_words = sum(not term.optional for term in topic_terms(folded))
+    looks_back = language().looks_back.search(folded) is not None
+    return Question(text, parse_query(text, now, timezone), topic_words, looks_back)

@@ -1,0 +1,118 @@
+"""The sentences of found turns that go into `related_history`. Blocks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from prompt_layers.language.index_terms import code, index_terms
+from prompt_layers.language.words import fold, shorten
+from prompt_layers.prompt.layer import Excerpt
+from prompt_layers.prompt.quoting import QuoteRules
+from prompt_layers.records import Conversation, Turn
+from prompt_layers.search.passages import fingerprint
+from prompt_layers.search.query import Match, Meaning, Query
+from prompt_layers.search.turn_range import searchable
+
+if TYPE_CHECKING:
+    from prompt_layers.search.quotes import IndexedTurn
+
+_MOST_CHARS = 4_500
+_WITH_REPLY = 3
+"""So many of the best turns are shown with their reply, even if only the user's words matched."""
+_PASSAGE_CHARS = 400
+_NEARLY_AS_GOOD = 0.15
+
+
+@dataclass(frozen=True, slots=True)
+class FoundTurn:
+    conversation: Conversation
+    turn: Turn
+    entry: bytes
+    matches: Sequence[Match]
+    """Best first."""
+
+
+def excerpts_of(found: Sequence[FoundTurn], query: Query, meaning: Meaning | None, rules: QuoteRules) -> list[Excerpt]:
+    """Best first. Of words that were said twice, the better found stand for both."""
+    quoter = _Quoter(frozenset(term.code for term in query.terms), meaning, rules)
+    excerpts: dict[tuple[str, str], Excerpt] = {}
+    chars = 0
+    for rank, each in enumerate(found):
+        if excerpt := quoter.excerpt(each, with_reply=rank < _WITH_REPLY):
+            chars += len(excerpt.user) + len(excerpt.assistant)
+            if chars > _MOST_CHARS:
+                break
+            excerpts.setdefault((fold(excerpt.user), fold(excerpt.assistant)), excerpt)
+    return list(excerpts.values())
+
+
+@dataclass(frozen=True, slots=True)
+class _Quoter:
+    terms: frozenset[int]
+    meaning: Meaning | None
+    rules: QuoteRules
+
+    def excerpt(self, found: FoundTurn, *, with_reply: bool) -> Excerpt | None:
+        from prompt_layers.search.quotes import IndexedTurn  # It needs numpy, which the search has loaded.
+
+        conversation = found.conversation
+        best = found.matches[0]
+        if any(not _still_holds(found, match) for match in found.matches):
+            return None
+        said = searchable(conversation, best.turn, found.turn)
+        if not said[0].id:
+            # A summary stands for it, whose snippets know which facts they state.
+            said = searchable(self.rules.outdated.heading(conversation), best.turn, found.turn)
+        turn = IndexedTurn(said, found.entry)
+        if not said or turn.is_off_the_record:
+            return None
+
+        question = next((each for each in found.matches if said[each.place].role == "user"), None)
+        reply = next((each for each in found.matches if said[each.place].role == "assistant"), None)
+        has_question = said[0].role == "user"
+        user = self._quoted(turn, 0, question.passage if question else 0, conversation) if has_question else ""
+        assistant = ""
+        if reply or (with_reply and len(said) > 1):
+            place, passage = (reply.place, reply.passage) if reply else (1, best.next_passage)
+            if not has_question or self.rules.allows_reply_to(said[0], conversation.id, sensitive=turn.is_sensitive):
+                assistant = self._quoted(turn, place, passage, conversation)
+        if not user and not assistant:
+            return None
+        return Excerpt(conversation.id, best.turn, said[0].id, said[0].created_at, user, assistant)
+
+    def _quoted(self, turn: "IndexedTurn", place: int, passage: int, conversation: Conversation) -> str:
+        """The passage's best sentences, in their order. None takes the place of a best one that may not be shown."""
+        message = turn.said[place]
+        quotes = turn.quotes(place, passage, self.meaning)
+        scores = [each.closeness + self._share(each.text) / 2 for each in quotes]
+        order = sorted(range(len(quotes)), key=lambda at: -scores[at])
+        if message.role == "user":
+            order = [at for at in order if scores[at] >= scores[order[0]] - _NEARLY_AS_GOOD]
+        else:
+            # An answer often follows the sentence that repeats the question's words.
+            order = [*range(order[0], len(quotes)), *range(order[0] - 1, -1, -1)]
+        chosen = []
+        room = _PASSAGE_CHARS
+        for at in order:
+            quote = quotes[at]
+            if at != order[0] and len(quote.text) > room:
+                break
+            if self.rules.allows(quote.text, message, conversation.id, sensitive=quote.sensitive):
+                chosen.append(at)
+                room -= len(quote.text)
+        parts: list[str] = []
+        for at in sorted(chosen):
+            if parts and at - 1 not in chosen:
+                parts.append("…")
+            parts.append(shorten(quotes[at].text, _PASSAGE_CHARS))
+        return " ".join(parts)
+
+    def _share(self, text: str) -> float:
+        """Of the query's words."""
+        return len(self.terms.intersection(map(code, index_terms(text)))) / max(len(self.terms), 1)
+
+
+def _still_holds(found: FoundTurn, match: Match) -> bool:
+    """The store has the very text that was matched."""
+    said = searchable(found.conversation, match.turn, found.turn)
+    return match.place < len(said) and fingerprint([said[match.place].text]) == match.fingerprint

@@ -1,0 +1,134 @@
+"""Choosing the history and the facts that bear on a conversation's opening."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Sequence
+
+from prompt_layers.language import masking
+from prompt_layers.operations.conversations.stored_form import for_storage
+from prompt_layers.operations.turn import related_excerpts
+from prompt_layers.operations.turn.questions import Question, question_in
+from prompt_layers.operations.turn.turn_input import TurnInput
+from prompt_layers.prompt.layer import Excerpt, LayerInput, Relevance
+from prompt_layers.prompt.quoting import QuoteRules
+from prompt_layers.records import Conversation, Fact
+from prompt_layers.search.query import Filter, Match, Meaning
+from prompt_layers.search.service import SearchService
+from prompt_layers.store.user import Window
+
+log = logging.getLogger(__name__)
+
+WAIT_SECONDS = 0.3
+"""Then the turn goes without. The search goes on, and fills the caches for the next turn."""
+PREVIEW_SECONDS = 20
+"""A preview shows what a turn gets once the caches are full."""
+_EMBEDDING_SHARE = 0.7
+"""Of the wait. Past it the words decide alone, or a slow embeddings server would hold up every turn."""
+_HITS = 24
+_FACT_BYTES_A_TOKEN = 3
+_FACT_SHARE = 0.4
+"""Facts that need no more of the budget than this all fit, so they need no order."""
+
+_CLEAR = 0.72
+_CLEAR_IF_PERSONAL = 0.5
+_SUPPORTING = 0.4
+_SCORE_RANGE = 5.0
+
+
+async def choose(given: TurnInput, layers: LayerInput, conversation: Conversation) -> Relevance | None:
+    """None if it took too long."""
+    switches = layers.account.switches
+    has_history = layers.material.usage.conversations > bool(conversation.revision)
+    wants_history = given.recalls and switches.chat_history and has_history
+    facts = _facts_to_order(layers, given.budget.memory) if switches.saved_memory else []
+    if given.search is None or not layers.opening.strip() or not (wants_history or facts):
+        return Relevance()
+    seconds = PREVIEW_SECONDS if given.preview else WAIT_SECONDS
+    work = asyncio.create_task(_search(given, given.search, layers, conversation, wants_history, facts, seconds))
+    work.add_done_callback(_log_failure)
+    await asyncio.wait([work], timeout=seconds)
+    return work.result() if work.done() and not work.cancelled() and not work.exception() else None
+
+
+def _log_failure(work: asyncio.Task[Relevance]) -> None:
+    if not work.cancelled() and (error := work.exception()):
+        log.warning("The turn goes on without related history: %s", type(error).__name__)
+
+
+def _facts_to_order(layers: LayerInput, budget: int) -> list[Fact]:
+    active = [
+        fact for fact in layers.material.facts if fact.scope in layers.scopes and fact.status(layers.now) == "active"
+    ]
+    size = sum(len(fact.text.encode(errors="replace")) + len("(guess, 2025-03-31)") for fact in active)
+    return active if size / _FACT_BYTES_A_TOKEN > _FACT_SHARE * budget else []
+
+
+async def _search(
+    given: TurnInput,
+    search: SearchService,
+    layers: LayerInput,
+    conversation: Conversation,
+    wants_history: bool,
+    facts: Sequence[Fact],
+    seconds: float,
+) -> Relevance:
+    def read_opening() -> Question:
+        return question_in(masking.mask(for_storage(layers.opening)), layers.now, given.request.client.timezone)
+
+    async def embed() -> Meaning | None:
+        if not given.preview and not (search.embedder and search.embedder.ready):
+            return None
+        with contextlib.suppress(TimeoutError):
+            return await asyncio.wait_for(search.meaning(question.query), _EMBEDDING_SHARE * seconds)
+        return None
+
+    question = await asyncio.to_thread(read_opening)
+    if not question.has_topic and not question.looks_back:
+        return Relevance()
+    excerpts: Sequence[Excerpt] = ()
+    if wants_history:
+        meaning, _ = await asyncio.gather(embed(), search.load(layers.account))
+        only = Filter(layers.scopes, other_than=conversation.ref)
+        matches = bearing_on(question, await search.find(layers.account, question.query, meaning, only, _HITS))
+        excerpts = await _excerpts(given, search, layers, question, meaning, matches) if matches else ()
+    else:
+        meaning = await embed()
+    closeness = await search.fact_closeness(layers.account.owner, facts, meaning) if facts and meaning else {}
+    return Relevance(excerpts, closeness)
+
+
+def bearing_on(question: Question, matches: Sequence[Match]) -> list[Match]:
+    """None unless one clearly does. Then weaker ones count too, since an answer may need several."""
+    if question.query.browses:
+        return list(matches) if question.looks_back else []
+    needed = _CLEAR_IF_PERSONAL if question.looks_back else _CLEAR
+    if not any(each.identifier or each.evidence >= needed for each in matches):
+        return []
+    lowest = matches[0].score - _SCORE_RANGE
+    return [each for each in matches if each.score >= lowest and (each.identifier or each.evidence >= _SUPPORTING)]
+
+
+async def _excerpts(
+    given: TurnInput,
+    search: SearchService,
+    layers: LayerInput,
+    question: Question,
+    meaning: Meaning | None,
+    matches: Sequence[Match],
+) -> list[Excerpt]:
+    by_turn: dict[Window, list[Match]] = {}
+    for each in matches:
+        by_turn.setdefault(Window(each.ref, each.turn, each.turn + 1), []).append(each)
+    conversations, stored = await asyncio.gather(
+        given.user.conversations(list({each.ref for each in matches})),
+        given.user.windows(list(by_turn), vectors=True),
+    )
+    by_ref = {each.ref: each for each in conversations if each.scope in layers.scopes}
+    found = []
+    for (window, hits), (turns, entries) in zip(by_turn.items(), stored, strict=True):
+        if turns and (conversation := by_ref.get(window.ref)):
+            entry = entries[0] if entries and conversation.embedder == search.index_name else b""
+            found.append(related_excerpts.FoundTurn(conversation, turns[0], entry, hits))
+    rules = QuoteRules(layers.outdated, layers.account.switches.allow_sensitive)
+    return await asyncio.to_thread(related_excerpts.excerpts_of, found, question.query, meaning, rules)
