@@ -37,10 +37,11 @@ CANDIDATES = 300
 
 _NEXT_TO_IT = {0: 1.0, -1: 0.8, 1: 0.6, -2: 0.6, 2: 0.4}
 _AROUND_IT = range(-4, 4)
-_RELATED_MEANING = 0.25
+_RELATED_MEANING = 0.34
 _RELATED_WORDS = 0.15
-_ON_TOPIC = 0.28
-_NEIGHBOUR_MEANING = 0.35
+_ON_TOPIC_MEANING = 0.36
+_ON_TOPIC_WORDS = 0.28
+_NEIGHBOUR_MEANING = 0.42
 _NEIGHBOUR_WORDS = 0.4
 
 
@@ -168,7 +169,7 @@ def _narrowed(scan: Scan, query: Query, time: NamedTime, rows: Rows, scores: Sco
     held = [np.isin(rows, holding) for holding in scan.holding(query.time_terms)]
     names_it = np.all(held, axis=0) if held else np.zeros(len(rows), bool)
     at = scan.messages.at[rows]
-    on_topic = (scan.meaning[rows] >= _ON_TOPIC) | (scan.word_sum[rows] >= _ON_TOPIC * scan.all_words)
+    on_topic = (scan.meaning[rows] >= _ON_TOPIC_MEANING) | (scan.word_sum[rows] >= _ON_TOPIC_WORDS * scan.all_words)
     for period in time.periods:
         late = np.maximum(at - period.end, 0)
         inside = (at >= period.start) & (late <= period.slack)

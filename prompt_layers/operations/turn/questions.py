@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from prompt_layers import limits
 from prompt_layers.language import speech
+from prompt_layers.language.rules import spoken_in
 from prompt_layers.language.search_rules import language
 from prompt_layers.language.words import fold
 from prompt_layers.search.query import Query, parse_query, topic_terms
@@ -16,6 +17,8 @@ class Question:
     topic_words: int
     looks_back: bool
     """It refers to the past, and so needs less of a match than one that merely resembles it."""
+    is_personal: bool
+    """It says "I" or "my", so the user's past is likelier to matter."""
 
     @property
     def has_topic(self) -> bool:
@@ -34,4 +37,5 @@ def question_in(message: str, now: float, timezone: str | None) -> Question:
     folded = fold(text)
     topic_words = sum(not term.optional for term in topic_terms(folded))
     looks_back = language().looks_back.search(folded) is not None
-    return Question(text, parse_query(text, now, timezone), topic_words, looks_back)
+    is_personal = any(each["clauses.personal"].search(folded) for each in spoken_in(folded))
+    return Question(text, parse_query(text, now, timezone), topic_words, looks_back, is_personal)

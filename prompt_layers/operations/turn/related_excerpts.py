@@ -14,13 +14,15 @@ from prompt_layers.search.query import Match, Meaning, Query
 from prompt_layers.search.turn_range import searchable
 
 if TYPE_CHECKING:
-    from prompt_layers.search.quotes import IndexedTurn
+    from prompt_layers.search.quotes import IndexedTurn, Quote
 
 _MOST_CHARS = 4_500
 _WITH_REPLY = 3
 """So many of the best turns are shown with their reply, even if only the user's words matched."""
 _PASSAGE_CHARS = 400
-_NEARLY_AS_GOOD = 0.15
+_NEARLY_AS_GOOD = 0.25
+_ASKING = 0.15
+"""Taken off a question: it resembles the opening, but it is what the user stated that can answer it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,10 +83,10 @@ class _Quoter:
         return Excerpt(conversation.id, best.turn, said[0].id, said[0].created_at, user, assistant)
 
     def _quoted(self, turn: "IndexedTurn", place: int, passage: int, conversation: Conversation) -> str:
-        """The passage's best sentences, in their order. None takes the place of a best one that may not be shown."""
+        """The passage's best sentences, in their order."""
         message = turn.said[place]
         quotes = turn.quotes(place, passage, self.meaning)
-        scores = [each.closeness + self._share(each.text) / 2 for each in quotes]
+        scores = [self._score(each) for each in quotes]
         order = sorted(range(len(quotes)), key=lambda at: -scores[at])
         if message.role == "user":
             order = [at for at in order if scores[at] >= scores[order[0]] - _NEARLY_AS_GOOD]
@@ -107,9 +109,10 @@ class _Quoter:
             parts.append(shorten(quotes[at].text, _PASSAGE_CHARS))
         return " ".join(parts)
 
-    def _share(self, text: str) -> float:
-        """Of the query's words."""
-        return len(self.terms.intersection(map(code, index_terms(text)))) / max(len(self.terms), 1)
+    def _score(self, quote: "Quote") -> float:
+        shared = self.terms.intersection(map(code, index_terms(quote.text)))
+        asks = quote.text.endswith(("?", "？"))
+        return quote.closeness + len(shared) / max(len(self.terms), 1) / 2 - _ASKING * asks
 
 
 def _still_holds(found: FoundTurn, match: Match) -> bool:

@@ -30,10 +30,10 @@ _FACT_BYTES_A_TOKEN = 3
 _FACT_SHARE = 0.4
 """Facts that need no more of the budget than this all fit, so they need no order."""
 
-_CLEAR = 0.72
-_CLEAR_IF_PERSONAL = 0.5
+_CLEAR = 0.66
+_CLEAR_IF_PERSONAL = 0.54
 _SUPPORTING = 0.4
-_SCORE_RANGE = 5.0
+_SCORE_RANGE = 7.0
 
 
 async def choose(given: TurnInput, layers: LayerInput, conversation: Conversation) -> Relevance | None:
@@ -102,7 +102,7 @@ def bearing_on(question: Question, matches: Sequence[Match]) -> list[Match]:
     """None unless one clearly does. Then weaker ones count too, since an answer may need several."""
     if question.query.browses:
         return list(matches) if question.looks_back else []
-    needed = _CLEAR_IF_PERSONAL if question.looks_back else _CLEAR
+    needed = _CLEAR_IF_PERSONAL if question.looks_back or question.is_personal else _CLEAR
     if not any(each.identifier or each.evidence >= needed for each in matches):
         return []
     lowest = matches[0].score - _SCORE_RANGE

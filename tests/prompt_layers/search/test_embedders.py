@@ -52,7 +52,10 @@ def test_a_cached_model_loads_without_the_network(minilm, monkeypatch):
 
 @pytest.mark.parametrize(
     ("settings", "hint"),
-    [({"embedder": "minlm"}, "not multilingual"), ({"embedder_url": "http://127.0.0.1:1/v1"}, "name of that server's model")],
+    [
+        ({"embedder": "minlm"}, "not multilingual"),
+        ({"embedder_url": "http://127.0.0.1:1/v1"}, "name of that server's model"),
+    ],
 )
 def test_a_wrong_setting_is_named(settings, hint):
     with pytest.raises(BadConfig, match=hint):

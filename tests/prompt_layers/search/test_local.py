@@ -91,7 +91,9 @@ async def test_a_later_round_of_an_indexed_turn_is_found(user):
     await user.say("Check the logs.", reply="Looking.", finished=False, conversation_id="agent")
     await user.index()
     assert await user.found("logs")
-    await user.say("Check the logs.", TOOL_CALL, TOOL_RESULT, reply="A walrus!", finished=False, conversation_id="agent")
+    await user.say(
+        "Check the logs.", TOOL_CALL, TOOL_RESULT, reply="A walrus!", finished=False, conversation_id="agent"
+    )
     assert "A walrus!" in await user.found("walrus")
 
 
