@@ -20,13 +20,17 @@ _GATEWAY = "portkey/node_modules/@portkey-ai/gateway/build/start-server.js"
 
 def install(folder: Path) -> None:
     """Needs uv and npm, the first time."""
+    install_litellm(folder)
+    if not (folder / _GATEWAY).exists():
+        subprocess.run(["npm", "install", "--ignore-scripts", "--prefix", folder / "portkey", *PORTKEY], check=True)
+
+
+def install_litellm(folder: Path) -> None:
     if not (folder / "litellm/bin/litellm").exists():
         subprocess.run(["uv", "venv", "--clear", "--python", sys.executable, folder / "litellm"], check=True)
         # With httptools, its uvicorn parses HTTP as ours does.
         pip = ["uv", "pip", "install", "--compile-bytecode", "--python", str(folder / "litellm/bin/python")]
         subprocess.run([*pip, LITELLM, "httptools"], check=True)
-    if not (folder / _GATEWAY).exists():
-        subprocess.run(["npm", "install", "--ignore-scripts", "--prefix", folder / "portkey", *PORTKEY], check=True)
 
 
 @contextlib.contextmanager

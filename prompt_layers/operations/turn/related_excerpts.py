@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 _MOST_CHARS = 4_500
 _WITH_REPLY = 3
 """So many of the best turns are shown with their reply, even if only the user's words matched."""
-_PASSAGE_CHARS = 400
+_WHOLE = 6
+"""Of so many, the user's passage is shown as far as it fits, since the answer may stand beside the match."""
+_PASSAGE_CHARS = 450
 _NEARLY_AS_GOOD = 0.25
 _ASKING = 0.15
 """Taken off a question: it resembles the opening, but it is what the user stated that can answer it."""
@@ -40,7 +42,7 @@ def excerpts_of(found: Sequence[FoundTurn], query: Query, meaning: Meaning | Non
     excerpts: dict[tuple[str, str], Excerpt] = {}
     chars = 0
     for rank, each in enumerate(found):
-        if excerpt := quoter.excerpt(each, with_reply=rank < _WITH_REPLY):
+        if excerpt := quoter.excerpt(each, rank):
             chars += len(excerpt.user) + len(excerpt.assistant)
             if chars > _MOST_CHARS:
                 break
@@ -54,7 +56,7 @@ class _Quoter:
     meaning: Meaning | None
     rules: QuoteRules
 
-    def excerpt(self, found: FoundTurn, *, with_reply: bool) -> Excerpt | None:
+    def excerpt(self, found: FoundTurn, rank: int) -> Excerpt | None:
         from prompt_layers.search.quotes import IndexedTurn  # It needs numpy, which the search has loaded.
 
         conversation = found.conversation
@@ -72,9 +74,11 @@ class _Quoter:
         question = next((each for each in found.matches if said[each.place].role == "user"), None)
         reply = next((each for each in found.matches if said[each.place].role == "assistant"), None)
         has_question = said[0].role == "user"
-        user = self._quoted(turn, 0, question.passage if question else 0, conversation) if has_question else ""
+        user = ""
+        if has_question:
+            user = self._quoted(turn, 0, question.passage if question else 0, conversation, whole=rank < _WHOLE)
         assistant = ""
-        if reply or (with_reply and len(said) > 1):
+        if reply or (rank < _WITH_REPLY and len(said) > 1):
             place, passage = (reply.place, reply.passage) if reply else (1, best.next_passage)
             if not has_question or self.rules.allows_reply_to(said[0], conversation.id, sensitive=turn.is_sensitive):
                 assistant = self._quoted(turn, place, passage, conversation)
@@ -82,14 +86,16 @@ class _Quoter:
             return None
         return Excerpt(conversation.id, best.turn, said[0].id, said[0].created_at, user, assistant)
 
-    def _quoted(self, turn: "IndexedTurn", place: int, passage: int, conversation: Conversation) -> str:
+    def _quoted(
+        self, turn: "IndexedTurn", place: int, passage: int, conversation: Conversation, *, whole: bool = False
+    ) -> str:
         """The passage's best sentences, in their order."""
         message = turn.said[place]
         quotes = turn.quotes(place, passage, self.meaning)
         scores = [self._score(each) for each in quotes]
         order = sorted(range(len(quotes)), key=lambda at: -scores[at])
         if message.role == "user":
-            order = [at for at in order if scores[at] >= scores[order[0]] - _NEARLY_AS_GOOD]
+            order = [at for at in order if whole or scores[at] >= scores[order[0]] - _NEARLY_AS_GOOD]
         else:
             # An answer often follows the sentence that repeats the question's words.
             order = [*range(order[0], len(quotes)), *range(order[0] - 1, -1, -1)]

@@ -33,7 +33,6 @@ _FACT_SHARE = 0.4
 _CLEAR = 0.66
 _CLEAR_IF_PERSONAL = 0.54
 _SUPPORTING = 0.4
-_SCORE_RANGE = 7.0
 
 
 async def choose(given: TurnInput, layers: LayerInput, conversation: Conversation) -> Relevance | None:
@@ -103,10 +102,10 @@ def bearing_on(question: Question, matches: Sequence[Match]) -> list[Match]:
     if question.query.browses:
         return list(matches) if question.looks_back else []
     needed = _CLEAR_IF_PERSONAL if question.looks_back or question.is_personal else _CLEAR
-    if not any(each.identifier or each.evidence >= needed for each in matches):
+    best = max((each.evidence for each in matches), default=0)
+    if best < needed and not any(each.identifier for each in matches):
         return []
-    lowest = matches[0].score - _SCORE_RANGE
-    return [each for each in matches if each.score >= lowest and (each.identifier or each.evidence >= _SUPPORTING)]
+    return [each for each in matches if each.identifier or each.evidence >= max(_SUPPORTING, 0.45 * best)]
 
 
 async def _excerpts(
