@@ -14,17 +14,16 @@ class QuoteRules:
     outdated: Outdated
     allow_sensitive: bool
 
-    def allows(self, text: str, message: Message, conversation_id: str, *, sensitive: bool = False) -> bool:
-        """`text` is a part of `message`. `sensitive` is the classifier's word on it."""
+    def allows(self, text: str, message: Message, conversation_id: str, *, sensitive: bool | None) -> bool:
+        """`text` is a part of `message`. `sensitive` is the index's word on it, if it has one."""
         if sensitive and not self.allow_sensitive:
             return False
         if self.outdated.covers(text, message.created_at, message.role):
             return False
         if self.outdated.states_past_fact(replace(message, text=text, cuts=()), conversation_id):
             return False
-        screened = screen_passage(text, allow_sensitive=self.allow_sensitive)
-        return screened == text
+        return sensitive is False or screen_passage(text, allow_sensitive=self.allow_sensitive) == text
 
-    def allows_reply_to(self, question: Message, conversation_id: str, *, sensitive: bool) -> bool:
+    def allows_reply_to(self, question: Message, conversation_id: str, *, sensitive: bool | None) -> bool:
         """A reply repeats its question's matter in other words, which no rule would know."""
         return self.allows(question.text[:_QUESTION_CHARS].strip(), question, conversation_id, sensitive=sensitive)

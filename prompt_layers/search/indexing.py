@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from prompt_layers.language import speech
+from prompt_layers.language.privacy import screen_passage
 from prompt_layers.records import Conversation, Message, Turn
 from prompt_layers.search import entries, passages
 from prompt_layers.search.embedder import Embedder, Floats
@@ -62,7 +63,8 @@ def make_entries(embedder: Embedder, turns: Sequence[Sequence[Message]]) -> list
     for plan in plans:
         for passage in plan:
             (sentences if passage.by_user else replies).extend(passage.texts)
-    sentence_vectors, sensitive = embedder.read(sentences)
+    sentence_vectors, by_classifier = embedder.read(sentences)
+    sensitive = [flag or _is_screened(text) for text, flag in zip(sentences, by_classifier, strict=True)]
     reply_vectors = iter(embedder.embed(replies))
 
     reader = Reader()
@@ -80,6 +82,10 @@ def make_entries(embedder: Embedder, turns: Sequence[Sequence[Message]]) -> list
             values.append(b"")
         start = stop
     return values
+
+
+def _is_screened(text: str) -> bool:
+    return screen_passage(text, allow_sensitive=False) != text
 
 
 def _with_vectors(entry: Entry, plan: Sequence[_ToEmbed], sentences: Floats, replies: Iterator[Floats]) -> Entry:

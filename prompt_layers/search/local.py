@@ -47,10 +47,7 @@ class _Wanted(NamedTuple):
 
     header: Header
     start: int
-
-    @property
-    def turns(self) -> int:
-        return min(self.header.turns - self.start, BLOCK_TURNS)
+    turns: int
 
     @property
     def window(self) -> Window:
@@ -117,7 +114,9 @@ class LocalIndex:
             stamp = _stamp(account, header)
             blocks = {start: each for start, each in before.get(header.ref, {}).items() if each.settled == stamp}
             known[header.ref] = _Known(listed[header.ref], blocks)
-            wanted += [_Wanted(header, start) for start in range(0, header.turns, BLOCK_TURNS) if start not in blocks]
+            for start in range(0, header.turns, BLOCK_TURNS):
+                if start not in blocks:
+                    wanted.append(_Wanted(header, start, min(header.turns - start, BLOCK_TURNS)))
 
         reader = Reader()
         fresh: list[Part] = []

@@ -32,6 +32,8 @@ class Query:
     asks_when: bool = False
     literal: bool = False
     """It is an identifier and nothing else, so what merely resembles it is no hit."""
+    topic_words: int = 0
+    """How many of its terms are words that not every question holds."""
 
     @property
     def browses(self) -> bool:
@@ -94,6 +96,7 @@ def parse_query(text: str, now: float, timezone: str | None = None) -> Query:
     time = find_time(folded, now, timezone)
     topic = time.rest if time else folded
     terms = topic_terms(topic)
+    topic_words = sum(not term.optional for term in terms)
     if not terms and not time:
         terms = tuple(Term(code(term)) for term in dict.fromkeys(index_terms(topic)))[:MOST_TERMS]
     literal = any(term.exact for term in terms) and " " not in topic and topic.isascii()
@@ -104,6 +107,7 @@ def parse_query(text: str, now: float, timezone: str | None = None) -> Query:
         time_terms=tuple(map(code, index_terms(time.phrase))) if time and not time.relative else (),
         asks_when=language().asks_when.search(folded) is not None,
         literal=literal,
+        topic_words=topic_words,
     )
 
 

@@ -14,8 +14,8 @@ from prompt_layers.search.query import Meaning
 class Quote(NamedTuple):
     text: str
     closeness: float = 0
-    sensitive: bool = False
-    """By the classifier."""
+    sensitive: bool | None = None
+    """By the classifier or the privacy rules; None if the workers have not judged it."""
 
 
 class IndexedTurn:
@@ -32,9 +32,9 @@ class IndexedTurn:
         return bool((np.frombuffer(self._entry.messages, entries.MESSAGE)["flags"] & entries.OFF_THE_RECORD).any())
 
     @property
-    def is_sensitive(self) -> bool:
-        """The classifier took one of the user's sentences for sensitive."""
-        return self._entry is not None and bool(self._entry.sentence_rows()[:, 0].any())
+    def is_sensitive(self) -> bool | None:
+        """Whether one of the user's sentences is; None if they have not been judged."""
+        return None if self._entry is None else bool(self._entry.sentence_rows()[:, 0].any())
 
     def quotes(self, place: int, passage: int, meaning: Meaning | None = None) -> list[Quote]:
         """The sentences of one of a message's passages."""
@@ -46,6 +46,6 @@ class IndexedTurn:
         number = self._entry.passages_of(place)[passage]
         cosines, sensitive = entries.sentences_of(self._entry, number, meaning.vector if meaning else None)
         if len(sensitive) != len(texts):
-            return [Quote(text, 0, any(sensitive)) for text in texts]
+            return [Quote(text, 0, any(sensitive) or None) for text in texts]
         closeness = meaning.closeness(cosines) if meaning else cosines
         return list(map(Quote, texts, closeness.tolist(), sensitive))

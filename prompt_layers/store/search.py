@@ -13,6 +13,7 @@ from prompt_layers.store.script import Script
 from prompt_layers.store.user import UserStore, Window
 
 _HEADERS = Script("headers")
+_ENTRIES = Script("entries")
 _HEADERS_A_TRIP = 500
 
 
@@ -43,8 +44,9 @@ async def headers(user: UserStore, refs: Sequence[str]) -> list[Header]:
     """Of those that exist."""
     found = []
     for start in range(0, len(refs), _HEADERS_A_TRIP):
+        batch = " ".join(refs[start : start + _HEADERS_A_TRIP])
         async with user.connection.session() as redis:
-            flat = await _HEADERS(redis, user.keys.account, [user.keys.prefix, *refs[start : start + _HEADERS_A_TRIP]])
+            flat = await _HEADERS(redis, user.keys.account, [user.keys.prefix, batch])
         for ref, data, index, rounds in zip(flat[::4], flat[1::4], flat[2::4], flat[3::4], strict=True):
             head = _head(data)
             found.append(
@@ -54,14 +56,12 @@ async def headers(user: UserStore, refs: Sequence[str]) -> list[Header]:
 
 
 async def entries(user: UserStore, windows: Sequence[Window]) -> list[list[bytes]]:
-    """The index entries of each window's turns, as far as they have been made."""
+    """The index entries of each window's turns, as far as they have been made. Redis serves nobody else meanwhile."""
     if not windows:
         return []
+    listed = " ".join(f"{ref} {start} {stop - 1}" for ref, start, stop in windows)
     async with user.connection.session() as redis:
-        pipeline = redis.pipeline(transaction=False)
-        for ref, start, stop in windows:
-            pipeline.lrange(user.keys.vectors(ref), start, stop - 1)
-        return list(await pipeline.execute())
+        return list(await _ENTRIES(redis, user.keys.account, [user.keys.prefix, listed]))
 
 
 async def awaiting_index(user: UserStore, limit: int) -> list[str]:

@@ -60,7 +60,7 @@ async def _recalled(recall: SearchService, caller: Caller, turn: OpenTurn) -> st
     alone = await asyncio.to_thread(question_in, turn.message.text, now, timezone)
     if not alone.has_topic and not alone.looks_back:
         return ""
-    before = await asyncio.to_thread(_words_before, turn) if alone.topic_words <= _FOLLOW_UP_WORDS else ""
+    before = await asyncio.to_thread(_words_before, turn) if alone.query.topic_words <= _FOLLOW_UP_WORDS else ""
     needed = _CLEAR_IF_LOOKING_BACK if alone.looks_back else _CLEAR
     if before and not (alone.looks_back and alone.has_topic):
         clear = await clear_findings(alone, _CLEAR_IF_FOLLOWING)

@@ -7,14 +7,13 @@ from prompt_layers.language import speech
 from prompt_layers.language.rules import spoken_in
 from prompt_layers.language.search_rules import language
 from prompt_layers.language.words import fold
-from prompt_layers.search.query import Query, parse_query, topic_terms
+from prompt_layers.search.query import Query, parse_query
 
 
 @dataclass(frozen=True, slots=True)
 class Question:
     text: str
     query: Query
-    topic_words: int
     looks_back: bool
     """It refers to the past, and so needs less of a match than one that merely resembles it."""
     is_personal: bool
@@ -22,7 +21,7 @@ class Question:
 
     @property
     def has_topic(self) -> bool:
-        return self.topic_words > 0
+        return self.query.topic_words > 0
 
 
 def question_in(message: str, now: float, timezone: str | None) -> Question:
@@ -35,7 +34,6 @@ def question_in(message: str, now: float, timezone: str | None) -> Question:
         text = f"{text[:half]} {text[-half:]}"
     text = text.strip()
     folded = fold(text)
-    topic_words = sum(not term.optional for term in topic_terms(folded))
     looks_back = language().looks_back.search(folded) is not None
     is_personal = any(each["clauses.personal"].search(folded) for each in spoken_in(folded))
-    return Question(text, parse_query(text, now, timezone), topic_words, looks_back, is_personal)
+    return Question(text, parse_query(text, now, timezone), looks_back, is_personal)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from prompt_layers.language.index_terms import code, index_terms
+from prompt_layers.language import keywords
 from prompt_layers.language.words import fold, shorten
 from prompt_layers.prompt.layer import Excerpt
 from prompt_layers.prompt.quoting import QuoteRules
 from prompt_layers.records import Conversation, Turn
 from prompt_layers.search.passages import fingerprint
-from prompt_layers.search.query import Match, Meaning, Query
+from prompt_layers.search.query import Match, Meaning
 from prompt_layers.search.turn_range import searchable
 
 if TYPE_CHECKING:
@@ -36,9 +36,9 @@ class FoundTurn:
     """Best first."""
 
 
-def excerpts_of(found: Sequence[FoundTurn], query: Query, meaning: Meaning | None, rules: QuoteRules) -> list[Excerpt]:
+def excerpts_of(found: Sequence[FoundTurn], opening: str, meaning: Meaning | None, rules: QuoteRules) -> list[Excerpt]:
     """Best first. Of words that were said twice, the better found stand for both."""
-    quoter = _Quoter(frozenset(term.code for term in query.terms), meaning, rules)
+    quoter = _Quoter(frozenset(map(keywords.probe, keywords.content_terms(opening))), meaning, rules)
     excerpts: dict[tuple[str, str], Excerpt] = {}
     chars = 0
     for rank, each in enumerate(found):
@@ -52,7 +52,8 @@ def excerpts_of(found: Sequence[FoundTurn], query: Query, meaning: Meaning | Non
 
 @dataclass(frozen=True, slots=True)
 class _Quoter:
-    terms: frozenset[int]
+    probes: frozenset[str]
+    """What all forms of each of the opening's words hold."""
     meaning: Meaning | None
     rules: QuoteRules
 
@@ -116,9 +117,10 @@ class _Quoter:
         return " ".join(parts)
 
     def _score(self, quote: "Quote") -> float:
-        shared = self.terms.intersection(map(code, index_terms(quote.text)))
+        folded = fold(quote.text)
+        shared = sum(probe in folded for probe in self.probes)
         asks = quote.text.endswith(("?", "？"))
-        return quote.closeness + len(shared) / max(len(self.terms), 1) / 2 - _ASKING * asks
+        return quote.closeness + shared / max(len(self.probes), 1) / 2 - _ASKING * asks
 
 
 def _still_holds(found: FoundTurn, match: Match) -> bool:

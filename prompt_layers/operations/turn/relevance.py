@@ -130,4 +130,4 @@ async def _excerpts(
             entry = entries[0] if entries and conversation.embedder == search.index_name else b""
             found.append(related_excerpts.FoundTurn(conversation, turns[0], entry, hits))
     rules = QuoteRules(layers.outdated, layers.account.switches.allow_sensitive)
-    return await asyncio.to_thread(related_excerpts.excerpts_of, found, question.query, meaning, rules)
+    return await asyncio.to_thread(related_excerpts.excerpts_of, found, question.text, meaning, rules)

@@ -1,8 +1,8 @@
 -- What the search index needs of many conversations' headers, in one trip. search.py calls it.
--- ARGV: user prefix, then refs. Returns four values for each: ref, head, index name, and 1 if it has rounds.
+-- ARGV: user prefix, and the refs, joined by spaces.
+-- Returns four values for each: ref, head, index name, and 1 if it has rounds.
 local user, found = ARGV[1], {}
-for at = 2, #ARGV do
-  local ref = ARGV[at]
+for ref in ARGV[2]:gmatch('%x+') do
   local fields = redis.call('HMGET', user .. 'c:' .. ref, 'head', 'embedder')
   if fields[1] then
     found[#found + 1] = ref

@@ -118,3 +118,19 @@ async def test_an_operators_template_replaces_ours_and_still_gets_text_as_data(m
     (tmp_path / "layers/user_memory.j2").write_text("{% for %}")
     with pytest.raises(BadConfig, match=r"user_memory\.j2, line 1"):
         Templates(tmp_path)
+
+
+async def test_trivia_and_repeats_do_not_push_real_conversations_out(make_context, caller, clock):
+    person = Person(await make_context(recent_items=3), caller)
+    await person.post("Plan a week in Lisbon.", "Here.", "Add a day in Sintra.", "Done.")
+    clock.advance(days=1)
+    await person.post("My kettle arrived broken.", "Refunded.")
+    for degrees in range(180, 190):
+        clock.advance(days=1)
+        await person.post(f"convert {degrees}c to fahrenheit", "Done.")
+    for number in range(3):
+        await person.post(f"Write my stand-up note {number}.", "Here.", "Shorter.", "Done.")
+    await person.quote_all()
+    text = await person.layer("recent_conversations")
+    assert text.index("stand-up") < text.index("kettle") < text.index("Lisbon")
+    assert text.count("stand-up") == 1 and "fahrenheit" not in text
