@@ -36,6 +36,13 @@ class IndexedTurn:
         """Whether one of the user's sentences is; None if they have not been judged."""
         return None if self._entry is None else bool(self._entry.sentence_rows()[:, 0].any())
 
+    def closeness(self, place: int, passage: int, meaning: Meaning | None) -> list[float]:
+        """Of each embedded sentence in one of a message's passages."""
+        if self._entry is None or meaning is None:
+            return []
+        cosines, _ = entries.sentences_of(self._entry, self._entry.passages_of(place)[passage], meaning.vector)
+        return list(meaning.closeness(cosines).tolist())
+
     def quotes(self, place: int, passage: int, meaning: Meaning | None = None) -> list[Quote]:
         """The sentences of one of a message's passages."""
         parts = passages.split(self.said[place].text)

@@ -19,7 +19,7 @@ WEIGHTS = {
     "meaning of the question before it": 3.0,
     "meaning two messages away": 3.0,
     "best meaning in the conversation": 2.0,
-    "words": 0.08,
+    "share of the query's words": 2.0,
     "words next to it": 0.26,
     "words around it": 0.13,
     "substance": 2.2,
@@ -114,7 +114,7 @@ def signals(scan: Scan, query: Query, rows: Rows) -> dict[str, Floats]:
         "meaning of the question before it": scan.beside(meaning, rows, -1) * is_answer,
         "meaning two messages away": 0.6 * scan.beside(meaning, rows, -2) + 0.4 * scan.beside(meaning, rows, 2),
         "best meaning in the conversation": best_of_block[np.searchsorted(starts, rows, "right") - 1],
-        "words": scan.word_sum[rows],
+        "share of the query's words": np.minimum(scan.word_sum[rows] / scan.all_words, 1),
         # Each term counts once, so that a question and its answer can hold the query between them.
         "words next to it": np.max([share * words[at] for at, share in _NEXT_TO_IT.items()], axis=0).sum(axis=0),
         "words around it": np.max(list(words.values()), axis=0).sum(axis=0),

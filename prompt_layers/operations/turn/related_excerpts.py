@@ -1,11 +1,12 @@
 """The sentences of found turns that go into `related_history`. Blocks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from prompt_layers.language import keywords
 from prompt_layers.language.words import fold, shorten
+from prompt_layers.operations.turn.questions import Question
 from prompt_layers.prompt.layer import Excerpt
 from prompt_layers.prompt.quoting import QuoteRules
 from prompt_layers.records import Conversation, Turn
@@ -15,6 +16,11 @@ from prompt_layers.search.turn_range import searchable
 
 if TYPE_CHECKING:
     from prompt_layers.search.quotes import IndexedTurn, Quote
+
+_CLEAR = 0.7
+_CLEAR_IF_PERSONAL = 0.57
+_SUPPORTING = 0.4
+_SHARE_OF_THE_BEST = 0.45
 
 _MOST_CHARS = 4_500
 _WITH_REPLY = 3
@@ -36,18 +42,45 @@ class FoundTurn:
     """Best first."""
 
 
-def excerpts_of(found: Sequence[FoundTurn], opening: str, meaning: Meaning | None, rules: QuoteRules) -> list[Excerpt]:
+def excerpts_of(
+    found: Sequence[FoundTurn], opening: Question, meaning: Meaning | None, rules: QuoteRules
+) -> list[Excerpt]:
     """Best first. Of words that were said twice, the better found stand for both."""
-    quoter = _Quoter(frozenset(map(keywords.probe, keywords.content_terms(opening))), meaning, rules)
+    quoter = _Quoter(frozenset(map(keywords.probe, keywords.content_terms(opening.text))), meaning, rules)
     excerpts: dict[tuple[str, str], Excerpt] = {}
     chars = 0
-    for rank, each in enumerate(found):
+    for rank, each in enumerate(_bearing_on(opening, found, meaning)):
         if excerpt := quoter.excerpt(each, rank):
             chars += len(excerpt.user) + len(excerpt.assistant)
             if chars > _MOST_CHARS:
                 break
             excerpts.setdefault((fold(excerpt.user), fold(excerpt.assistant)), excerpt)
     return list(excerpts.values())
+
+
+def _bearing_on(opening: Question, found: Sequence[FoundTurn], meaning: Meaning | None) -> list[FoundTurn]:
+    """None unless one clearly does. Then weaker ones count too, since an answer may need several."""
+    found = [each for each in found if all(_still_holds(each, match) for match in each.matches)]
+    if opening.query.browses:
+        return found if opening.looks_back else []
+    evidence = [_evidence(each, meaning) for each in found]
+    best = max(evidence, default=0)
+    if best < (_CLEAR_IF_PERSONAL if opening.looks_back or opening.is_personal else _CLEAR):
+        return []
+    needed = max(_SUPPORTING, _SHARE_OF_THE_BEST * best)
+    return [each for each, value in zip(found, evidence, strict=True) if value >= needed]
+
+
+def _evidence(found: FoundTurn, meaning: Meaning | None) -> float:
+    """One sentence may bear on the opening in a message that is about something else."""
+    from prompt_layers.search.quotes import IndexedTurn  # It needs numpy, which the search has loaded.
+
+    turn = IndexedTurn(searchable(found.conversation, found.matches[0].turn, found.turn), found.entry)
+    values = []
+    for match in found.matches:
+        closeness = max([match.closeness, *turn.closeness(match.place, match.passage, meaning)])
+        values.append(max(replace(match, closeness=closeness).evidence, match.identifier))
+    return max(values)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,8 +95,6 @@ class _Quoter:
 
         conversation = found.conversation
         best = found.matches[0]
-        if any(not _still_holds(found, match) for match in found.matches):
-            return None
         said = searchable(conversation, best.turn, found.turn)
         if not said[0].id:
             # A summary stands for it, whose snippets know which facts they state.

@@ -30,10 +30,6 @@ _FACT_BYTES_A_TOKEN = 3
 _FACT_SHARE = 0.4
 """Facts that need no more of the budget than this all fit, so they need no order."""
 
-_CLEAR = 0.66
-_CLEAR_IF_PERSONAL = 0.54
-_SUPPORTING = 0.4
-
 
 async def choose(given: TurnInput, layers: LayerInput, conversation: Conversation) -> Relevance | None:
     """None if it took too long."""
@@ -89,23 +85,12 @@ async def _search(
     if wants_history:
         meaning, _ = await asyncio.gather(embed(), search.load(layers.account))
         only = Filter(layers.scopes, other_than=conversation.ref)
-        matches = bearing_on(question, await search.find(layers.account, question.query, meaning, only, _HITS))
+        matches = await search.find(layers.account, question.query, meaning, only, _HITS)
         excerpts = await _excerpts(given, search, layers, question, meaning, matches) if matches else ()
     else:
         meaning = await embed()
     closeness = await search.fact_closeness(layers.account.owner, facts, meaning) if facts and meaning else {}
     return Relevance(excerpts, closeness)
-
-
-def bearing_on(question: Question, matches: Sequence[Match]) -> list[Match]:
-    """None unless one clearly does. Then weaker ones count too, since an answer may need several."""
-    if question.query.browses:
-        return list(matches) if question.looks_back else []
-    needed = _CLEAR_IF_PERSONAL if question.looks_back or question.is_personal else _CLEAR
-    best = max((each.evidence for each in matches), default=0)
-    if best < needed and not any(each.identifier for each in matches):
-        return []
-    return [each for each in matches if each.identifier or each.evidence >= max(_SUPPORTING, 0.45 * best)]
 
 
 async def _excerpts(
@@ -130,4 +115,4 @@ async def _excerpts(
             entry = entries[0] if entries and conversation.embedder == search.index_name else b""
             found.append(related_excerpts.FoundTurn(conversation, turns[0], entry, hits))
     rules = QuoteRules(layers.outdated, layers.account.switches.allow_sensitive)
-    return await asyncio.to_thread(related_excerpts.excerpts_of, found, question.text, meaning, rules)
+    return await asyncio.to_thread(related_excerpts.excerpts_of, found, question, meaning, rules)

@@ -39,10 +39,10 @@ async def test_nothing_is_shown_where_nothing_bears_on_it(user, opening):
 
 
 async def test_statements_stand_in_the_order_of_time(user):
-    await user.talked("I now keep my old sneakers in the closet.", days_ago=2)
+    await user.talked("I now keep my old sneakers on the shoe rack.", days_ago=2)
     await user.talked("I keep my old sneakers under the bed.", days_ago=50)
     text = related(await user.open("Where do I keep my old sneakers?"))
-    assert text.index("bed") < text.index("closet")
+    assert text.index("bed") < text.index("rack")
 
 
 async def test_a_sentence_is_found_in_a_message_about_something_else(user):
