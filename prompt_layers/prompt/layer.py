@@ -41,6 +41,8 @@ class Relevance:
     """Best first."""
     fact_closeness: Mapping[str, float] = field(default_factory=dict)
     """By the fact's id. Empty if all facts fit, or meaning could not be used."""
+    is_complete: bool = True
+    """False if a part of the search took too long, or failed."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,15 +33,14 @@ async def frozen_layers(given: TurnInput, match: ConversationMatch) -> Frozen:
     zone = zone_of(request.client.timezone)
     layer_input = LayerInput(state.account, material, scopes, first_words or "", now, outdated, context.templates, zone)
     found = await relevance.choose(given, layer_input, match.conversation)
-    if found:
-        layer_input = replace(layer_input, relevance=found)
+    layer_input = replace(layer_input, relevance=found)
     arguments = (layer_input, request.client, given.budget.at_opening, context.tokens)
     if len(material.facts) > _THREAD_FACTS or not context.tokens.loaded:
         frozen = await asyncio.to_thread(freeze, *arguments)
     else:
         frozen = freeze(*arguments)
     # Layers that went without the search serve this turn only.
-    return frozen if found else replace(frozen, expires_at=now)
+    return frozen if found.is_complete else replace(frozen, expires_at=now)
 
 
 async def build_prompt(

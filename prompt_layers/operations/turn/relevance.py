@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from prompt_layers.language import masking
 from prompt_layers.operations.conversations.stored_form import for_storage
@@ -31,24 +31,52 @@ _FACT_SHARE = 0.4
 """Facts that need no more of the budget than this all fit, so they need no order."""
 
 
-async def choose(given: TurnInput, layers: LayerInput, conversation: Conversation) -> Relevance | None:
-    """None if it took too long."""
+async def choose(given: TurnInput, layers: LayerInput, conversation: Conversation) -> Relevance:
+    search = given.search
     switches = layers.account.switches
     has_history = layers.material.usage.conversations > bool(conversation.revision)
     wants_history = given.recalls and switches.chat_history and has_history
     facts = _facts_to_order(layers, given.budget.memory) if switches.saved_memory else []
-    if given.search is None or not layers.opening.strip() or not (wants_history or facts):
+    if search is None or not layers.opening.strip() or not (wants_history or facts):
         return Relevance()
+
     seconds = PREVIEW_SECONDS if given.preview else WAIT_SECONDS
-    work = asyncio.create_task(_search(given, given.search, layers, conversation, wants_history, facts, seconds))
-    work.add_done_callback(_log_failure)
-    await asyncio.wait([work], timeout=seconds)
-    return work.result() if work.done() and not work.cancelled() and not work.exception() else None
+    opening = asyncio.create_task(_read_opening(given, search, layers, _EMBEDDING_SHARE * seconds))
+
+    async def related() -> Sequence[Excerpt]:
+        if not wants_history:
+            return ()
+        (question, meaning), _ = await asyncio.gather(opening, search.load(layers.account))
+        if not question.has_topic and not question.looks_back:
+            return ()
+        only = Filter(layers.scopes, other_than=conversation.ref)
+        matches = await search.find(layers.account, question.query, meaning, only, _HITS)
+        return await _excerpts(given, search, layers, question, meaning, matches) if matches else ()
+
+    async def fact_closeness() -> Mapping[str, float]:
+        _, meaning = await opening
+        return await search.fact_closeness(layers.account.owner, facts, meaning) if facts and meaning else {}
+
+    # Each counts if it is in time: facts that are embedded for the first time must not cost the history.
+    excerpts = asyncio.create_task(related())
+    closeness = asyncio.create_task(fact_closeness())
+    excerpts.add_done_callback(_log_failure)
+    closeness.add_done_callback(_log_failure)
+    await asyncio.wait([excerpts, closeness], timeout=seconds)
+    return Relevance(
+        excerpts.result() if _succeeded(excerpts) else (),
+        closeness.result() if _succeeded(closeness) else {},
+        is_complete=_succeeded(excerpts) and _succeeded(closeness),
+    )
 
 
-def _log_failure(work: asyncio.Task[Relevance]) -> None:
+def _succeeded(work: asyncio.Task[object]) -> bool:
+    return work.done() and not work.cancelled() and work.exception() is None
+
+
+def _log_failure(work: asyncio.Task[object]) -> None:
     if not work.cancelled() and (error := work.exception()):
-        log.warning("The turn goes on without related history: %s", type(error).__name__)
+        log.warning("The search for an opening failed: %s", type(error).__name__)
 
 
 def _facts_to_order(layers: LayerInput, budget: int) -> list[Fact]:
@@ -59,38 +87,17 @@ def _facts_to_order(layers: LayerInput, budget: int) -> list[Fact]:
     return active if size / _FACT_BYTES_A_TOKEN > _FACT_SHARE * budget else []
 
 
-async def _search(
-    given: TurnInput,
-    search: SearchService,
-    layers: LayerInput,
-    conversation: Conversation,
-    wants_history: bool,
-    facts: Sequence[Fact],
-    seconds: float,
-) -> Relevance:
-    def read_opening() -> Question:
+async def _read_opening(
+    given: TurnInput, search: SearchService, layers: LayerInput, seconds: float
+) -> tuple[Question, Meaning | None]:
+    def read() -> Question:
         return question_in(masking.mask(for_storage(layers.opening)), layers.now, given.request.client.timezone)
 
-    async def embed() -> Meaning | None:
-        if not given.preview and not (search.embedder and search.embedder.ready):
-            return None
+    question = await asyncio.to_thread(read)
+    if question.has_topic and search.embedder and (search.embedder.ready or given.preview):
         with contextlib.suppress(TimeoutError):
-            return await asyncio.wait_for(search.meaning(question.query), _EMBEDDING_SHARE * seconds)
-        return None
-
-    question = await asyncio.to_thread(read_opening)
-    if not question.has_topic and not question.looks_back:
-        return Relevance()
-    excerpts: Sequence[Excerpt] = ()
-    if wants_history:
-        meaning, _ = await asyncio.gather(embed(), search.load(layers.account))
-        only = Filter(layers.scopes, other_than=conversation.ref)
-        matches = await search.find(layers.account, question.query, meaning, only, _HITS)
-        excerpts = await _excerpts(given, search, layers, question, meaning, matches) if matches else ()
-    else:
-        meaning = await embed()
-    closeness = await search.fact_closeness(layers.account.owner, facts, meaning) if facts and meaning else {}
-    return Relevance(excerpts, closeness)
+            return question, await asyncio.wait_for(search.meaning(question.query), seconds)
+    return question, None
 
 
 async def _excerpts(
