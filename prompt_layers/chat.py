@@ -13,6 +13,8 @@ LayerName = Literal[
     "user_memory",
     "user_insights",
     "recent_conversations",
+    "related_history",
+    "earlier_in_this_conversation",
     "current_session",
     "latest_message",
 ]
@@ -100,6 +102,8 @@ class Prompt:
     """`system` and `memory` go before the text of the first user message, and the instructions stay as they are."""
     thinking_from: int = 0
     """The items before this one lose the model's signed or encrypted reasoning."""
+    room_for_earlier: int = 0
+    """The tokens that were kept free for an account of the items that are cut."""
 
 
 @dataclass(frozen=True, slots=True)

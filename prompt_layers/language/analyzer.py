@@ -43,13 +43,13 @@ class Analyzer:
 
     def read(self, text: str) -> Clause:
         """Labels a text as one clause, such as a fact."""
-        return _labelled(text, self.encoder.encode(features.spelling(text)))
+        return labelled(text, self.encoder.encode(features.spelling(text)))
 
     def _cut(self, sentence: str) -> tuple[Clause, list[Clause]]:
         """The sentence as one clause, and as several. A long one is read in parts."""
         view = plain(sentence).rstrip(features.EDGE)
         encoding = self.encoder.encode(view)
-        whole = _labelled(sentence, encoding)
+        whole = labelled(sentence, encoding)
         clauses: list[Clause] = []
         offset = 0
         while True:
@@ -65,7 +65,7 @@ class Analyzer:
             encoding = self.encoder.encode(view[offset:])
 
 
-def _labelled(text: str, encoding: Encoding) -> Clause:
+def labelled(text: str, encoding: Encoding) -> Clause:
     labels = classifier("clause").judge_tokens(features.of_tokens(encoding))
     return Clause(text, 0, features.of_clause(encoding), labels["kind"], labels["subject"], labels["topic"])
 

@@ -38,5 +38,5 @@ def is_request(text: str, languages: Languages | None) -> bool:
     if view.endswith("؟") or any(phrase_clauses.is_request(view, book) for book in phrasebooks.written_in(view)):
         return True
     language = language_of(view, languages)
-    task = language["infer.task"].match(view, past_opener(view, 0, language))
+    task = language["clauses.task"].match(view, past_opener(view, 0, language))
     return bool(task or trim(Clause(text, view), language)[1] or language["clauses.request"].search(view, 1))

@@ -275,7 +275,7 @@ class RuleReading:
         bullet = BULLET.match(sentence.view)
         at = past_opener(sentence.view, bullet.end() if bullet else 0, self.language)
         clause = Clause(sentence.text, sentence.view)[at:]
-        task = self.language["infer.task"].match(clause.view) and not self.language["intent.order"].match(clause.view)
+        task = self.language["clauses.task"].match(clause.view) and not self.language["intent.order"].match(clause.view)
         trimmed, asks = trim(clause, self.language)
         if asks or task or (not bullet and self.language["intent.not_a_fact"].match(trimmed.view)):
             return []

@@ -18,14 +18,13 @@ RuleName = Literal[
     "speech.handover", "speech.looks_back", "speech.fiction", "speech.secret", "speech.reported", "speech.condition",
     "clauses.opener", "clauses.joint", "clauses.tail", "clauses.request", "clauses.question", "clauses.split",
     "clauses.same_subject", "clauses.subject", "clauses.dependent", "clauses.follows", "clauses.personal",
-    "clauses.capital",
+    "clauses.capital", "clauses.task",
     "intent.remember", "intent.pointer", "intent.standing", "intent.rule", "intent.order", "intent.lead",
     "intent.not_a_fact", "intent.this_once", "intent.forget", "intent.forget_all", "intent.idiom",
     "intent.next_target", "intent.remark", "intent.run_on", "intent.explicit", "intent.broad", "intent.pointed",
     "intent.computer", "intent.of_the_world", "intent.may_be_one_off", "intent.profile_line",
     "answers.yes", "answers.courtesy", "answers.deleting", "answers.saving", "answers.confirm", "answers.doubt",
     "answers.no", "answers.proposal", "answers.bare", "answers.ordinary", "answers.wrong",
-    "infer.lasting", "infer.wish", "infer.passing", "infer.reason", "infer.task", "infer.other",
     "claims.negation", "claims.aside", "claims.instead", "claims.detail", "claims.many", "claims.description",
     "claims.change", "claims.addition",
     "statements.joint", "statements.pause", "statements.subject", "statements.unasserted", "statements.goes_on",
@@ -97,7 +96,6 @@ class _File(_Entry, frozen=True):
     speech: dict[str, list[str]] = {}
     clauses: dict[str, list[str]] = {}
     intent: dict[str, list[str]] = {}
-    infer: dict[str, list[str]] = {}
     answers: dict[str, list[str]] = {}
     claims: dict[str, list[str]] = {}
     statements: dict[str, list[str]] = {}

@@ -7,6 +7,7 @@ from prompt_layers.language import words
 from prompt_layers.language.index_terms import code, index_terms, is_compound, is_identifier, is_pair
 from prompt_layers.language.periods import NamedTime, find_time
 from prompt_layers.language.search_rules import language
+from prompt_layers.search.embedder import Floats
 
 MOST_TERMS = 48
 
@@ -31,11 +32,25 @@ class Query:
     asks_when: bool = False
     literal: bool = False
     """It is an identifier and nothing else, so what merely resembles it is no hit."""
+    topic_words: int = 0
+    """How many of its terms are words that not every question holds."""
 
     @property
     def browses(self) -> bool:
         """It names a time and no topic: "what did we discuss yesterday?"."""
         return self.time is not None and not self.terms
+
+
+@dataclass(frozen=True, slots=True)
+class Meaning:
+    vector: Floats
+    floor: float
+    """The cosine of unrelated texts under this embedder."""
+
+    def closeness(self, cosines: Floats) -> Floats:
+        """About 0 for unrelated texts and 1 for the same, whichever the embedder."""
+        found: Floats = (cosines - self.floor) / (1 - self.floor)
+        return found
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +62,8 @@ class Filter:
     until: float = math.inf
     other_than: str = ""
     """The ref of a conversation to leave out."""
+    but_first: int = 0
+    """So many of that conversation's first turns are ranked all the same."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +74,8 @@ class Match:
     turn: int
     place: int
     passage: int
+    next_passage: int
+    """The best passage of the message that follows it."""
     fingerprint: int
     score: float
     closeness: float
@@ -66,12 +85,18 @@ class Match:
     identifier: bool
     """It holds an identifier of the query's."""
 
+    @property
+    def evidence(self) -> float:
+        """How surely it is about the query's matter. Unlike `score`, it can be compared between queries."""
+        return self.closeness + self.coverage / 2
+
 
 def parse_query(text: str, now: float, timezone: str | None = None) -> Query:
     folded = " ".join(words.fold(words.storable(text)).split())
     time = find_time(folded, now, timezone)
     topic = time.rest if time else folded
     terms = topic_terms(topic)
+    topic_words = sum(not term.optional for term in terms)
     if not terms and not time:
         terms = tuple(Term(code(term)) for term in dict.fromkeys(index_terms(topic)))[:MOST_TERMS]
     literal = any(term.exact for term in terms) and " " not in topic and topic.isascii()
@@ -82,6 +107,7 @@ def parse_query(text: str, now: float, timezone: str | None = None) -> Query:
         time_terms=tuple(map(code, index_terms(time.phrase))) if time and not time.relative else (),
         asks_when=language().asks_when.search(folded) is not None,
         literal=literal,
+        topic_words=topic_words,
     )
 
 

@@ -58,7 +58,7 @@ def checked_summary(proposed: object, said: Sequence[str], replies: Sequence[str
 
 async def insight_sentence(model: WorkerModel, theme: Theme, *, allow_sensitive: bool) -> str | None:
     """None if the model's sentence may not be kept. Raises `NoAnswer`."""
-    examples = list(dict.fromkeys(words.shorten(note.sentence.text, 200) for note in theme.notes))[:_EXAMPLES]
+    examples = list(dict.fromkeys(words.shorten(note.text, 200) for note in theme.notes))[:_EXAMPLES]
     text = _one_line((await model.ask("workers/insight", ("text",), examples=examples)).get("text"), _INSIGHT_CHARS)
     # A copy of one message does not describe them all.
     if not text or text in examples or intent.detect(text):

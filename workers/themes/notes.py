@@ -74,7 +74,7 @@ def evenly(items: Sequence[T], most: int) -> list[T]:
 def _read(text: str, encoder: Encoder) -> _Reading:
     encoding = encoder.encode(plain(text).rstrip(features.EDGE))
     # A summary that is archived, or came with an import, may never have met the classifier.
-    sensitive = labelled(text, features.of_clause(encoding)).is_sensitive
+    sensitive = labelled(text, encoding).is_sensitive
     sensitive = sensitive or privacy.screen_passage(text, allow_sensitive=False) != text
     weights = weighed_words(text)
     found = [_mention(text, phrase, weights) for phrase in noun_phrases(encoding, encoder)]

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from prompt_layers.facts import conflicts, expiry
-from prompt_layers.language import infer, intent, keywords
+from prompt_layers.language import intent, keywords
 from prompt_layers.language.files import LanguageError
 from prompt_layers.language.rules import Language, builtin, plain
 from prompt_layers.language.warmup import warm
@@ -20,9 +20,6 @@ city_verb = "vivo en, me mudé a"
 [intent]
 remember = ['recuerda que (?P<body>.+)']
 forget = ['olvida que (?P<body>.+)']
-
-[infer]
-lasting = ['{city_verb} ']
 
 [[keys]]
 key = "home_city"
@@ -50,7 +47,6 @@ def test_a_fourth_language_takes_a_file_and_no_code(tmp_path):
     said = "Recuerda que vivo en Sevilla."
     assert intent.detect(said, known) == (intent.Remember("Vivo en Sevilla.", "fact", said),)
     assert intent.detect("Olvida que vivo en Sevilla.", known)[0].target == "vivo en Sevilla"
-    assert [each.text for each in infer.infer("Vivo en Cádiz. ¿Qué hago?", known)] == ["Vivo en Cádiz."]
     assert conflicts.contradicts("Vivo en Sevilla.", "I live in Lyon.", known)
     assert keywords.holds(keywords.traces("Vivo en Sevilla.", known), "hoteles de sevilla")
     noon = datetime(2026, 3, 11, 12, tzinfo=UTC).timestamp()
