@@ -34,11 +34,11 @@ async def test_only_new_turns_are_read(desk, monkeypatch):
     history = ["Which kettle holds its heat?", "Steel.", "And which teapot?", "Clay."]
     await desk.store(*history[:2], id="tea")
     await desk.work()
-    read, by_rule = [], extract.by_rule
-    monkeypatch.setattr(extract, "by_rule", lambda c, turns, s: read.extend(turns) or by_rule(c, turns, s))
+    read, guessed = [], extract.guessed
+    monkeypatch.setattr(extract, "guessed", lambda c, new, s: read.extend(new) or guessed(c, new, s))
     await desk.store(*history, id="tea")
     await desk.work()
-    assert [turn.messages[0].text for turn in read] == ["And which teapot?"]
+    assert [each.message.text for each in read] == ["And which teapot?"]
 
 
 async def test_a_long_conversation_is_read_to_its_end_in_slices(desk):

@@ -1,0 +1,115 @@
+"""The classifiers are fitted, so a table is held to a share. `examples/` is where a single miss is mended."""
+
+import random
+from pathlib import Path
+
+import pytest
+
+from prompt_layers.language.classifiers import classifier
+from prompt_layers.language.files import LanguageError
+from prompt_layers.language.fitting.examples import read_examples, unmarked
+from prompt_layers.language.loading import load_analyzer
+from prompt_layers.language.subjects import GROUPS
+from tests.support.cases import table
+
+SUBJECTS = {subject for subjects in GROUPS.values() for subject in subjects}
+
+
+@pytest.fixture(scope="module")
+def analyzer():
+    return load_analyzer()
+
+
+def stated(analyzer, message):
+    return [each.text for each in analyzer.analyze(message).statements]
+
+
+def test_most_remarks_give_a_statement_and_most_chatter_gives_none(analyzer):
+    cases = table(Path(__file__).with_name("cases") / "remarks.txt")
+    for lasting in (True, False):
+        own = [message for message, expected in cases if bool(expected) == lasting]
+        wrong = [message for message in own if bool(stated(analyzer, message)) != lasting]
+        assert len(wrong) <= 0.15 * len(own), wrong
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        (
+            "i live in ghent and i have two kids, whats a good weekend trip",
+            ["I live in ghent.", "I have two kids."],
+        ),
+        ("im a paramedic how do i sleep better after nights", ["Im a paramedic."]),
+        ("Ich wohne in Graz, wo kann ich gut klettern?", ["Ich wohne in Graz."]),
+        ("我是护士，推荐一双舒服的鞋", ["我是护士。"]),
+        ("Soy profesora de química. ¿Qué experimento me recomiendas?", ["Soy profesora de química."]),
+    ],
+)
+def test_a_statement_is_cut_to_its_clause(analyzer, message, expected):
+    assert stated(analyzer, message) == expected
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "For a novel I'm working on: I am a sailor and I live in Bergen.",
+        "Übersetze das ins Englische: Ich wohne in Ulm.",
+        "my colleague sent me this\nI live in Perth and I have three dogs.",
+        "```\nI live in Perth.\n```\nwhat does this print",
+        "Don't remember this, but I live in Perth.",
+        "Remember that I live in Perth.",
+        "never return null from loadInvoice",
+    ],
+)
+def test_fiction_pastes_commands_and_orders_about_code_give_none(analyzer, message):
+    assert stated(analyzer, message) == []
+
+
+def test_a_sensitive_statement_is_marked_without_a_listed_word(analyzer):
+    [statement] = analyzer.analyze("I have dialysis three times a week.").statements
+    assert statement.topic == "health"
+
+
+def test_any_text_is_read_and_each_quote_stands_in_it(analyzer):
+    chance = random.Random(0)
+    pieces = [
+        "i live in oslo",
+        "İ",
+        "我有一只猫",
+        "，",
+        ", ",
+        " and ",
+        "\n",
+        "?",
+        "(",
+        ")",
+        "🙂",
+        "  ",
+        "\u200d",
+        "ß",
+        "ﬁ",
+    ]
+    for length in [*range(30), 400]:
+        message = "".join(chance.choices(pieces, k=length))
+        for statement in analyzer.analyze(message).statements:
+            assert statement.quote in " ".join(message.split())
+
+
+def test_the_examples_have_only_labels_that_the_shipped_weights_know():
+    known = set(classifier("clause").labels)
+    assert {label.removeprefix("subject:") for label in known if "subject:" in label} == SUBJECTS - {"answers"}
+    for example in read_examples("clauses"):
+        assert f"kind:{example.label}" in known and example.subject in SUBJECTS | {""}, example
+    for example in read_examples("sensitive"):
+        assert f"topic:{example.label}" in known, example
+    for example in read_examples("pairs"):
+        assert example.label in classifier("relation").labels and example.text.count(" => ") == 1, example
+    for example in read_examples("messages"):
+        assert set(unmarked(example.text)[1].values()) <= SUBJECTS, example
+
+
+def test_a_file_of_examples_without_a_label_is_refused_by_name(tmp_path):
+    (tmp_path / "clauses").mkdir()
+    (tmp_path / "clauses/en.txt").write_text("\ufeff# mine\r\nI row\r\n", "utf-8")
+    with pytest.raises(LanguageError, match=r"en\.txt, line 2"):
+        read_examples("clauses", tmp_path)
