@@ -141,7 +141,7 @@ def check_text(
     if not likeness.names_stand(text, [*sources, *shown], " ".join([*quote.sentences, *quote.earlier]), analyzer):
         return "names"
     own = [*quote.parts, *quote.earlier]
-    if not likeness.bears_on(text, [*own, *quote.answered], analyzer):
+    if not likeness.bears_on(text, [*own, *quote.answered], analyzer) and not _follows(text, quote, analyzer):
         return "unrelated"
     if quote.near_foreign and (is_request(quote) or not likeness.is_borne_out(text, [*own, *replaced], analyzer)):
         return "unsupported"
@@ -259,6 +259,14 @@ def _clauses(message: str, span: range, analyzer: "Analyzer") -> list[Clause]:
 def _holds_foreign(exchange: Exchange, analyzer: "Analyzer | None") -> bool:
     own = sum(len(each.view.replace(QUOTED, "")) + 1 for each in own_sentences(exchange.said, analyzer))
     return exchange.has_foreign or len(" ".join(exchange.said.split())) - own > _DOCUMENT_CHARS
+
+
+def _follows(text: str, quote: Quote, analyzer: "Analyzer | None") -> bool:
+    """A new state may be far in meaning from its news, as "I am single" is from "I'm not with Tom now"."""
+    if analyzer is None or keywords.names(text):
+        return False
+    subject = analyzer.read(text).subject
+    return any(each.kind in ("end", "change") and each.subject == subject for each in quote.clauses)
 
 
 def _is_news(clause: Clause) -> bool:

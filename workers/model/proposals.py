@@ -96,7 +96,6 @@ def _addition(proposed: _Proposed, reading: Reading) -> Addition | None:
         Origin(conversation.id, message.id, quote.text),
         message.created_at,
         "instruction" if own.kind == "wish" else "fact",
-        expires_at=next((fact.expires_at for fact in guesses if fact.expires_at), None),
         timezone=reading.excerpt.turns[quote.position - 1].timezone,
         subject=own.subject,
         sensitive=provenance.is_sensitive(text, quote, analyzer),
