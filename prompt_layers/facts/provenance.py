@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 Refusal = Literal["question", "figures", "names", "unrelated", "unsupported"]
 
-_FRAME = 0.6
 _REQUEST = 0.9
 _ENDED = 0.3
 _STATES = 0.3
@@ -90,7 +89,7 @@ def own_sentences(message: str, analyzer: "Analyzer | None") -> list[speech.Sent
     earnest = speech.earnest_sentences(message)
     read = analyzer.analyze(message).sentences if analyzer else ()
     last = read[-1].clauses[-1] if read and read[-1].clauses else None
-    if last is None or last.kinds["frame"] + last.kinds["role"] <= _FRAME:
+    if last is None or not last.is_frame:
         return earnest
     if last.kind == "frame" and message.rstrip(_EDGE + "\n").endswith(last.text):
         return []  # "Translate that" is about what stands before it.

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from prompt_layers.language.encoder.model import Floats
 
 LASTING_KINDS = ("fact", "change", "end", "wish")
+_FRAME = 0.6
 _SENSITIVE = 0.5
 _WIDTH = 384
 
@@ -48,6 +49,11 @@ class Clause:
     @property
     def subject(self) -> str:
         return "answers" if self.kind == "wish" else max(self.subjects, key=self.subjects.__getitem__)
+
+    @property
+    def is_frame(self) -> bool:
+        """It says that the text beside it is not the user's own word."""
+        return self.kinds["frame"] + self.kinds["role"] > _FRAME
 
     @property
     def is_sensitive(self) -> bool:

@@ -12,7 +12,6 @@ from prompt_layers.language.rules import plain
 _MOST_SENTENCES = 16
 """Of a longer message, half of these are read at its start and half at its end."""
 _MOST_CLAUSES = 24
-_FRAME = 0.6
 
 
 class Analyzer:
@@ -21,7 +20,7 @@ class Analyzer:
 
     def analyze(self, message: str) -> Analysis:
         sentences = self.sentences(message)
-        frame = next((clause for each in sentences[-1:] for clause in each.clauses if _is_frame(clause)), None)
+        frame = next((clause for each in sentences[-1:] for clause in each.clauses if clause.is_frame), None)
         if frame and frame.kind != "role" and message.rstrip(features.EDGE + "?？\n").endswith(frame.text):
             return Analysis(sentences)  # With nothing after it, "translate that" is about what stands before it.
         begins_role = frame is not None and frame.kind == "role"
@@ -36,7 +35,7 @@ class Analyzer:
         for each in own:
             whole, clauses = self._cut(each.text)
             for count, clause in enumerate(clauses, 1):
-                if _is_frame(clause):
+                if clause.is_frame:
                     return (*found, Sentence(each.text[: clause.end], each.start, whole, tuple(clauses[:count])))
             found.append(Sentence(each.text, each.start, whole, tuple(clauses)))
         return tuple(found)
@@ -68,7 +67,3 @@ class Analyzer:
 def labelled(text: str, encoding: Encoding) -> Clause:
     labels = classifier("clause").judge_tokens(features.of_tokens(encoding))
     return Clause(text, 0, features.of_clause(encoding), labels["kind"], labels["subject"], labels["topic"])
-
-
-def _is_frame(clause: Clause) -> bool:
-    return clause.kinds["frame"] + clause.kinds["role"] > _FRAME

@@ -116,7 +116,9 @@ def without_request(clause: Clause, book: Phrasebook, *, unpunctuated: bool = Tr
         cuts = [pauses[-1].start()]
     if not cuts and unpunctuated and not book.verb_last:
         joints = [each for each in book["and"].finditer(view) if is_request(view[each.end() :], book)]
-        found = [*joints, *book["asking"].finditer(view), *book["can_you"].finditer(view)]
+        found = [*joints, *book["asking"].finditer(view)]
+        if has_question_mark(clause):  # Otherwise "puede" is as likely "she can" as "can you".
+            found += book["can_you"].finditer(view)
         cuts = [each.start() for each in found if len(view[: each.start()].split()) > 1]
         cuts = [cut for cut in cuts if len(view[cut:].split()) > 1]
     return (clause[: min(cuts)], view[min(cuts) :]) if cuts else (clause, "")
