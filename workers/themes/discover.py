@@ -20,7 +20,8 @@ LONGEST_PAUSE = 60 * DAY
 """After this much silence no theme counts as going on."""
 
 _TIGHT = 0.55
-_OFFSHOOT = 0.35
+_OFFSHOOT = 0.22
+"""The mean similarity to a large theme from which a small one is only a corner of it."""
 
 
 @dataclass(frozen=True, slots=True)

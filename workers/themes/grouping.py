@@ -14,7 +14,7 @@ Group = tuple[Note, ...]
 Nouns = dict[str, float]
 """Stems, each with its rarity."""
 
-_NOUN_BONUS = 0.25
+_NOUN_BONUS = 0.18
 _MOST_NOUNS = 2_000
 _RARE = 0.95
 _NAMED_CONVERSATIONS = 4

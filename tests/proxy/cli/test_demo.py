@@ -13,7 +13,7 @@ def test_the_demo_tells_its_story_without_the_embedder_and_touches_nothing_of_th
     story, prompt = " ".join(done.stdout.split()).split("<session_metadata>")
     for outcome in ("supersedes: I live in Lyon", "my card is [card number]", "before, 0 now", "cast-iron pot"):
         assert outcome in story
-    for known in ("Porto", "accounts@tidewater.example", "vegetarian", "Often asks about", "<recent_conversations>"):
+    for known in ("Porto", "accounts@tidewater.example", "vegetarian", "About sourdough", "<recent_conversations>"):
         assert known in prompt
     assert [gone for gone in ("Lyon", "oldmail", "4111", "Halvorsen") if gone in prompt] == []
     assert "by words alone" in prompt
