@@ -17,6 +17,7 @@ from tests.faults.formats.make import BAKING, DELETED, RUNNING, embeddings
 from tests.faults.traffic import status, wait_for_memory
 from tests.support.chat import Person
 from tests.support.product import Product, wait_for
+from tests.support.recall import Searcher
 from tests.support.servers import redis_server
 
 DUMPS = Path(__file__).with_name("formats")
@@ -61,11 +62,13 @@ async def test_an_old_stores_conversations_are_whole_and_go_on(ann):
     assert len(await ann.transcripts()) == len(before) and "Какая роза" in await ann.export()
 
 
-async def test_an_old_stores_insight_and_vectors_are_used_as_they_are(ann):
+async def test_an_old_stores_insight_is_used_and_its_index_is_made_again(ann):
     (insight,) = (await insights.list_insights(ann.context, ann.caller)).items
     assert "sourdough" in insight.text.lower() and len(insight.sources) == len(BAKING)
     recall = SearchService(ann.context)
     recall.embedder.load()
+    assert await search(recall, ann.caller, "sourdough")
+    await Searcher(recall, ann.caller).index()
     hits = await search(recall, ann.caller, "bread", limit=3)
     await recall.close()
     assert len(hits) == 3 and all(hit.conversation_id.startswith("baking") for hit in hits)
