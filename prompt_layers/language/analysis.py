@@ -74,6 +74,8 @@ class Sentence:
     whole: Clause
     """The sentence, labelled as one clause."""
     clauses: tuple[Clause, ...]
+    after_break: bool = False
+    """A line break stands somewhere before it in the message."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,10 +34,11 @@ class Analyzer:
         found: list[Sentence] = []
         for each in own:
             whole, clauses = self._cut(each.text)
+            sentence = Sentence(each.text, each.start, whole, tuple(clauses), "\n" in message[: each.start].strip(" "))
             for count, clause in enumerate(clauses, 1):
                 if clause.is_frame:
-                    return (*found, Sentence(each.text[: clause.end], each.start, whole, tuple(clauses[:count])))
-            found.append(Sentence(each.text, each.start, whole, tuple(clauses)))
+                    return (*found, replace(sentence, text=each.text[: clause.end], clauses=tuple(clauses[:count])))
+            found.append(sentence)
         return tuple(found)
 
     def read(self, text: str) -> Clause:

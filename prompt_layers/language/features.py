@@ -51,6 +51,7 @@ def in_context(sentences: Sequence[Sentence], number: int, place: int) -> Floats
     every = [each for other in sentences for each in other.clauses]
     at = sum(len(each.clauses) for each in sentences[:number]) + place
     others = every[:at] + every[at + 1 :]
+    said_before = " ".join([*(each.text for each in sentences[:number]), sentence.text[: clause.start]])
     nothing = [0.0] * len(clause.kinds)
     shape = [
         place > 0,
@@ -60,6 +61,11 @@ def in_context(sentences: Sequence[Sentence], number: int, place: int) -> Floats
         np.log(width(clause.text)),
         sentence.text.endswith(("?", "？")),
         max((each.lasting for each in others), default=0),
+        # A paste shows by what leads to it, and by being neater than the user's own typing.
+        max((each.kinds["frame"] + each.kinds["role"] for each in every[:at]), default=0),
+        sentence.after_break,
+        any(mark in said_before for mark in ":："),
+        sentences[0].text[:1].islower() and (clause.text[:1].isupper() or sentence.text[:1].isupper()),
     ]
     before = list(every[at - 1].kinds.values()) if at else nothing
     after = list(every[at + 1].kinds.values()) if at + 1 < len(every) else nothing

@@ -14,7 +14,7 @@ from prompt_layers.language.words import terms
 Relation = Literal["same", "replaces", "both"]
 
 _SAME = 0.85
-_REPLACES = 0.8
+_REPLACES = 0.75
 _MAY_REPLACE = 0.1
 _NUMBER = re.compile(r"\d+")
 
@@ -24,7 +24,8 @@ def relate(older: Clause, newer: Clause) -> Relation:
     chance = classifier("relation").judge(pair_features(older, newer))
     if chance["replaces"] > _REPLACES:
         return "replaces"
-    return "same" if chance["same"] > _SAME else "both"
+    only_one_ends = (older.kind == "end") != (newer.kind == "end")
+    return "same" if chance["same"] > _SAME and not only_one_ends else "both"
 
 
 def may_replace(older: Clause, newer: Clause) -> bool:

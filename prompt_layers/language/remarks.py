@@ -21,6 +21,7 @@ _KEEP = 0.6
 _LASTING = 0.4
 """For a clause that only goes on about the one before it."""
 _APPOSITION_WIDTH = 20
+_BARE_NEWS_WIDTH = 14
 _RUN_CLAUSES = 3
 _CODE = re.compile(r"[{}=<>|\\`]|\w\(\)|\b[a-z]+(?:[A-Z][a-z]{3,})+\b|\b[a-z]+_[a-z_]+\b(?![\w.]*@)")
 _SPEECH = re.compile(f"^{QUOTED}|{QUOTED}{{40}}")
@@ -49,52 +50,57 @@ def _is_lasting(sentences: Sequence[Sentence], number: int, place: int) -> bool:
     return (sentences[number].clauses[place].lasting + 2 * in_context) / 3 > _KEEP
 
 
-def _runs(clauses: Sequence[Clause], kept: Sequence[bool], view: str) -> Iterator[list[Clause]]:
-    """Each lasting clause of a sentence, with those after it that only go on about it."""
+def _runs(clauses: Sequence[Clause], kept: Sequence[bool], view: str) -> Iterator[Sequence[Clause]]:
+    """Each lasting clause of a sentence, with the one that it leans on, and those that only go on about it."""
     views = [view[clause.start : clause.end] for clause in clauses]
-    first = 0
-    while first < len(clauses):
-        last = first
-        if kept[first] and _stands_alone(clauses[first], views[first]):
-            for later in range(first + 1, min(first + _RUN_CLAUSES, len(clauses))):
-                if _goes_on(clauses[first], clauses[later], views[later]):
-                    last = later
-                elif kept[later] or clauses[later].kind == "request" or clauses[later].is_sensitive:
-                    break
-            yield list(clauses[first : last + 1])
-        first = last + 1
+    free = 0
+    for at, clause in enumerate(clauses):
+        if at < free or not kept[at] or clause.text.endswith(("?", "？")):
+            continue
+        first = at - 1 if _leans(views[at]) else at
+        last = at
+        for later in range(at + 1, min(at + _RUN_CLAUSES, len(clauses))):
+            if _goes_on(clause, clauses[later], views[later]):
+                last = later
+            elif kept[later] or clauses[later].kind == "request" or clauses[later].is_sensitive:
+                break
+        if first >= free and all(map(_is_own_prose, clauses[first : last + 1], views[first : last + 1])):
+            free = last + 1
+            yield clauses[first : last + 1]
 
 
-def _stands_alone(clause: Clause, view: str) -> bool:
-    if _refers_back(view) or _SPEECH.search(view) or PLACEHOLDER.search(view):
-        return False
-    return not _CODE.search(clause.text) and not clause.text.endswith(("?", "？"))
+def _is_own_prose(clause: Clause, view: str) -> bool:
+    return not (_SPEECH.search(view) or PLACEHOLDER.search(view) or _CODE.search(clause.text))
 
 
 def _goes_on(before: Clause, clause: Clause, view: str) -> bool:
-    """As "she's 4" does after "my daughter", and "a used Golf" after "bought a car"."""
-    if clause.lasting < _LASTING or clause.is_sensitive != before.is_sensitive:
+    """As "she's 4" does after "my daughter", "a used Golf" after "bought a car", and a place after "finally moved"."""
+    if clause.is_sensitive != before.is_sensitive or clause.kind == "request":
         return False
+    if _leans(view):
+        return clause.lasting > _LASTING
     if language_of(view)["clauses.personal"].search(view):
         return False
-    if group_of(before.subject) == "family" and (_refers_back(view) or clause.subject in ("name", "age")):
+    if before.kind == "change" and width(before.text) <= _BARE_NEWS_WIDTH and clause.start <= before.end + 2:
+        return group_of(clause.subject) == group_of(before.subject)
+    if clause.lasting < _LASTING:
+        return False
+    if group_of(before.subject) == "family" and clause.subject in ("name", "age"):
         return True
     return width(clause.text) <= _APPOSITION_WIDTH and clause.subject == before.subject
 
 
-def _refers_back(view: str) -> bool:
-    return bool(language_of(view)["clauses.follows"].match(view))
+def _leans(view: str) -> bool:
+    """It has a pronoun that only the clause before it explains."""
+    return bool(language_of(view)["clauses.leans"].search(view))
 
 
 def _statement(sentence: Sentence, clauses: Sequence[Clause]) -> Statement:
     first = clauses[0]
     quote = sentence.text[first.start : clauses[-1].end]
     quote += ")" * (quote.count("(") > quote.count(")") and sentence.text[clauses[-1].end :].startswith(")"))
-    words = quote
-    if not any(map(str.isalpha, quote)):
-        words = f"{first.subject}: {quote}"
+    main = max(clauses, key=lambda each: each.lasting)
+    words = quote if any(map(str.isalpha, quote)) else f"{main.subject}: {quote}"
     text = as_sentence(Words(words, plain(words)), language_of(plain(words)))
-    kind: FactKind = "instruction" if first.kind == "wish" else "fact"
-    return Statement(
-        text, quote, kind, first.subject, next((each.topic for each in clauses if each.is_sensitive), None)
-    )
+    kind: FactKind = "instruction" if main.kind == "wish" else "fact"
+    return Statement(text, quote, kind, main.subject, next((each.topic for each in clauses if each.is_sensitive), None))

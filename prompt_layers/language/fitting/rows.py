@@ -18,6 +18,7 @@ from prompt_layers.language.rules import plain
 from prompt_layers.language.subjects import GROUPS
 
 _RUN_ONS = 6_000
+_SURELY_SENSITIVE = 0.25
 _UNRELATED_PAIRS = 2_000
 _MANY_AT_ONCE = frozenset({"hobbies", "tastes", "traits", "goals", "family", "health", "project", "languages"})
 _LINKED = ({"home", "housing"}, {"employer", "occupation", "work", "education"})
@@ -74,7 +75,9 @@ def message_rows(encoder: RememberingEncoder) -> list[TokenRow]:
             text = each.clause.text
             kinds = each.clause.kinds
             kind = max((kind for kind in kinds if (kind in LASTING_KINDS) == each.is_marked), key=kinds.__getitem__)
-            rows.append(TokenRow(text, encoder.tokens(text), {"kind": kind}, each.example.held_out))
+            # Hardly any of these disclose something, and the first round is sure of those that do.
+            harmless = {"topic": "none"} if each.clause.topics["none"] > _SURELY_SENSITIVE else {}
+            rows.append(TokenRow(text, encoder.tokens(text), {"kind": kind} | harmless, each.example.held_out))
     for message, part in marked_parts():
         if not _teaches_context(message):
             rows.append(TokenRow(part.text, encoder.tokens(part.text), _subject_and_topic(part), message.held_out))
