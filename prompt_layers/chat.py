@@ -50,6 +50,14 @@ class Client:
 
 
 @dataclass(frozen=True, slots=True)
+class Appended:
+    """The caller's ids, if any, for a turn that it reports."""
+
+    said_id: str | None = None
+    reply_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class ChatRequest:
     model: str
     instructions: str
@@ -75,6 +83,8 @@ class ChatRequest:
     """The client has put a summary in the place of older turns, which must then stay in the store."""
     teaches: bool = True
     """False for role play."""
+    appended: Appended | None = None
+    """Set if the last exchange goes at the end of `conversation_id`, and the items before it are only its context."""
 
 
 @dataclass(frozen=True, slots=True)

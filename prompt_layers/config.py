@@ -14,6 +14,7 @@ from dotenv import dotenv_values
 from dotenv.parser import parse_stream
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
+from prompt_layers.caller import Mode
 from prompt_layers.errors import BadConfig
 from prompt_layers.records import USUAL_SWITCHES, Switches
 
@@ -37,6 +38,13 @@ def _time_of_day(value: str) -> str:
     if not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d", value):
         raise ValueError("must be a time of day such as 03:00")
     return value
+
+
+def _origin(value: str) -> str:
+    origin = value.strip().rstrip("/").lower()
+    if not re.fullmatch(r"\*|[a-z][a-z\d+.-]*://[^\s/?#@*]+", origin):
+        raise ValueError("must be origins such as https://app.example.com, without a path")
+    return origin
 
 
 def _existing_folder(value: Path) -> Path:
@@ -68,15 +76,19 @@ class ModelRow(_Strict):
     window: Positive | None = None
     bridge_responses: bool = False
     """Serve the Responses API through Chat Completions, though the upstream answers to it."""
+    mode: Mode = "on"
+    """The most that requests for these models get."""
 
 
 class AppDefaults(_Strict):
-    """An `[apps.NAME]` table: the switches of users who have not set their own."""
+    """An `[apps.NAME]` table: the switches of users who have not set their own, and what to keep."""
 
     saved_memory: bool = True
     chat_history: bool = True
     infer: bool = True
     allow_sensitive: bool = False
+    extract: Annotated[str, Field(max_length=2_000)] = ""
+    """Tells the worker model what is worth keeping."""
 
 
 class Config(_Strict):
@@ -95,6 +107,8 @@ class Config(_Strict):
 
     api_key: SecretStr | None = None
     shared_ids: str = ""
+    requests_per_minute: Annotated[int, Field(ge=0)] = 6_000
+    cors_origins: tuple[Annotated[str, AfterValidator(_origin)], ...] = ()
     apps: dict[str, AppDefaults] = {}
 
     data_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Field(
@@ -131,9 +145,17 @@ class Config(_Strict):
     def _any_case(cls, value: object) -> object:
         return value.lower() if isinstance(value, str) else value
 
+    @field_validator("cors_origins", mode="before")
+    @classmethod
+    def _listed(cls, value: object) -> object:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    def extract_for(self, app: str) -> str:
+        return self.apps[app].extract.strip() if app in self.apps else ""
+
     def switches_for(self, app: str) -> Switches:
         defaults = self.apps.get(app)
-        return Switches(**defaults.model_dump()) if defaults else USUAL_SWITCHES
+        return Switches(**defaults.model_dump(exclude={"extract"})) if defaults else USUAL_SWITCHES
 
 
 def load_config(file: Path | None = None, flags: Mapping[str, object] | None = None) -> Config:

@@ -51,6 +51,15 @@ class FactRefused(MemstrataError):
     status, code = 422, "fact_refused"
 
 
+class RateLimited(MemstrataError):
+    status, code = 429, "rate_limit_exceeded"
+
+    def __init__(self, message: str, retry_after: int) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        """Seconds."""
+
+
 class StoreUnavailable(MemstrataError):
     """Redis is down, slow, full, loading or read-only."""
 

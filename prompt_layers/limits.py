@@ -3,6 +3,9 @@
 BODY_BYTES = 50 * 2**20
 BODY_VALUES = 500_000
 """Objects, lists, strings and numbers in one JSON body."""
+ARRIVAL_SECONDS = 60
+ARRIVAL_BYTES_A_SECOND = 10_000
+"""A request has ARRIVAL_SECONDS to arrive, and one more for each so many bytes of its body."""
 MODEL_CHARS = 256
 ID_CHARS = 256
 TITLE_CHARS = 200
@@ -12,6 +15,11 @@ MESSAGE_CHARS = 100_000
 """A longer message goes upstream whole, and is stored cut to this length."""
 CONVERSATION_MESSAGES = 20_000
 """In one posted or imported conversation."""
+APPENDED_MESSAGES = 1_000
+"""In one request that appends to a conversation."""
+TAKEN_IDS = 20_000
+TAKEN_DAYS = 30
+"""How many ids of a user's appended messages are kept apart from the messages, and for how long."""
 
 FACT_CHARS = 500
 ACTIVE_FACTS = 1_000

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from types import ModuleType
 from urllib.parse import urlsplit
 
+from prompt_layers.caller import Mode
 from prompt_layers.config import Config, ModelRow
 from prompt_layers.errors import BadConfig, Invalid, NotFound
 from prompt_layers.records import KEY_PREFIX
@@ -17,6 +18,8 @@ from prompt_layers.records import KEY_PREFIX
 ECHO = "memstrata-echo"
 OPENAI_URL = "https://api.openai.com/v1"
 ANTHROPIC_URL = "https://api.anthropic.com/v1"
+
+_MODES: tuple[Mode, ...] = ("off", "read", "on")
 
 _USUAL_KEY = {
     "api.openai.com": "OPENAI_API_KEY",
@@ -90,6 +93,19 @@ def route_for(config: Config, model: str, environ: Mapping[str, str] = os.enviro
     return default_route(config, model, environ)
 
 
+def row_for(config: Config, model: str) -> ModelRow | None:
+    return next((row for row in config.models if _match(row.pattern, model) is not None), None)
+
+
+def allowed_mode(config: Config, model: str, asked: Mode) -> Mode:
+    """The lesser of `asked` and the mode in the model's row."""
+    if model == ECHO:
+        return asked
+    # `openai/gpt-5` reaches the same model as `gpt-5`.
+    row = row_for(config, model) or row_for(config, model.partition("/")[2] or model)
+    return min(asked, row.mode, key=_MODES.index) if row else asked
+
+
 def row_route(config: Config, row: ModelRow, name: str, environ: Mapping[str, str] = os.environ) -> Route:
     key = _row_key(row, environ)
     if row.upstream:
@@ -115,7 +131,7 @@ def default_route(config: Config, model: str, environ: Mapping[str, str] = os.en
 
 def anthropic_route(config: Config, model: str, environ: Mapping[str, str] = os.environ) -> Route:
     """For a client of Anthropic's API: a bare name is Anthropic's, and Anthropic is called without LiteLLM."""
-    row = next((row for row in config.models if _match(row.pattern, model) is not None), None)
+    row = row_for(config, model)
     if _left_to_anthropic(config, row, model):
         name = model
     elif (route := route_for(config, model, environ)).provider == "anthropic":

@@ -11,11 +11,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from prompt_layers.config import Config
-from prompt_layers.errors import MemstrataError
+from prompt_layers.errors import MemstrataError, RateLimited
 from prompt_layers.language.words import storable
 from proxy import services
 from proxy.auth.base_url import BaseUrlChoices
-from proxy.routes import chat, debug, health, mcp, memory, schema
+from proxy.auth.cors import KeyedCors
+from proxy.routes import chat, debug, direct, health, mcp, memory, schema
 from proxy.routes.web import pages
 from proxy.routes.web.rendering import Renderer
 from proxy.wire.formats import format_of_request
@@ -39,8 +40,10 @@ def create_app(config: Config) -> FastAPI:
         redirect_slashes=False,
     )
     app.state.renderer = Renderer(config.template_dir)
-    for routes in (health, chat, memory, debug, schema, mcp, pages):
+    for routes in (health, chat, memory, direct, debug, schema, mcp, pages):
         app.include_router(routes.router)
+    if config.cors_origins:
+        app.add_middleware(KeyedCors, origins=config.cors_origins)
     app.add_middleware(BaseUrlChoices)
     for kind in (MemstrataError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _answer_error)
@@ -48,15 +51,17 @@ def create_app(config: Config) -> FastAPI:
 
 
 async def _answer_error(request: Request, error: Exception) -> Response:
+    if isinstance(error, RateLimited):
+        return _error_response(request, error.status, error.code, str(error), {"Retry-After": str(error.retry_after)})
     if isinstance(error, MemstrataError):
         extra = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}.get(error.status)
         return _error_response(request, error.status, error.code, str(error), extra)
     if isinstance(error, RequestValidationError):
-        first = error.errors()[0]
+        # A misspelt field is also a missing one, and its name says more.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        cause = "no such field" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
         where = ".".join(str(part) for part in first["loc"])
-        return _error_response(
-            request, 400, "invalid_request", f"{where[:200]}: {first['msg'].removeprefix('Value error, ')}"
-        )
+        return _error_response(request, 400, "invalid_request", f"{where[:200]}: {cause}")
     if isinstance(error, HTTPException):
         code = "not_found" if error.status_code == 404 else "invalid_request"
         return _error_response(
@@ -75,6 +80,8 @@ def _error_response(
     request: Request, status: int, code: str, message: str, headers: Mapping[str, str] | None = None
 ) -> Response:
     kind = "server_error" if status >= 500 else "invalid_request_error"
+    if status == RateLimited.status:
+        kind = "rate_limit_error"
     error = {"message": storable(message), "type": kind, "param": None, "code": code}
     body = format_of_request(request.scope["path"], request.headers).error_body(status, error)
     return Response(

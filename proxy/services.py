@@ -11,6 +11,7 @@ from prompt_layers.errors import NewerFormat, StoreUnavailable
 from prompt_layers.language.warmup import warm
 from prompt_layers.search.service import SearchService
 from proxy.auth.identity import Gate
+from proxy.auth.rate_limit import RateLimit
 from proxy.metrics import Metrics
 from proxy.owned_ids import OwnedIds
 from proxy.response_chains import Chains
@@ -28,6 +29,7 @@ class Services:
     markers: Markers
     chains: Chains
     owned_ids: OwnedIds
+    rate_limit: RateLimit
 
 
 @contextlib.asynccontextmanager
@@ -46,7 +48,9 @@ async def running(config: Config) -> AsyncIterator[Services]:
             markers,
             Chains(context),
             OwnedIds(context),
+            RateLimit(context.store, config.requests_per_minute),
         )
+        stack.push_async_callback(services.rate_limit.close)
         try:
             await context.store.ready(chat=True)
         except NewerFormat:

@@ -256,6 +256,10 @@ class User(BaseModel):
         )
 
 
+class Users(List[User]):
+    total: int = Field(description="On all pages.")
+
+
 class Link(BaseModel):
     url: str
     expires_at: datetime

@@ -162,6 +162,7 @@ def memstrata(upstream_port: int, *flags: str, **settings: object) -> Iterator[M
     """`memstrata serve` on an empty embedded store, unless `redis_url` is given. Keywords are settings."""
     port = free_port()
     with tempfile.TemporaryDirectory() as folder, lease(Path(folder)) as held:
+        settings.setdefault("requests_per_minute", 0)
         settings |= {"data_dir": folder, "port": port, "upstream_url": f"http://127.0.0.1:{upstream_port}/v1"}
         variables = {f"MEMSTRATA_{name.upper()}": str(value) for name, value in settings.items()}
         with server([sys.executable, "-m", "proxy.cli", "serve", *flags], port, variables) as supervisor:

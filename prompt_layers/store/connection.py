@@ -83,6 +83,10 @@ class Connection:
         except (RedisError, RedisClusterException, OSError) as error:
             raise await self._failure(error) from None
 
+    @property
+    def is_down(self) -> bool:
+        return self._fault is not None
+
     def is_ready(self) -> bool:
         return not self._fault and bool(self.secret) and time.monotonic() - self._checked_at <= _RECHECK_SECONDS
 

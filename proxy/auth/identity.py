@@ -134,6 +134,13 @@ def _named_caller(headers: Mapping[str, str], access: Access, body: Mapping[str,
     return caller_for(access, user, header(headers, "x-memory-app"), header(headers, "x-memory-scope"))
 
 
+def owner_in_headers(access: Access, headers: Mapping[str, str]) -> Owner | None:
+    """None if it takes the body to tell who the user is."""
+    is_named = access.user or header(headers, "x-memory-user") or header(headers, "x-openwebui-user-id")
+    caller = _named_caller(headers, access, {}) if is_named else None
+    return caller.owner if caller else None
+
+
 def _field(body: Mapping[str, object], name: str) -> str | None:
     value = body.get(name)
     if value is None or isinstance(value, str):

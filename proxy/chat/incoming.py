@@ -10,8 +10,8 @@ from starlette.types import Receive
 from prompt_layers.caller import Caller
 from prompt_layers.chat import ChatRequest
 from prompt_layers.config import RecallMode
-from prompt_layers.routing import Route
-from proxy.auth.identity import Identity, identity_of
+from prompt_layers.routing import Route, allowed_mode
+from proxy.auth.identity import Identity, identity_of, owner_in_headers
 from proxy.response_chains import Chain
 from proxy.services import Services
 from proxy.wire import codec
@@ -44,12 +44,16 @@ class Incoming:
 async def read_incoming(services: Services, wire_format: WireFormat, raw: RawHeaders, receive: Receive) -> Incoming:
     headers = by_name(raw)
     key = wire_format.read_key(headers)
-    await services.gate.admit(headers, key)  # so that no body is read for a stranger
+    access = await services.gate.admit(headers, key)  # so that no body is read for a stranger
+    if named := owner_in_headers(access, headers):
+        await services.rate_limit.admit(named)  # nor for a flood
     data = await codec.read_bytes(receive)
     began = time.perf_counter()
     body = await codec.parse_object(data)
     access = await services.gate.admit(headers, key)  # the key may have been revoked while the body came
     identity = identity_of(access, key, headers, wire_format.user_fields(body))
+    if identity.caller and not named:
+        await services.rate_limit.admit(identity.caller.owner)
     return await _incoming(services, wire_format, identity, headers, body, began, large=len(data) > codec.LARGE)
 
 
@@ -79,7 +83,10 @@ async def _incoming(
         call, request = await asyncio.to_thread(_parse, wire_format, body, chain, controls, services.markers)
     else:
         call, request = _parse(wire_format, body, chain, controls, services.markers)
-    recall = controls.recall or services.context.config.recall
+    config = services.context.config
+    if (mode := allowed_mode(config, call.model, request.mode)) != request.mode:
+        request = replace(request, mode=mode)
+    recall = controls.recall or config.recall
     return Incoming(
         wire_format,
         body,

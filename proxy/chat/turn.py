@@ -6,6 +6,7 @@ from dataclasses import replace
 from starlette.types import Receive, Send
 
 from prompt_layers.caller import Caller
+from prompt_layers.chat import Prompt
 from prompt_layers.operations.turn.inspecting import Explanation, explain
 from proxy.chat.incoming import Incoming, incoming_for_preview
 from proxy.chat.rounds import Rounds
@@ -41,5 +42,6 @@ async def preview(
     incoming = await incoming_for_preview(services, caller, headers, body)
     memory = TurnMemory(services, incoming)
     turn = await memory.open_for_preview()
-    outgoing = incoming.call.outgoing(memory.prompt, memory.tools.definitions)
-    return named_for(incoming.route, outgoing), await explain(replace(turn, prompt=memory.prompt))
+    prompt = Prompt(system=memory.prompt.system) if incoming.request.mode == "off" else memory.prompt
+    outgoing = incoming.call.outgoing(prompt, memory.tools.definitions)
+    return named_for(incoming.route, outgoing), await explain(replace(turn, prompt=prompt))

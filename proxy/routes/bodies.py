@@ -21,6 +21,8 @@ from prompt_layers.records import FactKind, Source
 
 _LAST_SECOND = 253_402_300_799
 """Of the year 9999."""
+IDENTITY_FIELDS = ("user", "safety_identifier")
+"""Any body may name its user."""
 
 
 def parse_time(value: object, *, whole_day: bool = False) -> float:
@@ -90,10 +92,10 @@ class _Exact(BaseModel):
     def _without_identity(cls, body: Any) -> Any:
         if not isinstance(body, dict):
             return body
-        return {name: value for name, value in body.items() if name not in ("user", "safety_identifier")}
+        return {name: value for name, value in body.items() if name not in IDENTITY_FIELDS}
 
 
-class NewFact(BaseModel):
+class NewFact(_Exact):
     text: Text = Field(description=f"At most {limits.FACT_CHARS} characters.")
     source: Source = "user"
     kind: FactKind | None = Field(None, description="By default, read from the wording.")
@@ -114,13 +116,15 @@ class FactEdit(BaseModel):
 
 
 class SyncRecord(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
     user: Id
     key: Id
     text: Text | None = Field(description="Null deletes.")
     as_of: Time
 
 
-class Sync(BaseModel):
+class Sync(_Exact):
     """The list may also be sent bare."""
 
     facts: Annotated[list[SyncRecord], _at_most(limits.SYNC_RECORDS, "records")] = Field(
@@ -147,14 +151,33 @@ class PastMessage(BaseModel):
     created_at: Time | None = None
 
 
-class PastConversation(BaseModel):
+class PastConversation(_Exact):
     id: Id | None = None
     title: Text | None = None
     created_at: Time | None = None
     messages: Annotated[list[PastMessage], _at_most(limits.CONVERSATION_MESSAGES, "messages")]
 
 
-class Search(BaseModel):
+class ChatMessage(BaseModel):
+    """As in Chat Completions."""
+
+    model_config = ConfigDict(extra="allow")
+
+    id: Id | None = None
+    role: Literal["user", "assistant", "system", "developer", "tool", "function"]
+    content: Any = None
+
+
+class ContextRequest(_Exact):
+    messages: list[ChatMessage] = Field(min_length=1)
+    model: str | None = Field(None, description="Its window sets the layers' size, and its row may limit the mode.")
+
+
+class NewMessages(ContextRequest):
+    messages: Annotated[list[ChatMessage], _at_most(limits.APPENDED_MESSAGES, "messages")] = Field(min_length=1)
+
+
+class Search(_Exact):
     query: Text
     limit: int = Field(10, ge=1, le=limits.PAGE_ITEMS)
     since: Time | None = None

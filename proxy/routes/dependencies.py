@@ -13,6 +13,7 @@ from prompt_layers.context import MemoryContext
 from prompt_layers.errors import Invalid
 from proxy import views
 from proxy.auth.identity import authenticate, identify
+from proxy.routes import bodies
 from proxy.services import Services
 from proxy.wire import codec
 
@@ -24,6 +25,7 @@ _MEANINGS = {
     409: "`fact_conflict`: it contradicts a fact that it may not replace.",
     413: "The body is past a limit.",
     422: "`fact_refused`: the privacy rules, a limit or a switch keep it out.",
+    429: "The user is past `REQUESTS_PER_MINUTE`.",
     503: "Redis cannot be used.",
 }
 
@@ -64,7 +66,11 @@ class _GuardedRoute(APIRoute):
             for name in request.query_params.keys() & {"user", "app", "scope"}:
                 raise Invalid(f"Name the {name} in the header X-Memory-{name.title()}, not in the query.")
             data = await codec.read_bytes(request.receive)
-            response = await handle(_Parsed(request, data, await _parsed(data)))
+            body = await _parsed(data)
+            if request.method == "POST" and self.body_field is None:
+                for name in sorted(codec.as_object(body).keys() - set(bodies.IDENTITY_FIELDS)):
+                    raise Invalid(f"body.{name[:200]}: no such field")
+            response = await handle(_Parsed(request, data, body))
             response.headers["Cache-Control"] = "no-store"
             response.headers["X-Content-Type-Options"] = "nosniff"
             return response
@@ -77,7 +83,7 @@ def guarded_router(prefix: str, tag: str) -> APIRouter:
         prefix=prefix,
         tags=[tag],
         route_class=_GuardedRoute,
-        responses=errors(400, 401, 403, 413, 503),
+        responses=errors(400, 401, 403, 413, 429, 503),
         generate_unique_id_function=lambda route: route.name,
     )
 
@@ -97,7 +103,9 @@ async def _context(request: Request) -> MemoryContext:
 
 
 async def _caller(request: Request) -> Caller:
-    return await identify(request, codec.as_object(await request.json()))
+    caller = await identify(request, codec.as_object(await request.json()))
+    await (await _services(request)).rate_limit.admit(caller.owner)
+    return caller
 
 
 async def _dry_run(request: Request, dry_run: Annotated[bool, Query(description="Only report.")] = False) -> bool:
@@ -110,4 +118,5 @@ WithContext = Annotated[MemoryContext, Depends(_context)]
 Asker = Annotated[Caller, Depends(_caller)]
 DryRun = Annotated[bool, Depends(_dry_run)]
 Limit = Annotated[int, Query(ge=1, le=limits.PAGE_ITEMS)]
+Wanted = Annotated[str, Query(max_length=limits.QUERY_CHARS)]
 After = Annotated[str | None, Query(description="The id of the last item of the page before.")]

@@ -14,6 +14,7 @@ from proxy.wire.headers import by_name, read_controls
 class _Mcp:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         caller = await identify(Request(scope))
+        await scope["app"].state.services.rate_limit.admit(caller.owner)
         mode = read_controls(by_name(scope["headers"])).mode or "on"
         # The SDK takes a second to import, which neither the start nor open streams should wait for.
         await asyncio.to_thread(importlib.import_module, "proxy.routes.mcp_server")

@@ -15,14 +15,25 @@ from prompt_layers.operations.account import exporting, settings, syncing, users
 from prompt_layers.operations.conversations import transcripts
 from prompt_layers.operations.conversations.posting import Posted, PostedMessage, put_conversation
 from prompt_layers.operations.conversations.search import search
-from prompt_layers.operations.facts import editing, listing, saving
+from prompt_layers.operations.facts import editing, listing, saving, searching
 from prompt_layers.operations.forgetting import deleting, erasing
+from prompt_layers.operations.pages import page_of
 from prompt_layers.records import Message
 from proxy import views
 from proxy.auth.identity import identify_app
 from proxy.auth.sessions import base_url_of, issuer_of
 from proxy.routes import bodies
-from proxy.routes.dependencies import After, Asker, DryRun, Limit, WithContext, WithServices, errors, guarded_router
+from proxy.routes.dependencies import (
+    After,
+    Asker,
+    DryRun,
+    Limit,
+    Wanted,
+    WithContext,
+    WithServices,
+    errors,
+    guarded_router,
+)
 from proxy.wire.headers import bearer_of, read_controls
 from workers import control
 
@@ -36,13 +47,18 @@ def _timezone(request: Request) -> str | None:
 @router.get("/facts")
 async def list_facts(
     context: WithContext,
+    services: WithServices,
     caller: Asker,
     status: Literal["active", "all"] = "active",
     limit: Limit = 100,
     after: After = None,
+    query: Wanted = "",
 ) -> views.List[views.Fact]:
-    """Oldest first. `status=all` adds superseded, retired and expired ones."""
-    page = await listing.list_facts(context, caller, everything=status == "all", limit=limit, after=after)
+    """Oldest first, or those that bear on `query`, best first. `status=all` adds those that no longer hold."""
+    facts = await listing.visible_facts(context, caller, everything=status == "all")
+    if query.strip():
+        facts = await searching.rank_facts(services.recall, caller.owner, facts, query)
+    page = page_of(facts, limit, after)
     return views.List[views.Fact].of(page, lambda fact: views.Fact.of(fact, context.clock()))
 
 
@@ -257,11 +273,11 @@ async def erase(context: WithContext, caller: Asker, dry_run: DryRun) -> views.D
 
 @router.get("/users")
 async def list_users(
-    request: Request, context: WithContext, limit: Limit = 100, after: After = None
-) -> views.List[views.User]:
-    """For the admin: the users of all apps."""
-    page = await users.list_users(context, await identify_app(request), limit=limit, after=after)
-    return views.List[views.User].of(page, views.User.of)
+    request: Request, context: WithContext, limit: Limit = 100, after: After = None, query: Wanted = ""
+) -> views.Users:
+    """Those whose id, name or e-mail holds `query`: of all apps for the admin, and an app's own for its key."""
+    page, total = await users.find_users(context, await identify_app(request), query, limit=limit, after=after)
+    return views.Users(data=[views.User.of(each) for each in page.items], has_more=page.has_more, total=total)
 
 
 @router.post("/links")

@@ -79,7 +79,10 @@ class _Endpoint:
         data = await codec.read_bytes(receive)
         is_json = "json" in request.headers.get("content-type", "") or data.startswith(b"{")
         body = await codec.parse_object(data) if data and is_json else {}
-        forwarded = await _checked(_Forwarded(services, request, await identify_chat(request, body), data, body))
+        identity = await identify_chat(request, body)
+        if identity.caller:
+            await services.rate_limit.admit(identity.caller.owner)
+        forwarded = await _checked(_Forwarded(services, request, identity, data, body))
         client = ClientConnection(receive, send, [])
         last = Whole([], b"")
         try:

@@ -15,10 +15,10 @@ import uvloop
 
 from prompt_layers.config import Config
 from proxy.app import create_app
+from proxy.server.arrival import LimitArrival
 from proxy.server.eviction import refuse_eviction, watch_eviction
 from proxy.server.listener import BACKLOG
 from proxy.server.preflight import check_start
-from proxy.server.protocol import IgnoreHttp2Offers
 
 KEEP_ALIVE_SECONDS = 650
 """Longer than clients and load balancers keep a connection, or they would reuse one just as we close it."""
@@ -47,7 +47,7 @@ async def _serve(config: Config, listener: socket.socket, on_ready: Callable[[],
     server = uvicorn.Server(
         uvicorn.Config(
             app,
-            http=IgnoreHttp2Offers,
+            http=LimitArrival,
             ws="none",
             lifespan="off",
             log_config=None,

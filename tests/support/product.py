@@ -48,7 +48,7 @@ def files_holding(folder: Path, text: str) -> list[Path]:
 class Product:
     """Keywords are settings: `Product(tmp_path, upstream_url=url, recall="off")`. None leaves one unset.
 
-    It has no embedder unless a test asks for one, and an upstream that nothing listens on.
+    It has no embedder and no limit on requests unless a test asks, and an upstream that nothing listens on.
     """
 
     def __init__(self, folder: Path, **settings: object) -> None:
@@ -65,7 +65,9 @@ class Product:
             if not name.startswith(("MEMSTRATA_", "OPENAI_", "ANTHROPIC_")) and not name.endswith("_API_KEY")
         }
         nowhere = f"http://127.0.0.1:{free_port()}/v1"
-        self.configure(data_dir=self.data_dir, port=self.port, embedder="none", upstream_url=nowhere)
+        self.configure(
+            data_dir=self.data_dir, port=self.port, embedder="none", upstream_url=nowhere, requests_per_minute=0
+        )
         self.configure(**settings)
 
     def __enter__(self) -> Self:

@@ -99,8 +99,9 @@ async def _ask(model: WorkerModel, user: UserStore, account: Account, excerpt: E
     touchable = excerpts.touchable(stored, account, excerpt.conversation.scope, now)
     shown = await asyncio.to_thread(excerpts.likeliest, touchable, excerpt, analyzer)
     wanted = ("facts", "title", "summary", "retire")
+    values = excerpts.template_values(excerpt, shown, user.config.extract_for(user.owner.app))
     try:
-        answer = await model.ask(excerpts.TEMPLATE, wanted, **excerpts.template_values(excerpt, shown))
+        answer = await model.ask(excerpts.TEMPLATE, wanted, **values)
     except OverBudget:
         raise
     except NoAnswer:

@@ -22,13 +22,14 @@ async def cost(context: MemoryContext, user: UserStore) -> tuple[int, int]:
     stored = await user.facts()
     scopes = {each.scope for each in conversations} | {fact.scope for fact in stored}
     profiles = {scope: excerpts.touchable(stored, account, scope, context.clock()) for scope in scopes}
+    extract = context.config.extract_for(user.owner.app)
     tokens = 0
     for conversation in conversations:
         start = conversation.archived
         while start < conversation.turns:
             excerpt = await read_excerpt(user, account, conversation, start, conversation.turns)
             if excerpt.is_worth_a_call:
-                values = excerpts.template_values(excerpt, profiles[conversation.scope][: excerpts.FACTS])
+                values = excerpts.template_values(excerpt, profiles[conversation.scope][: excerpts.FACTS], extract)
                 tokens += estimate_tokens(context.templates.render(excerpts.TEMPLATE, **values))
             start = max(excerpt.stop, start + 1)
     for profile in profiles.values():

@@ -93,7 +93,8 @@ def likeliest(facts: Sequence[Fact], excerpt: Excerpt, analyzer: "Analyzer") -> 
     return sorted(facts, key=lambda fact: fact.confirmed_at)
 
 
-def template_values(excerpt: Excerpt, facts: Sequence[Fact]) -> dict[str, object]:
+def template_values(excerpt: Excerpt, facts: Sequence[Fact], extract: str) -> dict[str, object]:
+    """`extract` is what the operator says is worth keeping for the user's app."""
     summary = excerpt.conversation.summary
     earlier = _as_shown(excerpt.before) if excerpt.before else None
     times = [message.created_at for turn in excerpt.turns for message in turn.messages]
@@ -106,6 +107,7 @@ def template_values(excerpt: Excerpt, facts: Sequence[Fact]) -> dict[str, object
         "summary": summary.text if summary else "",
         "wants_facts": excerpt.wants_facts,
         "facts": facts,
+        "extract": extract,
     }
 
 

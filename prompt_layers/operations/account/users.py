@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from prompt_layers.caller import Caller
 from prompt_layers.context import MemoryContext
+from prompt_layers.errors import Forbidden
 from prompt_layers.operations.pages import Page, check_limit
 from prompt_layers.records import Account
+from prompt_layers.store.directory import read_directory
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +27,28 @@ async def list_users(
     check_limit(limit)
     uids = [uid for uid in await context.store.uids() if after is None or uid > after]
     return Page(await _known(context, uids[:limit]), len(uids) > limit)
+
+
+async def find_users(
+    context: MemoryContext, caller: Caller, query: str, *, limit: int = 100, after: str | None = None
+) -> tuple[Page[KnownUser], int]:
+    """A page of those whose id, name or e-mail holds `query`, in the order of `list_users`, and their total."""
+    if not caller.trusted:
+        raise Forbidden("Only the admin's or an app's key may list users.")
+    caller.require_whole_user("list users")
+    check_limit(limit)
+    wanted = query.strip().casefold()
+    of_all_apps = caller.authority == "admin"
+    uids = await context.store.uids()
+    if wanted or not of_all_apps:
+        found = []
+        async for entry in read_directory(context.store, uids):
+            is_visible = of_all_apps or entry.app == caller.owner.app
+            if is_visible and any(wanted in text.casefold() for text in (entry.user, entry.name, entry.email)):
+                found.append(entry.uid)
+        uids = found
+    rest = [uid for uid in uids if after is None or uid > after]
+    return Page(await _known(context, rest[:limit]), len(rest) > limit), len(uids)
 
 
 async def all_users(context: MemoryContext, caller: Caller) -> list[KnownUser]:

@@ -26,10 +26,14 @@ async def read_ledger(context: MemoryContext, caller: Caller) -> Ledger:
 async def list_facts(
     context: MemoryContext, caller: Caller, *, everything: bool = False, limit: int = 100, after: str | None = None
 ) -> Page[Fact]:
+    return page_of(await visible_facts(context, caller, everything=everything), limit, after)
+
+
+async def visible_facts(context: MemoryContext, caller: Caller, *, everything: bool = False) -> list[Fact]:
     """The scope's own first, and then the oldest. `everything` adds superseded, retired and expired ones."""
     ledger = await read_ledger(context, caller)
     facts = ledger.facts.values() if everything else ledger.active()
-    return page_of([fact for scope in caller.scopes for fact in facts if fact.scope == scope], limit, after)
+    return [fact for scope in caller.scopes for fact in facts if fact.scope == scope]
 
 
 async def get_fact(context: MemoryContext, caller: Caller, fact_id: str) -> Fact:

@@ -73,6 +73,8 @@ async def match_conversation(given: TurnInput, first: ConversationMatch | None =
     """`first` is the turn's earlier match, if the store is read again after a change."""
     request = given.request
     lookup = await _look_up(given, _USUAL_TURNS)
+    if request.appended:
+        return _appended(given, lookup)
     if request.resumes_at is not None or not lookup.has_user_message:
         if not lookup.whole:
             lookup = await _look_up(given, _MOST_TURNS)
@@ -144,6 +146,22 @@ async def _branch(given: TurnInput, lookup: _Lookup) -> ConversationMatch:
         return ConversationMatch(state, conversation, 0, lookup.exchanges, lookup.marks)
     empty = Exchange(None, ())
     return ConversationMatch(state, conversation, 0, [empty], [given.fingerprinter.mark(empty)])
+
+
+def _appended(given: TurnInput, lookup: _Lookup) -> ConversationMatch:
+    """A user's message starts a turn at the end. A reply alone joins the last turn, or else is a greeting."""
+    state = lookup.state
+    conversation = lookup.conversation
+    if not continues(given.request):
+        before = "".join(lookup.exchanges[-2].replies[-1:]) if len(lookup.exchanges) > 1 else ""
+        last = lookup.exchanges[-1:]
+        return ConversationMatch(state, conversation, conversation.turns, last, lookup.marks[-1:], before)
+    if not conversation.turns:
+        empty = Exchange(None, ())
+        return ConversationMatch(state, conversation, 0, [empty], [given.fingerprinter.mark(empty)])
+    answered = Exchange(lookup.exchanges[-1].said if lookup.exchanges else None, ())
+    marks = [state.marks[-MARK:]]
+    return ConversationMatch(state, conversation, conversation.turns - 1, [answered], marks, begun=True, completes=True)
 
 
 def _nothing_to_store(lookup: _Lookup, position: int) -> ConversationMatch:

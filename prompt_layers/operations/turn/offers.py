@@ -41,7 +41,7 @@ async def settle(
     *earlier, _ = history.exchanges(request.items, 2)[0]
     previous = earlier[-1] if earlier and earlier[-1].said is not None else None
     reply = "\n".join(previous.replies[-1:]) if previous else ""
-    if previous:
+    if previous and not request.appended:
         # The history shows what the user answered, even where the conversation is not recognised.
         said_before = fingerprinter.hash(previous.said or "")
         unstored = not (await context.store.user(caller.owner).account()).switches.chat_history

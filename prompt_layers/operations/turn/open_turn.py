@@ -128,6 +128,8 @@ async def open_turn(
     said = for_storage(match.exchanges[-1].said or "") if match.exchanges else ""
     mark = match.marks[-1] if match.marks else ""
     said_id = message_id(match.conversation.ref, match.turn_count - 1, 0, mark)
+    if request.appended and request.appended.said_id:
+        said_id = request.appended.said_id
 
     commands: Sequence[intent.Command] = ()
     notices: list[Notice] = []

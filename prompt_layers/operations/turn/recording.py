@@ -125,6 +125,8 @@ def _masked_turns(turn: OpenTurn, match: ConversationMatch, exchanges: Sequence[
             Message(message_id(ref, position, part, mark), "assistant", text, replied_at)
             for part, text in enumerate(_reply_texts(exchange.replies), 1)
         ]
+        if replies and (appended := given.request.appended) and appended.reply_id:
+            replies[-1] = replace(replies[-1], id=appended.reply_id)
         messages = (said, *replies) if words else tuple(replies)
         plain = Turn(messages, teaches, obeyed=False, infers=switches.infer, timezone=given.request.client.timezone)
         turns.append(masked(plain, context_of(previous_reply, previous_words)))

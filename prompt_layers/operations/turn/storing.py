@@ -129,7 +129,7 @@ def _add_prompt(
 ) -> None:
     """Counts the model, keeps the layers frozen for the next turn, and adds the debug record."""
     state = turn.match.state
-    if not continues(turn.request):
+    if not continues(turn.request) and (turn.request.model or not turn.request.appended):
         turn_state.count_model(change, conversation.scope, label(turn.request.model))
     known_as = state.layers_name if turn.frozen is state.layers else None
     name = turn_state.keep_layers(change, turn.frozen, known_as, now)

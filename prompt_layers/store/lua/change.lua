@@ -323,7 +323,7 @@ function steps.erase(erasure)
     'facts', 'insights', 'dismissed', 'synced', 'exchanges', 'buried', 'changed', 'pending', 'scopes',
     'unindexed', 'unmodelled', 'unreviewed', 'untidied',
     'responses', 'response_ages', 'links',
-    'reply_ids', 'granted_ids',
+    'reply_ids', 'granted_ids', 'taken_ids',
   }) do
     call('UNLINK', user .. name)
   end

@@ -56,7 +56,7 @@ RECORD = {"user": "other", "key": "plan", "text": "The plan is Gold.", "as_of": 
         ("POST", "/v1/memory/facts", {"text": "The tier is Gold.", "source": "system"}, "admin app"),
         ("POST", "/v1/memory/sync", [RECORD], "admin app"),
         ("POST", "/v1/memory/links", None, "admin app"),
-        ("GET", "/v1/memory/users", None, "admin"),
+        ("GET", "/v1/memory/users", None, "admin app"),
         ("GET", "/admin", None, "admin"),
     ],
 )
