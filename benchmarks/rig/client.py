@@ -18,6 +18,10 @@ class BadReply(Exception):
     """A figure would be worthless: the reply was wrong, cut short, or made without memory."""
 
 
+class Refused(BadReply):
+    """The user is past the limit on requests."""
+
+
 @dataclass(frozen=True, slots=True)
 class Target:
     port: int
@@ -67,6 +71,8 @@ class Line(asyncio.Protocol):
         return Timing((self._first_at - began) * 1000, (ended - began) * 1000)
 
     def _check(self, reply: bytes, *, stream: bool, thorough: bool) -> None:
+        if self._parser.get_status_code() == 429:
+            raise Refused
         ends_well = reply.rstrip().endswith(b"[DONE]" if stream else b"}")
         if self._parser.get_status_code() != 200 or not self._first_at or not ends_well:
             raise BadReply(f"Status {self._parser.get_status_code()}: {reply[-300:]!r}")

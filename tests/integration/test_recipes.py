@@ -27,11 +27,11 @@ def recipe(user, upstream):
     return find
 
 
-def ask(**options):
+def ask(question=QUESTION, **options):
     from openai import OpenAI
 
     with OpenAI(**options) as client:
-        reply = client.chat.completions.create(model="test-model", messages=[{"role": "user", "content": QUESTION}])
+        reply = client.chat.completions.create(model="test-model", messages=[{"role": "user", "content": question}])
     return reply.choices[0].message.content
 
 
@@ -41,6 +41,23 @@ async def test_a_python_recipe_prints_an_answer_from_memory(recipe, user, capsys
     await asyncio.to_thread(exec, recipe(heading, "python"), {})
     assert capsys.readouterr().out.strip() == ANSWER
     assert transcripts(user) == [[QUESTION, ANSWER]]
+
+
+def test_the_recipe_without_the_proxy_answers_from_memory_and_stores_the_turn(recipe, user, upstream, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", upstream.url)
+    names = {}
+    exec(recipe("Without the proxy", "python"), names)
+    assert transcripts(user) == [[QUESTION, ANSWER]]
+    names["answer"]("chat-1", [], "Remember that I keep bees.")
+    assert "Saved" in upstream.last.body["messages"][-1]["content"]
+
+
+def test_one_person_has_the_same_memory_in_several_clients(recipe, user, upstream):
+    chat_app, editor = re.findall(r"http\S+", recipe("One person, several clients", "text"))
+    ask("Remember that I keep bees.", base_url=chat_app)
+    ask("Remember that I use Quillbase.", base_url=editor)
+    assert ask(base_url=editor) == ANSWER and "bees" in str(upstream.last.body)
+    assert ask(base_url=chat_app) == ANSWER and "Quillbase" not in str(upstream.last.body)
 
 
 def test_the_node_recipe_prints_an_answer_from_memory(recipe, user, node):

@@ -46,6 +46,16 @@ async def test_the_model_names_the_conversation_and_adds_facts_that_have_a_quote
     assert len(model.chats) == 1 and "<reply>You own a canoe.</reply>" in prompt(model.last.body)
 
 
+@pytest.mark.parametrize(("app", "is_told"), [("default", True), ("shop", False)])
+async def test_the_model_is_told_what_the_users_app_wants_kept(make_context, caller, model, app, is_told):
+    apps = {app: {"extract": "Keep boat sizes."}}
+    desk = Desk(await make_context(worker_model="small", upstream_url=model.url, apps=apps), caller)
+    model.play(answer(facts=[]))
+    await desk.store(SAID, "You own a canoe.")
+    await desk.work()
+    assert ("Keep boat sizes." in prompt(model.chats[0].body)) == is_told
+
+
 async def test_nothing_invented_is_stored(desk, model):
     lies = [
         {"text": "Owns a yacht", "quote": "Owns a yacht"},
