@@ -5,6 +5,7 @@ import pytest
 from tests.support.chatting import offered, transcripts
 from tests.support.keyed import ADMIN, fact_texts
 from tests.support.product import Product
+from tests.support.upstream import Say
 
 ORIGIN = "https://app.example.com"
 PREFLIGHT = {"Origin": ORIGIN, "Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "x-api-key"}
@@ -50,8 +51,9 @@ def test_a_model_that_is_off_gets_no_memory_whatever_the_header(user, upstream, 
 
 @pytest.mark.parametrize("path", APIS)
 def test_a_model_that_may_read_changes_nothing_and_a_header_can_lower_it(user, upstream, path):
+    upstream.play(Say(None, [("memory_user_edits", {"command": "add", "text": "I ski.", "quote": "I ski"})]), Say())
     assert ask(user, path, "reader", "Remember that I ski.").headers["x-memory-status"] == "read"
-    assert "Juniper" in str(upstream.last.body) and "memory_user_edits" not in offered(upstream.last.body)
+    assert "Juniper" in str(upstream.last.body) and "Nothing was changed" in str(upstream.last.body)
     assert (fact_texts(user), transcripts(user)) == (["My cat is called Juniper."], [])
     assert ask(user.having(mode="off"), path, "reader").headers["x-memory-status"] == "off"
 
