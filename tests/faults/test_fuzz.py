@@ -64,6 +64,7 @@ RESPONSE_EXTRAS = {
 }
 WHEN = "2025-01-31T09:30:00Z"
 PAST = {"id": "m1", "role": "user", "content": "Which rose suits shade?", "created_at": WHEN}
+ANSWER = {"role": "assistant", "content": [{"type": "text", "text": "Try a climber."}]}
 MEMORY = [
     (
         "POST",
@@ -77,6 +78,8 @@ MEMORY = [
     ("POST", "/forget", {"text": "roses", "dry_run": False}),
     ("PATCH", "/settings", {"infer": True}),
     ("POST", "/links", {"hours": 1}),
+    ("POST", "/context", {"model": "small", "messages": [PAST]}),
+    ("POST", "/conversations/c2/messages", {"model": "small", "messages": [PAST | {"id": None}, ANSWER]}),
 ]
 PAGES = ["/", "/memory", "/insights", "/insight", "/conversations", "/conversation", "/settings", "/admin", "/export"]
 LISTS = ["/v1/memory/facts", "/v1/memory/conversations", "/v1/memory/insights", "/v1/memory/users", "/debug/requests"]
@@ -216,7 +219,8 @@ def test_a_damaged_request_for_memory_is_answered_or_refused(fuzzer):
     for _ in fuzzer.rounds(80):
         method, path, body = random.choice(MEMORY)
         fuzzer.send_json(method, "/v1/memory" + path.format(fact=fuzzer.fact), body)
-        fuzzer.send("GET", f"{random.choice(LISTS)}?{fuzzer.encoded(fuzzer.some({'limit': '5', 'after': 'c1'}))}")
+        asked = fuzzer.some({"limit": "5", "after": "c1", "query": "roses"})
+        fuzzer.send("GET", f"{random.choice(LISTS)}?{fuzzer.encoded(asked)}")
         fuzzer.send("GET", random.choice(NAMED) + quote(random.choice(TEXTS), safe="", errors="surrogatepass"))
     assert fuzzer.user.memory("GET", "/export")["format"] == "memstrata"
 

@@ -11,7 +11,7 @@ from prompt_layers.records import Fact, Owner
 from prompt_layers.search.query import Query
 from prompt_layers.search.service import SearchService
 
-_NEAR_ENOUGH = 0.2
+_NEAR_ENOUGH = 0.3
 """The closeness in meaning that a fact needs if it has none of the query's words."""
 _WORDS_WEIGHT = 0.5
 
