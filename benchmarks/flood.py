@@ -46,7 +46,7 @@ def flood(target: Target, since: float, until: float) -> Counter[str]:
 
 async def bystander(ours: Memstrata, until: float) -> list[float]:
     chat = Chat(Talk(), stream=False, most=19)
-    waits = []
+    waits: list[float] = []
     with contextlib.closing(await Line.to(ours.target("bystander", all_layers=False))) as line:
         while time.time() < until or len(waits) < 2:
             waits.append((await line.ask(chat)).last_byte)

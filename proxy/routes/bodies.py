@@ -169,7 +169,7 @@ class ChatMessage(BaseModel):
 
 
 class ContextRequest(_Exact):
-    messages: list[ChatMessage] = Field(min_length=1)
+    messages: Annotated[list[ChatMessage], _at_most(limits.CONVERSATION_MESSAGES, "messages")] = Field(min_length=1)
     model: str | None = Field(None, description="Its window sets the layers' size, and its row may limit the mode.")
 
 

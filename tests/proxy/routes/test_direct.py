@@ -44,6 +44,18 @@ def test_the_context_follows_scopes_switches_and_the_mode(user):
     assert context(user.having(scope="work"))["text"] == ""
 
 
+def test_a_named_conversations_context_holds_still_until_a_fact_changes(user):
+    named = user.having(conversation="c1")
+    append(user, said("Hello"))
+    first = context(named)
+    append(user, reply("Hi."), said("Go on"))
+    append(user, said("About tides"), reply("The moon."), to="c2")
+    later = {"messages": [said("Hello"), reply("Hi."), said("Go on")]}
+    assert named.memory("POST", "/context", later) == first
+    user.memory("POST", "/facts", {"text": "I keep bees."})
+    assert "bees" in named.memory("POST", "/context", later)["text"]
+
+
 def test_messages_are_appended_in_any_portions_and_commands_are_obeyed(user):
     append(user, {"role": "system", "content": "Be brief."}, reply("Welcome."))
     answer = append(user, said("Remember that I keep bees."))
