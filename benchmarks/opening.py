@@ -62,6 +62,7 @@ async def measure(ours: Memstrata, others: Mapping[str, Target], sizes: list[int
     context = await MemoryContext.connect(Config(redis_url=ours.redis_url))
     history = LongHistory(SearchService(context))
     ours.call("/v1/memory/search", "warming", _QUERY)
+    await median_milliseconds({"ours": ours.target("warming", all_layers=False)}, talk, 1)
 
     print("| Messages | Redis, B each | Cold CPU, s | Wall, s | Growth, MB | Opening, ms | LiteLLM | With history |")
     print("|---|---|---|---|---|---|---|---|")

@@ -12,7 +12,7 @@ LAYERS = (user_memory.LAYER, user_insights.LAYER, recent_conversations.LAYER, re
 """In the order in which they follow the session metadata. At the window's limit the last goes first."""
 
 _LEFT_OUT_KEPT = 100
-_MOST_RESERVED = 0.6
+_MOST_RESERVED = 0.7
 """The layers' reserves shrink to this share together, so that the rest is left for facts."""
 
 

@@ -13,4 +13,4 @@ def content(context: LayerInput) -> Content:
     return Content([each.message_id or each.conversation_id for each in excerpts], render)
 
 
-LAYER = Layer("related_history", content, reserve=0.35)
+LAYER = Layer("related_history", content, reserve=0.45)
