@@ -5,6 +5,7 @@ from itertools import pairwise
 from prompt_layers.language import features
 from prompt_layers.language.classifiers import classifier
 from prompt_layers.language.encoder.model import Encoding
+from prompt_layers.language.rules import language_of
 
 # A wrong cut makes a false fact, and a missed one only a long fact. So without a pause it must be nearly certain.
 _BEGINS_AFTER_PAUSE = 0.5
@@ -31,12 +32,17 @@ def clause_spans(encoding: Encoding) -> list[range]:
         after_joint = joins[number] > (_JOINS_BEFORE_CLAUSE if before_clause else _JOINS)
         if after_joint:
             continue
-        if not spans or begins[number] + joins[number] > (_BEGINS_AFTER_PAUSE if after_pause else _BEGINS):
+        is_cut = begins[number] + joins[number] > (_BEGINS_AFTER_PAUSE if after_pause else _BEGINS)
+        if not spans or (is_cut and not _is_only_a_subject(encoding.text[spans[-1].start : spans[-1].stop])):
             spans.append(range(start, stop))
         else:
             spans[-1] = range(spans[-1].start, stop)
     trimmed = [_trimmed(encoding.text, span) for span in spans]
     return [span for span in trimmed if span]
+
+
+def _is_only_a_subject(words: str) -> bool:
+    return bool(language_of(words)["clauses.subject"].fullmatch(words.strip()))
 
 
 def _trimmed(text: str, span: range) -> range:

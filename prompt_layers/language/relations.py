@@ -14,7 +14,9 @@ from prompt_layers.language.words import terms
 Relation = Literal["same", "replaces", "both"]
 
 _SAME = 0.85
-_REPLACES = 0.75
+_REPLACES = 0.87
+_REPLACES_ONE = 0.7
+_ONE_AT_A_TIME = frozenset({"age", "home", "housing", "employer", "occupation", "partner", "vehicle", "diet"})
 _MAY_REPLACE = 0.1
 _NUMBER = re.compile(r"\d+")
 
@@ -22,7 +24,7 @@ _NUMBER = re.compile(r"\d+")
 def relate(older: Clause, newer: Clause) -> Relation:
     """In doubt, both hold."""
     chance = classifier("relation").judge(pair_features(older, newer))
-    if chance["replaces"] > _REPLACES:
+    if chance["replaces"] > (_REPLACES_ONE if older.subject in _ONE_AT_A_TIME else _REPLACES):
         return "replaces"
     only_one_ends = (older.kind == "end") != (newer.kind == "end")
     return "same" if chance["same"] > _SAME and not only_one_ends else "both"

@@ -17,7 +17,9 @@ from prompt_layers.records import FactKind
 
 MOST_STATEMENTS = 12
 
-_KEEP = 0.6
+_KEEP = 0.62
+_KEEP_IN_INTRODUCTION = 0.45
+"""For a message in which two other clauses are kept: the user is telling of themselves."""
 _LASTING = 0.4
 """For a clause that only goes on about the one before it."""
 _APPOSITION_WIDTH = 20
@@ -31,10 +33,9 @@ def lasting_statements(message: str, sentences: Sequence[Sentence]) -> tuple[Sta
     commands = [span for span, _ in intent.locate(message)]
     earnest = {each.start: each.view for each in speech.earnest_sentences(message)}
     found: dict[str, Statement] = {}
-    for number, sentence in enumerate(sentences):
+    for sentence, kept in zip(sentences, _kept(sentences), strict=True):
         if sentence.start not in earnest or any(sentence.start in span for span in commands):
             continue
-        kept = [_is_lasting(sentences, number, place) for place in range(len(sentence.clauses))]
         for clauses in _runs(sentence.clauses, kept, earnest[sentence.start]):
             statement = _statement(sentence, clauses)
             if len(statement.text) <= FACT_CHARS:
@@ -44,10 +45,20 @@ def lasting_statements(message: str, sentences: Sequence[Sentence]) -> tuple[Sta
     return tuple(found.values())[:MOST_STATEMENTS]
 
 
-def _is_lasting(sentences: Sequence[Sentence], number: int, place: int) -> bool:
+def _kept(sentences: Sequence[Sentence]) -> list[list[bool]]:
+    """For each clause of each sentence, whether it says something lasting."""
+    chances = []
+    for number, sentence in enumerate(sentences):
+        chances.append([_chance(sentences, number, place) for place in range(len(sentence.clauses))])
+    sure = sum(chance > _KEEP for own in chances for chance in own)
+    least = _KEEP_IN_INTRODUCTION if sure >= 2 else _KEEP
+    return [[chance > least for chance in own] for own in chances]
+
+
+def _chance(sentences: Sequence[Sentence], number: int, place: int) -> float:
     """The clause is judged alone, and among its neighbours, which counts twice."""
     in_context = classifier("keep").judge(features.in_context(sentences, number, place))["keep"]
-    return (sentences[number].clauses[place].lasting + 2 * in_context) / 3 > _KEEP
+    return (sentences[number].clauses[place].lasting + 2 * in_context) / 3
 
 
 def _runs(clauses: Sequence[Clause], kept: Sequence[bool], view: str) -> Iterator[Sequence[Clause]]:

@@ -9,16 +9,16 @@ from prompt_layers.language.analysis import LASTING_KINDS, Sentence
 from prompt_layers.language.analyzer import Analyzer
 from prompt_layers.language.encoder.model import Encoder, Encoding, Floats
 from prompt_layers.language.fitting.examples import Example, read_examples, unmarked
-from prompt_layers.language.fitting.material import RememberingEncoder, cut_messages, marked_parts
+from prompt_layers.language.fitting.material import CutClause, RememberingEncoder, cut_messages, marked_parts
 from prompt_layers.language.fitting.network import Row
 from prompt_layers.language.fitting.run_ons import run_ons
 from prompt_layers.language.fitting.token_network import TokenRow
 from prompt_layers.language.relations import pair_features
-from prompt_layers.language.rules import plain
+from prompt_layers.language.rules import language_of, plain
 from prompt_layers.language.subjects import GROUPS
 
 _RUN_ONS = 6_000
-_SURELY_SENSITIVE = 0.25
+_SURELY_SENSITIVE = 0.5
 _UNRELATED_PAIRS = 2_000
 _MANY_AT_ONCE = frozenset({"hobbies", "tastes", "traits", "goals", "family", "health", "project", "languages"})
 _LINKED = ({"home", "housing"}, {"employer", "occupation", "work", "education"})
@@ -71,7 +71,7 @@ def message_rows(encoder: RememberingEncoder) -> list[TokenRow]:
     """A mark tells only whether a clause lasts. Which kind it is, the classifier of the first round says."""
     rows = []
     for each in cut_messages(encoder):
-        if not _teaches_context(each.example):
+        if not _teaches_context(each.example) and not _is_in_anothers_words(each):
             text = each.clause.text
             kinds = each.clause.kinds
             kind = max((kind for kind in kinds if (kind in LASTING_KINDS) == each.is_marked), key=kinds.__getitem__)
@@ -82,6 +82,18 @@ def message_rows(encoder: RememberingEncoder) -> list[TokenRow]:
         if not _teaches_context(message):
             rows.append(TokenRow(part.text, encoder.tokens(part.text), _subject_and_topic(part), message.held_out))
     return rows
+
+
+def _is_in_anothers_words(each: CutClause) -> bool:
+    """Alone, "I am married" is a fact. That it stands in a paste is for `keep` to learn."""
+    if each.is_marked or each.clause.lasting < 0.5:
+        return False
+    sentence = each.sentences[each.number]
+    earlier = [clause for other in each.sentences[: each.number] for clause in other.clauses]
+    earlier += sentence.clauses[: each.place]
+    view = plain(each.clause.text)
+    is_personal = bool(earlier) and bool(language_of(view)["clauses.personal"].search(view))
+    return is_personal or sentence.after_break or any(one.kinds["frame"] + one.kinds["role"] > 0.1 for one in earlier)
 
 
 def _subject_and_topic(example: Example) -> dict[str, str]:
