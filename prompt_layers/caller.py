@@ -5,7 +5,7 @@ from typing import Literal
 
 from prompt_layers import limits
 from prompt_layers.errors import Forbidden, Invalid
-from prompt_layers.records import Owner
+from prompt_layers.records import Fact, Owner
 
 DEFAULT_APP = "default"
 DEFAULT_USER = "default"
@@ -25,6 +25,8 @@ class Caller:
     """The key is bound to `scope`."""
     key_id: str = "open"
     """Names the key in the origin of what it writes."""
+    member: str | None = None
+    """If the owner is a team: the user who acts, and becomes the author of what is added."""
 
     def __post_init__(self) -> None:
         check_id("app", self.owner.app)
@@ -44,6 +46,12 @@ class Caller:
 
     def may_change(self, scope: str) -> bool:
         return scope == self.scope or (scope == "" and not self.confined)
+
+    def has_say_over(self, fact: Fact) -> bool:
+        """Whether the fact's source and author let it change the fact."""
+        if self.trusted:
+            return True
+        return fact.source != "system" and (not self.owner.is_team or fact.author == self.member)
 
     def require_change(self, scope: str) -> None:
         if not self.may_change(scope):

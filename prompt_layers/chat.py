@@ -10,6 +10,7 @@ LayerName = Literal[
     "system",
     "developer",
     "session_metadata",
+    "team_memory",
     "user_memory",
     "user_insights",
     "recent_conversations",

@@ -10,6 +10,7 @@ from prompt_layers.prompt.templating import Templates
 from prompt_layers.prompt.tokens import Tokens
 from prompt_layers.records import Owner
 from prompt_layers.store.store import Store
+from prompt_layers.team_cache import TeamCache
 
 T = TypeVar("T")
 
@@ -23,6 +24,7 @@ class MemoryContext:
     tokens: Tokens = field(default_factory=Tokens)
     on_deletion: list[Callable[[Owner], Awaitable[None]]] = field(default_factory=list)
     """Called after each deletion, for copies that live outside Redis."""
+    team_cache: TeamCache = field(default_factory=TeamCache)
 
     @classmethod
     def create(cls, config: Config, clock: Callable[[], float] = time.time) -> Self:

@@ -15,7 +15,7 @@ CONVERSATION_MESSAGES = 20_000
 
 FACT_CHARS = 500
 ACTIVE_FACTS = 1_000
-"""Per user. Guesses make room for what was stated; past that a new fact is refused."""
+"""Per user, and per team. Guesses make room for what was stated; past that a new fact is refused."""
 PAST_FACTS = 500
 """Superseded, retired and expired facts in each of a user's scopes; the oldest go first."""
 FACT_ORIGINS = 20
@@ -25,6 +25,12 @@ COMMANDS = 100
 """Things to remember or to forget in one message. The model is told of those past it."""
 OFFER_SECONDS = 86_400
 """How long an offer waits for a yes."""
+
+TEAMS = 10_000
+"""In one app."""
+TEAM_MEMBERS = 1_000_000
+TEAMS_OF_A_USER = 20
+"""Besides `everyone`."""
 
 IMPORT_BYTES = 32 * 2**30
 """Of JSON in one import, unpacked."""

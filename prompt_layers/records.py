@@ -14,6 +14,8 @@ FactStatus = Literal["active", "superseded", "retired", "expired"]
 Confidence = Literal["high", "medium", "low"]
 
 RANK: dict[Source, int] = {"inferred": 0, "user": 1, "system": 2}
+EVERYONE = "everyone"
+"""The team of all of an app's users."""
 KEY_PREFIX = "msk-"
 """Of the secret of each `AccessKey`."""
 
@@ -27,6 +29,8 @@ class Owner:
 
     app: str
     user: str
+    """The user's id, or the team's name."""
+    is_team: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,6 +178,8 @@ class Fact:
     """The fact that superseded it says the same, so its words are not outdated."""
     by_model: bool = False
     """A guess in the worker model's words, which make more sense alone than a clause cut from a message."""
+    author: str | None = None
+    """The user who gave it to a team."""
 
     def status(self, now: float) -> FactStatus:
         if self.superseded_by is not None:
@@ -257,7 +263,7 @@ class Tombstone:
 
 @dataclass(frozen=True, slots=True)
 class Offer:
-    """A deletion, or the saving of something sensitive, that waits for the user's yes."""
+    """A deletion, or the saving of something sensitive or for a team, that waits for the user's yes."""
 
     action: Literal["forget", "remember"]
     text: str
@@ -269,6 +275,8 @@ class Offer:
     kind: FactKind = "fact"
     fact_ids: tuple[str, ...] = ()
     """The facts that would go although `text` only means them, and does not name them."""
+    team: str | None = None
+    """The team for which the fact would be saved."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,6 +30,7 @@ class NewFact:
     sensitive: bool = False
     """The classifier takes it for sensitive, whatever the word lists say."""
     by_model: bool = False
+    author: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +87,7 @@ def draft(new: NewFact, now: float, *, allow_sensitive: bool) -> Draft:
         subject=new.subject,
         sensitive=new.sensitive,
         by_model=new.by_model,
+        author=new.author,
     )
     return Draft(fact, note)
 

@@ -232,7 +232,7 @@ class Ledger:
         guesses = [fact for fact in active if fact.source == "inferred" and new.scope in ("", fact.scope)]
         stalest = min(guesses, key=lambda fact: fact.confirmed_at, default=None)
         if stalest is None or (new.source == "inferred" and stalest.confirmed_at >= new.confirmed_at):
-            raise FactRefused(f"A user may have {limits.ACTIVE_FACTS} active facts at most. Delete some first.")
+            raise FactRefused(f"A user or team may have {limits.ACTIVE_FACTS} active facts at most. Delete some first.")
         self.remove(stalest.id)
 
     def _trim_past(self, scope: str) -> None:

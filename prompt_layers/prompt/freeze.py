@@ -4,12 +4,19 @@ from bisect import bisect_left
 from dataclasses import dataclass, replace
 
 from prompt_layers.chat import Client, LayerName, LeftOut
-from prompt_layers.prompt import recent_conversations, related_history, session_metadata, user_insights, user_memory
+from prompt_layers.prompt import (
+    recent_conversations,
+    related_history,
+    session_metadata,
+    team_memory,
+    user_insights,
+    user_memory,
+)
 from prompt_layers.prompt.layer import Content, LayerInput
 from prompt_layers.prompt.tokens import Tokens, size
 
-LAYERS = (user_memory.LAYER, user_insights.LAYER, recent_conversations.LAYER, related_history.LAYER)
-"""In the order in which they follow the session metadata. At the window's limit the last goes first."""
+LAYERS = (user_memory.LAYER, team_memory.LAYER, user_insights.LAYER, recent_conversations.LAYER, related_history.LAYER)
+"""In the order in which they take their room. In the prompt the teams' stands first. At the window's limit the last goes first."""
 
 _LEFT_OUT_KEPT = 100
 _MOST_RESERVED = 0.6
@@ -25,9 +32,15 @@ class Frozen:
     """When the first of its facts does."""
     cut_turns: int = 0
     """How many turns `earlier_in_this_conversation` accounts for."""
+    teams_stamp: str = ""
+    """Names the user's teams and their versions."""
+    shared_refs: tuple[str, ...] = ()
+    """The facts in `team_memory`."""
 
     def stored(self) -> "Frozen":
-        return replace(self, left_out=self.left_out[:_LEFT_OUT_KEPT])
+        """Without the teams' text: a copy for each member would outlive a deletion, and the membership."""
+        layers = tuple(each for each in self.layers if each[0] != team_memory.NAME)
+        return replace(self, layers=layers, left_out=self.left_out[:_LEFT_OUT_KEPT])
 
 
 def tagged(name: str, text: str) -> str:
@@ -44,6 +57,7 @@ def freeze(context: LayerInput, client: Client, budget: int, tokens: Tokens) -> 
         text_of(layer.name, content, len(content.entries)) for layer, content in zip(LAYERS, contents, strict=True)
     ]
     left_out = [each for content in contents for each in content.left_out]
+    shared_refs = contents[LAYERS.index(team_memory.LAYER)].entries
 
     if size(metadata) + sum(map(size, texts)) > budget:
         room = budget - (tokens.count(metadata) + 1 if has_metadata else 0)
@@ -56,16 +70,28 @@ def freeze(context: LayerInput, client: Client, budget: int, tokens: Tokens) -> 
             if needs[at] > allowed:
                 count = most_that_fit(layer.name, content, allowed - 1, tokens)
                 texts[at] = text_of(layer.name, content, count)
-                left_out += [LeftOut(entry, content.why_last(entry)) for entry in content.entries[count:] if entry]
+                if layer is team_memory.LAYER:
+                    shared_refs = shared_refs[:count]
+                else:
+                    left_out += [LeftOut(entry, content.why_last(entry)) for entry in content.entries[count:] if entry]
             room -= tokens.count(texts[at]) + 1 if texts[at] else 0
 
+    left_out += team_memory.left_out(len(context.shared) - len(shared_refs))
     ends = [
         fact.expires_at
         for fact in context.material.facts
         if fact.expires_at and fact.scope in context.scopes and fact.status(context.now) == "active"
     ]
-    layers = tuple((layer.name, text) for layer, text in zip(LAYERS, texts, strict=True) if text)
-    return Frozen(figures if has_metadata else None, layers, tuple(left_out), min(ends, default=None))
+    ends += [each.fact.expires_at for each in context.shared if each.fact.expires_at]
+    layers = [(layer.name, text) for layer, text in zip(LAYERS, texts, strict=True) if text]
+    layers.sort(key=lambda each: each[0] != team_memory.NAME)
+    return Frozen(
+        figures if has_metadata else None,
+        tuple(layers),
+        tuple(left_out),
+        min(ends, default=None),
+        shared_refs=tuple(filter(None, shared_refs)),
+    )
 
 
 def text_of(name: str, content: Content, count: int) -> str:

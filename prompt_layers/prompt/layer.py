@@ -22,6 +22,17 @@ class Material:
 
 
 @dataclass(frozen=True, slots=True)
+class SharedFact:
+    """A team's fact, as its members' prompts may use it."""
+
+    team: str
+    fact: Fact
+    ref: str
+    """Names it among the facts of all teams."""
+    terms: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
 class Excerpt:
     """Sentences of one past turn. One of the two speakers' may be empty."""
 
@@ -40,7 +51,7 @@ class Relevance:
     excerpts: Sequence[Excerpt] = ()
     """Best first."""
     fact_closeness: Mapping[str, float] = field(default_factory=dict)
-    """By the fact's id. Empty if all facts fit, or meaning could not be used."""
+    """By the fact's id, or a shared one's ref. Empty if all facts fit, or meaning could not be used."""
     is_complete: bool = True
     """False if a part of the search took too long, or failed."""
 
@@ -57,6 +68,9 @@ class LayerInput:
     templates: Templates
     zone: tzinfo = UTC
     relevance: Relevance = field(default_factory=Relevance)
+    shared: Sequence[SharedFact] = ()
+    """The active facts of the user's teams, in the scopes in sight."""
+    budget: int = 0
 
     def render(self, name: str, **values: object) -> str:
         return self.templates.render(name, zone=self.zone, **values)

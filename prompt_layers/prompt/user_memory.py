@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from prompt_layers.chat import LeftOut
 from prompt_layers.facts import conflicts
 from prompt_layers.language.keywords import content_terms
-from prompt_layers.prompt.layer import Content, Layer, LayerInput, too_sensitive
+from prompt_layers.prompt.layer import Content, Layer, LayerInput, SharedFact, too_sensitive
 from prompt_layers.records import RANK, Account, Fact
 
 _STALE_SECONDS = 90 * 86_400
-_OPENING_CHARS = 2_000
+OPENING_CHARS = 2_000
 _RELATED = 0.2
 """Below this closeness, a fact has nothing to do with the opening."""
 _WORDS_A_MEANING = 50
@@ -22,8 +22,9 @@ _COMPARED = 30
 def content(context: LayerInput) -> Content:
     visible = [fact for fact in context.material.facts if fact.scope in context.scopes]
     active = [fact for fact in visible if fact.status(context.now) == "active"]
-    overridden = _overridden(active)
+    overridden = overridden_in_scope(active)
     reasons = {fact.id: _reason(fact, overridden.get(fact.id), context) for fact in visible}
+    reasons |= dict.fromkeys(_outranked_by_teams(active, context.shared), "outranked by a team's record")
     ranked = _ranked([fact for fact in active if not reasons[fact.id]], context)
     stale = {fact.id for fact in ranked if _is_stale(fact, context.now)}
 
@@ -46,7 +47,7 @@ def content(context: LayerInput) -> Content:
     return Content([fact.id for fact in ranked], render, left_out, why_last)
 
 
-def _overridden(active: Sequence[Fact]) -> dict[str, Fact]:
+def overridden_in_scope(active: Sequence[Fact]) -> dict[str, Fact]:
     """Of facts about one thing in the request's scope and outside it, the higher rank stands, and then the scope's own.
 
     Gives the one that stands, by the id of the other.
@@ -57,6 +58,21 @@ def _overridden(active: Sequence[Fact]) -> dict[str, Fact]:
     pairs += [(fact, other) for fact in own[-_COMPARED:] for other in conflicts.contradicted(fact, unscoped)]
     ordered = (pair if RANK[pair[0].source] >= RANK[pair[1].source] else pair[::-1] for pair in pairs)
     return {loser.id: winner for winner, loser in ordered}
+
+
+def _outranked_by_teams(active: Sequence[Fact], shared: Sequence[SharedFact]) -> list[str]:
+    """The ids of the user's own words that a team's system fact contradicts."""
+    records = [each for each in shared if each.fact.source == "system"]
+    own = [fact for fact in active if fact.source != "system"] if records else []
+    keys = {each.fact.key for each in records if each.fact.key}
+    found = []
+    for at, fact in enumerate(reversed(own)):
+        if at < _COMPARED or fact.key in keys:
+            terms = content_terms(fact.text)
+            near = [each.fact for each in records if terms & each.terms or (fact.key and each.fact.key == fact.key)]
+            if conflicts.contradicted(fact, near):
+                found.append(fact.id)
+    return found
 
 
 def _subject(fact: Fact) -> str:
@@ -89,16 +105,19 @@ def _is_stale(fact: Fact, now: float) -> bool:
     return fact.source == "inferred" and now - fact.confirmed_at > _STALE_SECONDS
 
 
+def relevance_of(closeness: float, by_words: float) -> float:
+    return max(closeness - _RELATED, 0) + by_words / _WORDS_A_MEANING
+
+
 def _ranked(facts: Sequence[Fact], context: LayerInput) -> list[Fact]:
     """Standing instructions, then what bears on the opening, then by rank and age; stale guesses last."""
-    opening = content_terms(context.opening[:_OPENING_CHARS])
+    opening = content_terms(context.opening[:OPENING_CHARS])
     shared = {fact.id: content_terms(fact.text) & opening for fact in facts} if opening else {}
     frequency = Counter(term for terms in shared.values() for term in terms)
 
     def order(fact: Fact) -> tuple[bool, bool, float, bool, int, float, str]:
         by_words = math.fsum(math.log(1 + len(facts) / frequency[term]) for term in shared.get(fact.id, ()))
-        by_meaning = max(context.relevance.fact_closeness.get(fact.id, 0) - _RELATED, 0)
-        relevance = by_meaning + by_words / _WORDS_A_MEANING
+        relevance = relevance_of(context.relevance.fact_closeness.get(fact.id, 0), by_words)
         instruction = fact.kind == "instruction" and fact.source != "inferred"
         stale = _is_stale(fact, context.now)
         return not instruction, stale, -relevance, not fact.scope, -RANK[fact.source], -fact.confirmed_at, fact.id

@@ -27,7 +27,7 @@ async def restore(store: Store, file: BinaryIO) -> None:
             version = dict(zip(command[2::2], command[3::2], strict=False)).get(b"format", b"").decode(errors="replace")
             if version not in READABLE_FORMATS:
                 raise NewerFormat(f"The backup has format {version}, and this release reads format {FORMAT}.")
-    if await store.uids() or await store.all_keys():
+    if await store.uids() or await store.all_keys() or await store.has_teams():
         raise Invalid("The store already holds users or keys. Restore into an empty one.")
     batch: list[list[bytes]] = []
     size = 0

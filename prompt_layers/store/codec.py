@@ -148,6 +148,8 @@ def conversation(ref: str, fields: Sequence[bytes | None]) -> Conversation | Non
 
 def account(owner: Owner, fields: Mapping[bytes, bytes], config: Config) -> Account:
     switches = config.switches_for(owner.app)
+    if owner.is_team:
+        switches = Switches(infer=False, allow_sensitive=switches.allow_sensitive)
     if not _SWITCHES.isdisjoint(fields):
         switches = replace(switches, **{name[7:].decode(): fields[name] == b"1" for name in _SWITCHES & fields.keys()})
     get = fields.get

@@ -29,7 +29,14 @@ def digest(size: int, *parts: str) -> str:
 
 
 def uid_of(owner: Owner) -> str:
+    if owner.is_team:
+        # The first digits choose the bucket, so an app's teams share one.
+        return app_tag(owner.app)[:4] + digest(28, "team", owner.app, owner.user)
     return digest(32, owner.app, owner.user)
+
+
+def app_tag(app: str) -> str:
+    return digest(32, app)
 
 
 def scope_tag(scope: str) -> str:
@@ -66,6 +73,33 @@ class BucketKeys:
         """A sorted set: uids, by a time before which none of their conversations ended."""
         self.oldest_verbatim = self.prefix + "oldest_verbatim"
         """The same for the conversations that still have their messages."""
+        self.team_apps = self.prefix + "team_apps"
+        """A set: the tags of the apps that have teams. Every bucket has a copy, which its users' turns read."""
+
+
+class TeamKeys:
+    """An app's teams and their members, all in one bucket. lua/teams.lua builds the same names."""
+
+    def __init__(self, app: str) -> None:
+        tag = app_tag(app)
+        self.prefix = f"{BucketKeys(bucket_of(tag)).prefix}teams:{tag}:"
+        self.versions = self.prefix + "versions"
+        """A hash: for each team, a value that changes with its facts."""
+        self.announced = self.prefix + "announced"
+        """Set once every bucket's `team_apps` has the app."""
+        self._app = app
+
+    def members(self, team: str) -> str:
+        """A sorted set of users' ids. It alone says who is a member."""
+        return f"{self.prefix}members:{team}"
+
+    def joined(self, user: str) -> str:
+        """A set: the user's teams, and perhaps some that were deleted since."""
+        return f"{self.prefix}joined:{uid_of(Owner(self._app, user))}"
+
+    def authored(self, user: str) -> str:
+        """A set: the teams that may hold facts by this user."""
+        return f"{self.prefix}authored:{uid_of(Owner(self._app, user))}"
 
 
 class UserKeys:

@@ -11,6 +11,7 @@ from prompt_layers.errors import BadConfig
 from prompt_layers.records import AccessKey, Account, Owner
 from prompt_layers.store import codec, keys
 from prompt_layers.store.connection import Connection
+from prompt_layers.store.teams import TeamStore
 from prompt_layers.store.user import UserStore
 
 _BATCH = 1_000
@@ -26,6 +27,14 @@ class Store(Connection):
 
     def user(self, owner: Owner) -> UserStore:
         return UserStore(self, self._config, self._clock, owner)
+
+    def teams(self, app: str) -> TeamStore:
+        return TeamStore(self, app)
+
+    async def has_teams(self) -> bool:
+        """Whether any app ever had one."""
+        async with self.session() as redis:
+            return bool(await redis.exists(keys.BucketKeys(0).team_apps))
 
     async def owner_of(self, uid: str) -> Owner | None:
         """None if the user has been erased."""

@@ -1,7 +1,7 @@
 """The store's side of a chat turn: one read before it, and what is written of it besides its messages."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 
@@ -15,10 +15,13 @@ from prompt_layers.records import Account, Conversation, PendingOffers
 from prompt_layers.store import codec, keys
 from prompt_layers.store.change import Change
 from prompt_layers.store.script import Argument, Script
+from prompt_layers.store.teams import TeamStore, Versions, stamp_of
 from prompt_layers.store.user import UserStore
 
 _SCRIPT = Script("open")
 _SILENCE_SECONDS = 3_600
+_NO_VARIANT = ""
+"""No layers were frozen under it, so the script gives their material."""
 _frozen = msgspec.json.Decoder(Frozen).decode
 _offers = msgspec.json.Decoder(PendingOffers).decode
 _debug_record = msgspec.json.Decoder(DebugRecord).decode
@@ -34,19 +37,33 @@ class TurnState:
     """Set if the layers are frozen ones."""
     alone: bool = True
     """No other conversation fits the request as well."""
+    teams: Versions = ()
 
 
 async def read_turn_state(
     user: UserStore, scope: str, ref: str | None, probes: Sequence[Probe], now: float, variant: str
 ) -> TurnState:
+    """One trip, and in an app with teams a second, for their versions."""
+    state, has_teams = await _read_own(user, scope, ref, probes, now, variant)
+    teams = await TeamStore(user.connection, user.owner.app).seen_by(user.owner.user, chat=True) if has_teams else ()
+    if isinstance(state.layers, Frozen) and state.layers.teams_stamp != stamp_of(teams):
+        state, _ = await _read_own(user, scope, ref, probes, now, _NO_VARIANT)
+    return replace(state, teams=teams) if teams else state
+
+
+async def _read_own(
+    user: UserStore, scope: str, ref: str | None, probes: Sequence[Probe], now: float, variant: str
+) -> tuple[TurnState, bool]:
+    """Also says whether the app has teams."""
     arguments: list[Argument] = [user.keys.prefix, keys.scope_tag(scope), ref or "", now, variant]
     arguments.append(recent_conversations.CANDIDATES_A_PLACE * user.config.recent_items)
+    arguments.append(keys.app_tag(user.owner.app))
     for probe in probes:
         arguments += (probe.exchange, probe.before, probe.after, int(probe.strict))
     async with user.connection.session(chat=True) as redis:
         answer = await _SCRIPT(redis, user.keys.account, arguments)
-    account, found, alone, head, marks, name, layers = answer
-    return TurnState(
+    account, found, alone, head, marks, name, layers, has_teams = answer
+    state = TurnState(
         codec.account(user.owner, codec.pairs(account), user.config),
         codec.conversation(found.decode(), (head, None, None, None)),
         marks.decode() if marks else "",
@@ -54,6 +71,7 @@ async def read_turn_state(
         name.decode() if name else None,
         bool(alone),
     )
+    return state, bool(has_teams)
 
 
 def _material(

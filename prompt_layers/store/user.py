@@ -1,4 +1,4 @@
-"""Reading one user's memory, in all scopes. The operations check who may see what."""
+"""Reading one user's or team's memory, in all scopes. The operations check who may see what."""
 
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from itertools import chain, islice
@@ -11,6 +11,7 @@ from prompt_layers.records import Account, Citation, Conversation, Fact, Insight
 from prompt_layers.store import codec, keys
 from prompt_layers.store.change import MOST_RECORDS, Change
 from prompt_layers.store.connection import Connection
+from prompt_layers.store.team_change import TeamChange
 
 _CONVERSATIONS_A_TRIP = 500
 _TURNS_A_TRIP = 2_000
@@ -36,6 +37,8 @@ class UserStore:
         self.keys = keys.UserKeys(keys.uid_of(owner))
 
     def change(self, account: Account) -> Change:
+        if self.owner.is_team:
+            return TeamChange(self.connection, self.keys, account, self._clock())
         change = Change(self.connection, self.keys, account, self._clock())
         change.purges_milvus = self.config.milvus_uri is not None
         return change

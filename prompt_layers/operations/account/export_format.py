@@ -37,6 +37,7 @@ class ExportedFact(msgspec.Struct):
     sensitive: bool = False
     merged: bool = False
     by_model: bool = False
+    author: Id | None = None
 
 
 class ExportedInsight(msgspec.Struct):
@@ -128,6 +129,17 @@ class ExportedProfile(Header):
     insights: list[ExportedInsight] = []
     dismissed: list[Citation] = []
     """The messages of deleted insights."""
+    teams: dict[str, list[ExportedFact]] = {}
+    """The user's teams, each with the facts that they gave to it. An import restores neither."""
+
+
+class ExportedTeam(msgspec.Struct):
+    format: Literal["memstrata-team"]
+    version: int
+    app: str
+    team: str
+    members: list[Id]
+    facts: list[ExportedFact]
 
 
 def to_datetime(seconds: float) -> datetime:

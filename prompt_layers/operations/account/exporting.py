@@ -21,7 +21,8 @@ from prompt_layers.operations.account.export_format import (
     converted,
     to_datetime,
 )
-from prompt_layers.records import Conversation, Turn
+from prompt_layers.operations.teams.members import teams_of
+from prompt_layers.records import Conversation, Owner, Turn
 
 _CONVERSATIONS_A_TRIP = 200
 
@@ -44,6 +45,7 @@ async def export_user(context: MemoryContext, caller: Caller) -> AsyncIterator[b
         sorted(facts, key=lambda each: (each.created_at, each.id)),
         [converted(insight, ExportedInsight) for insight in sorted(await user.insights(), key=lambda each: each.id)],
         sorted(await user.dismissed(), key=lambda each: (each.conversation_id, each.message_id)),
+        await _given_to_teams(context, caller.owner),
     )
     conversations = sorted(await user.all_conversations(), key=lambda each: (to_datetime(each.created_at), each.ref))
     await context.store.ready()
@@ -59,6 +61,14 @@ async def export_user(context: MemoryContext, caller: Caller) -> AsyncIterator[b
             )
             separator = b",\n"
     yield b"\n]}\n"
+
+
+async def _given_to_teams(context: MemoryContext, user: Owner) -> dict[str, list[ExportedFact]]:
+    found = {}
+    for team in await teams_of(context, user):
+        facts = await context.store.user(Owner(user.app, team, is_team=True)).facts()
+        found[team] = [converted(fact, ExportedFact) for fact in facts if fact.author == user.user]
+    return found
 
 
 def _conversation(

@@ -22,6 +22,7 @@ from prompt_layers.operations.forgetting import deleting
 from prompt_layers.operations.forgetting.deletion import deleted
 from prompt_layers.operations.import_guard import ImportGuard
 from prompt_layers.operations.retrying import retrying
+from prompt_layers.operations.teams import departures
 from prompt_layers.records import Account, Conversation, Owner, Turn
 from prompt_layers.store.change import MOST_RECORDS, MOST_TURNS
 
@@ -43,7 +44,13 @@ async def merge_users(context: MemoryContext, caller: Caller, source: Owner) -> 
         raise Invalid("A user cannot be merged into themselves.")
     giver = await ImportGuard.start(context, source)
     merge = _Merge(context, caller, giver, await ImportGuard.start(context, caller.owner, giver))
-    merged = await retrying(merge.attempt)
+    is_only_in_teams = (await giver.account()).created_at is None and await departures.has_place(context, source)
+    # Teams belong to an app, so a user of another app inherits nothing of them.
+    heir = caller.owner.user if caller.owner.app == source.app else None
+    merged = Merged() if is_only_in_teams else await retrying(merge.attempt)
+    if heir:
+        await departures.pass_on_memberships(context, source, heir)
+    await departures.depart(context, source, heir)
     await deleted(context, source)
     return merged
 

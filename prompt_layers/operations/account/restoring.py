@@ -85,7 +85,7 @@ async def _restore_switches(guard: ImportGuard, exported: Switches) -> list[str]
 
 def _profile(given: ExportedProfile, scope: str) -> Profile:
     return Profile(
-        [_fact(each, scope) for each in given.facts],
+        [restored_fact(each, scope) for each in given.facts],
         [converted(each, Insight, scope=each.scope or scope, text=mask(each.text)) for each in given.insights],
         given.dismissed,
         given.name,
@@ -95,7 +95,7 @@ def _profile(given: ExportedProfile, scope: str) -> Profile:
     )
 
 
-def _fact(given: ExportedFact, scope: str) -> Fact:
+def restored_fact(given: ExportedFact, scope: str) -> Fact:
     origins = tuple(
         replace(origin, quote=origin.quote and mask(origin.quote[: 2 * limits.FACT_CHARS]))
         for origin in given.origins[: limits.FACT_ORIGINS]

@@ -14,16 +14,19 @@ from prompt_layers.operations.facts.revising import UserFacts, read_facts, write
 from prompt_layers.operations.facts.saving import save_fact
 from prompt_layers.operations.forgetting.deletion import delete, sync_tag
 from prompt_layers.operations.retrying import retrying
+from prompt_layers.operations.teams.access import for_team
 from prompt_layers.records import Fact, Origin, Owner
 
 
 @dataclass(frozen=True, slots=True)
 class SyncRecord:
     user: str
+    """The user's id, or the team's name."""
     key: str
     text: str | None
     """None deletes."""
     as_of: float
+    is_team: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,19 +37,22 @@ class Synced:
 
 
 async def sync_facts(context: MemoryContext, caller: Caller, records: Sequence[SyncRecord]) -> Synced:
-    """System facts for users of the caller's app. A bad record refuses the whole batch before anything is written."""
+    """System facts for users and teams of the caller's app. A bad record refuses the whole batch before anything is written."""
     if not caller.trusted:
         raise Forbidden("Only the admin's or an app's key may sync.")
     if len(records) > limits.SYNC_RECORDS:
         raise TooLarge(f"A sync may hold {limits.SYNC_RECORDS} records at most; this one has {len(records)}.")
     for number, record in enumerate(records):
-        check_id("user", record.user)
+        check_id("team" if record.is_team else "user", record.user)
         check_id("key", record.key)
         if record.text is not None and not 0 < len(record.text.strip()) <= limits.FACT_CHARS:
             raise FactRefused(f"Record {number}: a text must have 1 to {limits.FACT_CHARS} characters.")
+    for team in {record.user for record in records if record.is_team}:
+        await for_team(context, caller, team, writes=True)
     applied = []
     for record in sorted(records, key=lambda record: record.as_of):
-        if await _sync(context, replace(caller, owner=Owner(caller.owner.app, record.user)), record):
+        owner = Owner(caller.owner.app, record.user, record.is_team)
+        if await _sync(context, replace(caller, owner=owner), record):
             applied.append(record)
     deleted = sum(record.text is None for record in applied)
     return Synced(len(applied) - deleted, deleted, len(records) - len(applied))

@@ -109,4 +109,5 @@ def _reworded(old: Fact, text: str, caller: Caller, timezone: str | None) -> New
         key=old.key if has_given_key else None,
         timezone=timezone,
         consented=old.consented,
+        author=old.author,
     )

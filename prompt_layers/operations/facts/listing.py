@@ -16,6 +16,8 @@ def find_fact(ledger: Ledger, caller: Caller, fact_id: str) -> Fact:
     caller.require_change(fact.scope)
     if fact.source == "system" and not caller.trusted:
         raise Forbidden("A system fact can be changed only with the admin's or an app's key.")
+    if not caller.has_say_over(fact):
+        raise Forbidden("A member may change only their own facts of a team.")
     return fact
 
 

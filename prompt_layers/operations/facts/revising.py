@@ -6,12 +6,14 @@ from typing import TypeVar
 
 from prompt_layers.caller import Caller
 from prompt_layers.context import MemoryContext
+from prompt_layers.facts.authorship import settle_authors
 from prompt_layers.facts.ledger import Ledger
 from prompt_layers.facts.tombstones import Tombstones
 from prompt_layers.fingerprints import Fingerprinter
 from prompt_layers.operations.retrying import retrying
 from prompt_layers.records import Account, Fact
 from prompt_layers.store.change import Change
+from prompt_layers.store.team_change import TeamChange
 
 T = TypeVar("T")
 
@@ -69,9 +71,13 @@ async def revise(
     async def attempt() -> T:
         facts = await read_facts(context, await user.account())
         result = edit(facts)
+        if caller.owner.is_team:
+            settle_authors(facts.ledger, facts.stored, caller)
         if dry_run:
             return result
         change = user.change(facts.account)
+        if isinstance(change, TeamChange) and caller.member and not caller.trusted:
+            change.expect_member(caller.member)
         write_facts(change, facts)
         if anew and facts.account.tombstones:
             _lift_tombstones(change, facts, caller)

@@ -89,11 +89,14 @@ async def add_fact(
     """
     if source == "system" and not caller.trusted:
         raise Forbidden("A system fact can be written only with the admin's or an app's key.")
+    if source == "inferred" and caller.owner.is_team:
+        raise FactRefused("A team takes no guesses.")
     if key is not None:
         check_id("key", key)
     if expires_at is not None and expires_at <= context.clock():
         raise Invalid("expires_at lies in the past.")
     new = NewFact(text, source, caller.scope, Origin(key=caller.key_id), said_at, kind, key, expires_at, timezone)
+    new = dataclasses.replace(new, author=caller.member)
 
     def edit(facts: UserFacts) -> Saved | Refuse:
         return save_fact(facts, new, replace=replace or key is not None)

@@ -112,12 +112,12 @@ async def forget_everything(context: MemoryContext, caller: Caller, *, dry_run: 
 
 
 def _may_delete(fact: Fact, caller: Caller) -> bool:
-    return caller.may_change(fact.scope) and (caller.trusted or fact.source != "system")
+    return caller.may_change(fact.scope) and caller.has_say_over(fact)
 
 
 def _within_rights(target: DeletionTarget, caller: Caller) -> DeletionTarget:
-    """An earlier version may be a system fact."""
-    return replace(target, facts=tuple(each for each in target.facts if caller.trusted or each.fact.source != "system"))
+    """An earlier version may be a system fact, or another member's."""
+    return replace(target, facts=tuple(each for each in target.facts if caller.has_say_over(each.fact)))
 
 
 async def expire_conversations(

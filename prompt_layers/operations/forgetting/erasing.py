@@ -1,4 +1,4 @@
-"""Erasing a user."""
+"""Erasing a user, or a team."""
 
 import functools
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from prompt_layers.context import MemoryContext
 from prompt_layers.operations.facts.listing import read_ledger
 from prompt_layers.operations.forgetting.deletion import Report, deleted
 from prompt_layers.operations.retrying import retrying
+from prompt_layers.operations.teams import access, departures
 from prompt_layers.records import Conversation
 from prompt_layers.store.change import MOST_TURNS
 
@@ -30,6 +31,8 @@ async def erase(context: MemoryContext, caller: Caller, *, dry_run: bool = False
         change.erase_conversations(each.ref for each in batch)
         await change.commit()
 
+    if not dry_run:
+        await departures.depart(context, caller.owner)
     if not dry_run and len(conversations) > MOST_TURNS:
         await retrying(begin)
         for start in range(0, len(conversations), MOST_TURNS):
@@ -59,3 +62,22 @@ async def erase(context: MemoryContext, caller: Caller, *, dry_run: bool = False
     if not dry_run:
         await deleted(context, caller.owner)
     return report
+
+
+async def erase_team(context: MemoryContext, caller: Caller, team: str, *, dry_run: bool = False) -> Report:
+    """Its facts, in all scopes, and its list of members."""
+    access.require_manager(caller, "delete a team")
+    owner = (await access.for_team(context, caller, team, writes=not dry_run)).owner
+    store = context.store.user(owner)
+
+    async def attempt() -> Report:
+        await access.require_sight(context, caller, team)
+        change = store.change(await store.account())
+        facts = await store.facts()
+        if not dry_run:
+            change.erase()
+            await change.commit()
+            await deleted(context, owner)
+        return Report(facts=facts, fact_count=len(facts))
+
+    return await retrying(attempt)

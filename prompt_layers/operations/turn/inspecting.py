@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC
 
 from prompt_layers.caller import Caller
 from prompt_layers.chat import ChatRequest, Client, Item, LayerName, LeftOut, Prompt
@@ -11,6 +12,7 @@ from prompt_layers.context import MemoryContext
 from prompt_layers.debug_record import DebugRecord
 from prompt_layers.errors import NotFound
 from prompt_layers.operations.pages import Page, page_of
+from prompt_layers.operations.teams.shared_facts import layer_of
 from prompt_layers.operations.turn.open_turn import OpenTurn
 from prompt_layers.prompt import session_metadata
 from prompt_layers.prompt.assemble import latest_start
@@ -87,6 +89,10 @@ async def get_request(context: MemoryContext, caller: Caller, request_id: str) -
     if frozen and frozen.figures:
         metadata = session_metadata.render(context.templates, frozen.figures, Client())
         texts["session_metadata"] = tagged("session_metadata", metadata)
+    if frozen and frozen.shared_refs:
+        # Only what the user's teams of today still hold.
+        teams = await context.store.teams(caller.owner.app).seen_by(caller.owner.user)
+        texts["team_memory"] = await layer_of(context, caller, teams, frozen.shared_refs, UTC)
     await asyncio.to_thread(context.tokens.load)
 
     def shown(name: LayerName, text: str) -> Shown:

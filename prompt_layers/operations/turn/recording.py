@@ -176,7 +176,7 @@ def _reply_texts(replies: Sequence[str]) -> list[str]:
     texts: list[str] = []
     for reply in replies:
         text = for_storage(reply)
-        if not text or "</session_metadata>" in reply or "</user_memory>" in reply:
+        if not text or any(tag in reply for tag in ("</session_metadata>", "</team_memory>", "</user_memory>")):
             continue
         if texts and len(texts[-1]) + len(text) + 2 <= limits.MESSAGE_CHARS:
             texts[-1] += f"\n\n{text}"

@@ -10,9 +10,9 @@ from prompt_layers.operations.conversations.stored_form import for_storage
 from prompt_layers.operations.turn import related_excerpts
 from prompt_layers.operations.turn.questions import Question, question_in
 from prompt_layers.operations.turn.turn_input import TurnInput
-from prompt_layers.prompt.layer import Excerpt, LayerInput, Relevance
+from prompt_layers.prompt.layer import Excerpt, LayerInput, Relevance, SharedFact
 from prompt_layers.prompt.quoting import QuoteRules
-from prompt_layers.records import Conversation, Fact
+from prompt_layers.records import Conversation, Fact, Owner
 from prompt_layers.search.query import Filter, Match, Meaning
 from prompt_layers.search.service import SearchService
 from prompt_layers.store.user import Window
@@ -37,7 +37,8 @@ async def choose(given: TurnInput, layers: LayerInput, conversation: Conversatio
     has_history = layers.material.usage.conversations > bool(conversation.revision)
     wants_history = given.recalls and switches.chat_history and has_history
     facts = _facts_to_order(layers, given.budget.memory) if switches.saved_memory else []
-    if search is None or not layers.opening.strip() or not (wants_history or facts):
+    shared = _shared_to_order(layers, given.budget.memory)
+    if search is None or not layers.opening.strip() or not (wants_history or facts or shared):
         return Relevance()
 
     seconds = PREVIEW_SECONDS if given.preview else WAIT_SECONDS
@@ -55,7 +56,14 @@ async def choose(given: TurnInput, layers: LayerInput, conversation: Conversatio
 
     async def fact_closeness() -> Mapping[str, float]:
         _, meaning = await opening
-        return await search.fact_closeness(layers.account.owner, facts, meaning) if facts and meaning else {}
+        if not meaning:
+            return {}
+        found = dict(await search.fact_closeness(layers.account.owner, facts, meaning)) if facts else {}
+        for team, team_facts in shared.items():
+            owner = Owner(layers.account.owner.app, team, is_team=True)
+            by_id = await search.fact_closeness(owner, [each.fact for each in team_facts], meaning)
+            found |= {each.ref: by_id.get(each.fact.id, 0) for each in team_facts}
+        return found
 
     # Each counts if it is in time: facts that are embedded for the first time must not cost the history.
     excerpts = asyncio.create_task(related())
@@ -83,8 +91,21 @@ def _facts_to_order(layers: LayerInput, budget: int) -> list[Fact]:
     active = [
         fact for fact in layers.material.facts if fact.scope in layers.scopes and fact.status(layers.now) == "active"
     ]
-    size = sum(len(fact.text.encode(errors="replace")) + len("(guess, 2025-03-31)") for fact in active)
-    return active if size / _FACT_BYTES_A_TOKEN > _FACT_SHARE * budget else []
+    return active if _need_order(active, budget) else []
+
+
+def _shared_to_order(layers: LayerInput, budget: int) -> dict[str, list[SharedFact]]:
+    """By team."""
+    found: dict[str, list[SharedFact]] = {}
+    if _need_order([each.fact for each in layers.shared], budget // 2):
+        for each in layers.shared:
+            found.setdefault(each.team, []).append(each)
+    return found
+
+
+def _need_order(facts: Sequence[Fact], budget: int) -> bool:
+    size = sum(len(fact.text.encode(errors="replace")) + len("(guess, 2025-03-31)") for fact in facts)
+    return size / _FACT_BYTES_A_TOKEN > _FACT_SHARE * budget
 
 
 async def _read_opening(

@@ -89,6 +89,14 @@ function steps.expect_number(key, field, value)
   return (call('HGET', key, field) or '0') == value
 end
 
+function steps.expect_field(key, field)
+  return call('HEXISTS', key, field) == 1
+end
+
+function steps.expect_member(key, member)
+  return call('ZSCORE', key, member) ~= false
+end
+
 local function head_has(ref, field, value)
   local head = call('HGET', user .. 'c:' .. ref, 'head')
   if not head then return value == '' end

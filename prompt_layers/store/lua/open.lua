@@ -1,8 +1,8 @@
 -- Everything that a turn needs, in one trip: the account, the conversation, and its frozen layers or else
 -- the material to build them from. turn_state.py calls it.
 -- ARGV: user prefix, scope tag, conversation ref or '', now, the layers' variant, how many recent conversations,
--- then probes, the most telling first. A probe is four values: the hash of an exchange, the hashes of the user's
--- words before and after it (or ''), and '1' if it is strict.
+-- the app's tag, then probes, the most telling first. A probe is four values: the hash of an exchange, the hashes of
+-- the user's words before and after it (or ''), and '1' if it is strict.
 local call = redis.call
 local user, tag, ref, now, variant, recent = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4]), ARGV[5], tonumber(ARGV[6])
 local MARK, HALF, REF = 20, 10, 16
@@ -43,7 +43,7 @@ end
 
 -- Returns the conversation that fits best, the newest among equals, and 1 if it has no rival.
 local function recognise()
-  for at = 7, #ARGV, 4 do
+  for at = 8, #ARGV, 4 do
     local refs = call('HGET', user .. 'exchanges', ARGV[at] .. tag) or ''
     local best, best_fit, best_time, equals, holders = nil, 0, 0, 0, 0
     for from = 1, #refs, REF do
@@ -64,6 +64,7 @@ local function recognise()
 end
 
 local account = call('HGETALL', KEYS[1])
+local has_teams = call('SISMEMBER', user:match('^.-}:') .. 'team_apps', ARGV[7])
 local alone = 1
 if ref == '' then ref, alone = recognise() end
 local conversation = call('HMGET', user .. 'c:' .. ref, 'head', 'marks', 'frozen')
@@ -72,7 +73,7 @@ if conversation[3] then
   local name, epoch, good_until, made_for = conversation[3]:match('(%S+) (%S+) (%S+) (%S+)')
   if epoch == (call('HGET', KEYS[1], 'epoch') or '0') and now < tonumber(good_until) and made_for == variant then
     local layers = call('HGET', user .. 'layers', name)
-    if layers then return { account, ref, alone, conversation[1], conversation[2], name, layers } end
+    if layers then return { account, ref, alone, conversation[1], conversation[2], name, layers, has_teams } end
   end
 end
 
@@ -86,4 +87,4 @@ for _, each_tag in ipairs(tag == '' and { '' } or { tag, '' }) do
   end
 end
 local material = { call('HVALS', user .. 'facts'), call('HVALS', user .. 'insights'), others, usage }
-return { account, ref, alone, conversation[1], conversation[2], false, material }
+return { account, ref, alone, conversation[1], conversation[2], false, material, has_teams }

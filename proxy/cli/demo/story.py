@@ -25,6 +25,7 @@ _COLOURS = {
     "user_memory": "green",
     "user_insights": "magenta",
     "recent_conversations": "cyan",
+    "team_memory": "green",
     "related_history": "yellow",
 }
 
