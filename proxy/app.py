@@ -15,7 +15,7 @@ from prompt_layers.errors import MemstrataError
 from prompt_layers.language.words import storable
 from proxy import services
 from proxy.auth.base_url import BaseUrlChoices
-from proxy.routes import chat, debug, health, mcp, memory, schema
+from proxy.routes import chat, debug, health, mcp, memory, schema, teams
 from proxy.routes.web import pages
 from proxy.routes.web.rendering import Renderer
 from proxy.wire.formats import format_of_request
@@ -39,7 +39,7 @@ def create_app(config: Config) -> FastAPI:
         redirect_slashes=False,
     )
     app.state.renderer = Renderer(config.template_dir)
-    for routes in (health, chat, memory, debug, schema, mcp, pages):
+    for routes in (health, chat, memory, teams, debug, schema, mcp, pages):
         app.include_router(routes.router)
     app.add_middleware(BaseUrlChoices)
     for kind in (MemstrataError, RequestValidationError, HTTPException, ClientDisconnect, Exception):

@@ -58,6 +58,7 @@ class Fact(BaseModel):
     created_at: datetime
     confirmed_at: datetime
     expires_at: datetime | None
+    author: str | None = Field(description="The user who gave it to a team.")
 
     @classmethod
     def of(cls, fact: records.Fact, now: float) -> Self:
@@ -74,6 +75,7 @@ class Fact(BaseModel):
             created_at=moment(fact.created_at),
             confirmed_at=moment(fact.confirmed_at),
             expires_at=None if fact.expires_at is None else moment(fact.expires_at),
+            author=fact.author,
         )
 
 
@@ -254,6 +256,25 @@ class User(BaseModel):
             conversations=known.conversations,
             facts=known.facts,
         )
+
+
+class Team(BaseModel):
+    id: str = Field(description="Its name.")
+    members: int | None = Field(description="How many. Null for `everyone`.")
+
+    @classmethod
+    def of(cls, team: members.Team) -> Self:
+        return cls(id=team.name, members=team.members)
+
+
+class Member(BaseModel):
+    id: str = Field(description="The same as `user`, for `after`.")
+    user: str
+    team: str
+
+    @classmethod
+    def of(cls, team: str, user: str) -> Self:
+        return cls(id=user, user=user, team=team)
 
 
 class Link(BaseModel):

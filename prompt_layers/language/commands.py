@@ -10,6 +10,8 @@ class Remember:
     text: str
     kind: FactKind
     quote: str
+    team: str | None = None
+    """The team that it is for, or "" for "the team". None if it is for the user alone."""
 
 
 @dataclass(frozen=True, slots=True)

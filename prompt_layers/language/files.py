@@ -9,7 +9,7 @@ import msgspec
 from prompt_layers.errors import BadConfig
 
 DATA = Path(__file__).with_name("data")
-Part = Literal["commands", "rules", "search", "sensitive"]
+Part = Literal["commands", "rules", "search", "sensitive", "teams"]
 
 T = TypeVar("T")
 

@@ -16,7 +16,10 @@ from prompt_layers.prompt.layer import Content, LayerInput
 from prompt_layers.prompt.tokens import Tokens, size
 
 LAYERS = (user_memory.LAYER, team_memory.LAYER, user_insights.LAYER, recent_conversations.LAYER, related_history.LAYER)
-"""In the order in which they take their room. In the prompt the teams' stands first. At the window's limit the last goes first."""
+"""In the order in which they take their room. In the prompt the teams' stands first.
+
+At the window's limit the last goes first.
+"""
 
 _LEFT_OUT_KEPT = 100
 _MOST_RESERVED = 0.6

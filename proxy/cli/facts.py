@@ -12,7 +12,7 @@ from prompt_layers.caller import Caller
 from prompt_layers.errors import Invalid
 from prompt_layers.records import Fact
 from proxy.cli.deleting import DryRun, delete
-from proxy.cli.options import App, Json, Scope, User, Yes, caller_for, read_time, with_context
+from proxy.cli.options import App, Json, Scope, Team, User, Yes, caller_for, on_team, read_time, with_context
 from proxy.cli.output import print_json, print_list, table
 
 if TYPE_CHECKING:
@@ -34,10 +34,11 @@ def list_(
     user: User = "default",
     app: App = "default",
     scope: Scope = "",
+    team: Team = None,
     everything: Annotated[bool, typer.Option("--all", help="Superseded, retired and expired ones too.")] = False,
     as_json: Json = False,
 ) -> None:
-    """List a user's facts, oldest first."""
+    """List a user's or a team's facts, oldest first."""
     from prompt_layers.operations.facts.listing import list_facts
     from proxy import views
 
@@ -45,9 +46,10 @@ def list_(
 
     async def read(context: "MemoryContext") -> list[views.Fact]:
         found: list[views.Fact] = []
+        reader = await on_team(context, caller, team, writes=False)
         while True:
             after = found[-1].id if found else None
-            page = await list_facts(context, caller, everything=everything, limit=limits.PAGE_ITEMS, after=after)
+            page = await list_facts(context, reader, everything=everything, limit=limits.PAGE_ITEMS, after=after)
             found += [views.Fact.of(fact, context.clock()) for fact in page.items]
             if not page.has_more:
                 return found
@@ -55,6 +57,8 @@ def list_(
     facts = with_context(read)
     if as_json:
         print_list(fact.model_dump(mode="json") for fact in facts)
+    elif team is not None:
+        _show(facts, empty=f"The team {team!r} has no facts.")
     else:
         _show(facts, empty=f"No facts on the user {user!r}. `memstrata users list` shows who is known.")
 
@@ -64,6 +68,7 @@ def add(
     user: User = "default",
     app: App = "default",
     scope: Scope = "",
+    team: Team = None,
     source: Annotated[Source, typer.Option(help="A system fact outranks the user's own.")] = Source.user,
     key: Annotated[str | None, typer.Option(metavar="NAME", help="A thing with one value, such as home_city.")] = None,
     expires_at: Annotated[str | None, typer.Option(metavar="TIME", help="In ISO 8601.")] = None,
@@ -77,7 +82,8 @@ def add(
     caller, end = caller_for(user, app, scope), read_time("--expires-at", expires_at)
 
     async def save(context: "MemoryContext") -> views.Fact:
-        fact = await add_fact(context, caller, text, source=source.value, key=key, expires_at=end, replace=replace)
+        writer = await on_team(context, caller, team)
+        fact = await add_fact(context, writer, text, source=source.value, key=key, expires_at=end, replace=replace)
         return views.Fact.of(fact, context.clock())
 
     _show_one(with_context(save), as_json)
@@ -89,6 +95,7 @@ def edit(
     user: User = "default",
     app: App = "default",
     scope: Scope = "",
+    team: Team = None,
     expires_at: Annotated[str | None, typer.Option(metavar="TIME", help="In ISO 8601, or never.")] = None,
     as_json: Json = False,
 ) -> None:
@@ -104,36 +111,52 @@ def edit(
         end = None if expires_at == "never" else read_time("--expires-at", expires_at)
 
     async def save(context: "MemoryContext") -> views.Fact:
-        return views.Fact.of(await edit_fact(context, caller, fact_id, text=text, expires_at=end), context.clock())
+        writer = await on_team(context, caller, team)
+        return views.Fact.of(await edit_fact(context, writer, fact_id, text=text, expires_at=end), context.clock())
 
     _show_one(with_context(save), as_json)
 
 
 def retire(
-    fact_id: FactId, user: User = "default", app: App = "default", scope: Scope = "", as_json: Json = False
+    fact_id: FactId,
+    user: User = "default",
+    app: App = "default",
+    scope: Scope = "",
+    team: Team = None,
+    as_json: Json = False,
 ) -> None:
     """Stop using a fact that is no longer true. It stays in the history."""
     from prompt_layers.operations.facts.editing import retire_fact
 
-    _change(retire_fact, caller_for(user, app, scope), fact_id, as_json)
+    _change(retire_fact, caller_for(user, app, scope), team, fact_id, as_json)
 
 
 def restore(
-    fact_id: FactId, user: User = "default", app: App = "default", scope: Scope = "", as_json: Json = False
+    fact_id: FactId,
+    user: User = "default",
+    app: App = "default",
+    scope: Scope = "",
+    team: Team = None,
+    as_json: Json = False,
 ) -> None:
     """Use a retired, superseded or expired fact again."""
     from prompt_layers.operations.facts.editing import restore_fact
 
-    _change(restore_fact, caller_for(user, app, scope), fact_id, as_json)
+    _change(restore_fact, caller_for(user, app, scope), team, fact_id, as_json)
 
 
 def _change(
-    operation: Callable[["MemoryContext", Caller, str], Awaitable[Fact]], caller: Caller, fact_id: str, as_json: bool
+    operation: Callable[["MemoryContext", Caller, str], Awaitable[Fact]],
+    caller: Caller,
+    team: str | None,
+    fact_id: str,
+    as_json: bool,
 ) -> None:
     from proxy import views
 
     async def save(context: "MemoryContext") -> views.Fact:
-        return views.Fact.of(await operation(context, caller, fact_id), context.clock())
+        writer = await on_team(context, caller, team)
+        return views.Fact.of(await operation(context, writer, fact_id), context.clock())
 
     _show_one(with_context(save), as_json)
 
@@ -143,6 +166,7 @@ def forget(
     user: User = "default",
     app: App = "default",
     scope: Scope = "",
+    team: Team = None,
     dry_run: DryRun = False,
     yes: Yes = False,
     as_json: Json = False,
@@ -154,7 +178,7 @@ def forget(
 
     async def remove(context: "MemoryContext", dry_run: bool) -> "Report":
         operation = deleting.delete_fact if _FACT_ID.fullmatch(what) else deleting.forget
-        return await operation(context, caller, what, dry_run=dry_run)
+        return await operation(context, await on_team(context, caller, team), what, dry_run=dry_run)
 
     delete(remove, dry_run=dry_run, yes=yes, as_json=as_json)
 
@@ -172,6 +196,7 @@ def _show(facts: Sequence["views.Fact"], *, empty: str) -> None:
             fact.status if fact.status != "active" else "",
             "instruction" if fact.kind == "instruction" else "",
             f"in {fact.scope}" if fact.scope else "",
+            f"by {fact.author}" if fact.author else "",
             f"until {fact.expires_at:%Y-%m-%d}" if fact.expires_at else "",
         )
         return fact.id, fact.text, fact.source, f"{fact.confirmed_at:%Y-%m-%d}", ", ".join(filter(None, notes))

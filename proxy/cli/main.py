@@ -14,7 +14,7 @@ import typer
 
 from prompt_layers.errors import MemstrataError
 from proxy import logs
-from proxy.cli import backups, doctor, facts, inspecting, keys, link, refreshing, serving, transfer, users
+from proxy.cli import backups, doctor, facts, inspecting, keys, link, refreshing, serving, teams, transfer, users
 from proxy.cli.demo.command import demo
 from proxy.cli.output import note
 
@@ -50,6 +50,16 @@ GROUPS: dict[str, tuple[str, dict[str, Command]]] = {
     "users": (
         "List, merge and erase users, and give them links to the web page.",
         {"list": users.list_, "merge": users.merge, "erase": users.erase, "link": link.link},
+    ),
+    "teams": (
+        "List and delete teams, and change their members. `facts --team` reaches their facts.",
+        {
+            "list": teams.list_,
+            "members": teams.members,
+            "add": teams.add,
+            "remove": teams.remove,
+            "delete": teams.delete,
+        },
     ),
     "keys": ("Make, list and revoke access keys.", {"create": keys.create, "list": keys.list_, "revoke": keys.revoke}),
 }

@@ -19,6 +19,7 @@ T = TypeVar("T")
 User = Annotated[str, typer.Option("--user", "-u", metavar="ID", help="Whose memory.")]
 App = Annotated[str, typer.Option("--app", metavar="ID", help="The app that the user belongs to.")]
 Scope = Annotated[str, typer.Option("--scope", metavar="ID", help="A project or department.", show_default=False)]
+Team = Annotated[str | None, typer.Option("--team", metavar="NAME", help="A team's facts in place of the user's own.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, as the HTTP routes give it.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
@@ -35,6 +36,14 @@ def caller_for(user: str, app: str, scope: str = "") -> "Caller":
     from prompt_layers.records import Owner
 
     return Caller(Owner(app, user), scope, key_id="command-line")
+
+
+async def on_team(context: "MemoryContext", caller: "Caller", team: str | None, *, writes: bool = True) -> "Caller":
+    """The caller for `--team`. What it adds has an author only if `--user` names one."""
+    from prompt_layers.caller import DEFAULT_USER
+    from prompt_layers.operations.teams.access import for_team
+
+    return await for_team(context, caller, team, writes=writes, signed=caller.owner.user != DEFAULT_USER)
 
 
 def read_time(option: str, text: str | None, *, whole_day: bool = False) -> float | None:

@@ -73,12 +73,14 @@ def erase(
     if len(named) != 1:
         raise Invalid("Name the one user to erase.")
     from prompt_layers.operations.forgetting import erasing
+    from prompt_layers.operations.teams.departures import has_place
 
     caller = caller_for(named.pop(), app)
 
     async def remove(context: "MemoryContext", dry_run: bool) -> "Report":
         # A misspelt name must not look like an erasure that was carried out.
-        if (await context.store.user(caller.owner).account()).created_at is None:
+        account = await context.store.user(caller.owner).account()
+        if account.created_at is None and not await has_place(context, caller.owner):
             raise NotFound(f"Nothing is stored for user {caller.owner.user!r} of app {app!r}.")
         return await erasing.erase(context, caller, dry_run=dry_run)
 

@@ -100,6 +100,7 @@ class NewFact(BaseModel):
     key: Id | None = Field(None, description="Names a thing that has one value at a time, such as `home_city`.")
     expires_at: Time | None = None
     replace: StrictBool = Field(False, description="Supersede a fact that it contradicts, rather than answer 409.")
+    team: Id | None = Field(None, description="Save it for this team, all of whose members then see it.")
 
 
 class FactEdit(BaseModel):
@@ -114,10 +115,17 @@ class FactEdit(BaseModel):
 
 
 class SyncRecord(BaseModel):
-    user: Id
+    user: Id | None = None
+    team: Id | None = Field(None, description="In place of `user`: one record for all members.")
     key: Id
     text: Text | None = Field(description="Null deletes.")
     as_of: Time
+
+    @model_validator(mode="after")
+    def _has_one_owner(self) -> Self:
+        if (self.user is None) == (self.team is None):
+            raise ValueError("give either `user` or `team`")
+        return self
 
 
 class Sync(BaseModel):

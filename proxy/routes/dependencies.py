@@ -11,11 +11,13 @@ from prompt_layers import limits
 from prompt_layers.caller import Caller
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import Invalid
+from prompt_layers.operations.teams.access import for_team
 from proxy import views
-from proxy.auth.identity import authenticate, identify
+from proxy.auth.identity import authenticate, identify, identify_app, identify_chat
 from proxy.services import Services
 from proxy.wire import codec
 
+_TEAM_PATHS = ("/v1/memory/facts", "/v1/memory/forget", "/v1/memory/export")
 _MEANINGS = {
     400: "The request is malformed, or an app's key names no user.",
     401: "The key is missing or not known.",
@@ -63,6 +65,8 @@ class _GuardedRoute(APIRoute):
             # Ignoring it would read, or erase, the default user in place of the one that was meant.
             for name in request.query_params.keys() & {"user", "app", "scope"}:
                 raise Invalid(f"Name the {name} in the header X-Memory-{name.title()}, not in the query.")
+            if "team" in request.query_params and not self.path.startswith(_TEAM_PATHS):
+                raise Invalid("This route does not take `team`.")
             data = await codec.read_bytes(request.receive)
             response = await handle(_Parsed(request, data, await _parsed(data)))
             response.headers["Cache-Control"] = "no-store"
@@ -100,6 +104,23 @@ async def _caller(request: Request) -> Caller:
     return await identify(request, codec.as_object(await request.json()))
 
 
+TeamName = Annotated[str | None, Query(description="Act on this team's facts in place of the user's own.")]
+
+
+async def _fact_caller(request: Request, team: TeamName = None) -> Caller:
+    """For a team, an app's key need not name a user."""
+    body = codec.as_object(await request.json())
+    in_body = body.get("team")
+    if in_body is not None and (not isinstance(in_body, str) or team not in (None, in_body)):
+        raise Invalid("`team` must be a string, and the same in the body as in the query.")
+    team = team if in_body is None else in_body
+    if team is None:
+        return await identify(request, body)
+    named = (await identify_chat(request, body)).caller
+    caller = named or await identify_app(request)
+    return await for_team(await _context(request), caller, team, writes=request.method != "GET", signed=bool(named))
+
+
 async def _dry_run(request: Request, dry_run: Annotated[bool, Query(description="Only report.")] = False) -> bool:
     # Whoever puts it in the body of a DELETE means it as well.
     return dry_run or bool(codec.as_object(await request.json()).get("dry_run"))
@@ -108,6 +129,7 @@ async def _dry_run(request: Request, dry_run: Annotated[bool, Query(description=
 WithServices = Annotated[Services, Depends(_services)]
 WithContext = Annotated[MemoryContext, Depends(_context)]
 Asker = Annotated[Caller, Depends(_caller)]
+FactAsker = Annotated[Caller, Depends(_fact_caller)]
 DryRun = Annotated[bool, Depends(_dry_run)]
 Limit = Annotated[int, Query(ge=1, le=limits.PAGE_ITEMS)]
 After = Annotated[str | None, Query(description="The id of the last item of the page before.")]

@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 from prompt_layers.caller import Caller
 from prompt_layers.context import MemoryContext
 from prompt_layers.operations import insights
-from prompt_layers.operations.account import exporting, settings, syncing, users, web_sessions
+from prompt_layers.operations.account import exporting, settings, syncing, team_transfer, users, web_sessions
 from prompt_layers.operations.conversations import transcripts
 from prompt_layers.operations.conversations.posting import Posted, PostedMessage, put_conversation
 from prompt_layers.operations.conversations.search import search
@@ -19,10 +19,21 @@ from prompt_layers.operations.facts import editing, listing, saving
 from prompt_layers.operations.forgetting import deleting, erasing
 from prompt_layers.records import Message
 from proxy import views
-from proxy.auth.identity import identify_app
+from proxy.auth.identity import identify, identify_app
 from proxy.auth.sessions import base_url_of, issuer_of
 from proxy.routes import bodies
-from proxy.routes.dependencies import After, Asker, DryRun, Limit, WithContext, WithServices, errors, guarded_router
+from proxy.routes.dependencies import (
+    After,
+    Asker,
+    DryRun,
+    FactAsker,
+    Limit,
+    TeamName,
+    WithContext,
+    WithServices,
+    errors,
+    guarded_router,
+)
 from proxy.wire.headers import bearer_of, read_controls
 from workers import control
 
@@ -36,7 +47,7 @@ def _timezone(request: Request) -> str | None:
 @router.get("/facts")
 async def list_facts(
     context: WithContext,
-    caller: Asker,
+    caller: FactAsker,
     status: Literal["active", "all"] = "active",
     limit: Limit = 100,
     after: After = None,
@@ -47,7 +58,7 @@ async def list_facts(
 
 
 @router.post("/facts", responses=errors(409, 422))
-async def add_fact(request: Request, context: WithContext, caller: Asker, body: bodies.NewFact) -> views.Fact:
+async def add_fact(request: Request, context: WithContext, caller: FactAsker, body: bodies.NewFact) -> views.Fact:
     """A repeat answers with the fact that is already there."""
     fact = await saving.add_fact(
         context,
@@ -64,13 +75,13 @@ async def add_fact(request: Request, context: WithContext, caller: Asker, body: 
 
 
 @router.get("/facts/{fact_id}", responses=errors(404))
-async def get_fact(context: WithContext, caller: Asker, fact_id: str) -> views.Fact:
+async def get_fact(context: WithContext, caller: FactAsker, fact_id: str) -> views.Fact:
     return views.Fact.of(await listing.get_fact(context, caller, fact_id), context.clock())
 
 
 @router.patch("/facts/{fact_id}", responses=errors(404, 409, 422))
 async def edit_fact(
-    request: Request, context: WithContext, caller: Asker, fact_id: str, body: bodies.FactEdit
+    request: Request, context: WithContext, caller: FactAsker, fact_id: str, body: bodies.FactEdit
 ) -> views.Fact:
     """The fact keeps its id. Its old wording stays in the history, and leaves the prompt's other layers."""
     expires_at = body.expires_at if "expires_at" in body.model_fields_set else editing.UNSET
@@ -81,25 +92,25 @@ async def edit_fact(
 
 
 @router.post("/facts/{fact_id}/confirm", responses=errors(404, 409, 422))
-async def confirm_fact(context: WithContext, caller: Asker, fact_id: str) -> views.Fact:
+async def confirm_fact(context: WithContext, caller: FactAsker, fact_id: str) -> views.Fact:
     """Makes a guess the user's own word."""
     return views.Fact.of(await editing.confirm_fact(context, caller, fact_id), context.clock())
 
 
 @router.post("/facts/{fact_id}/retire", responses=errors(404))
-async def retire_fact(context: WithContext, caller: Asker, fact_id: str) -> views.Fact:
+async def retire_fact(context: WithContext, caller: FactAsker, fact_id: str) -> views.Fact:
     """It is no longer true. It leaves the prompt with the sentences that state it, and stays in the history."""
     return views.Fact.of(await editing.retire_fact(context, caller, fact_id), context.clock())
 
 
 @router.post("/facts/{fact_id}/restore", responses=errors(404, 409, 422))
-async def restore_fact(context: WithContext, caller: Asker, fact_id: str) -> views.Fact:
+async def restore_fact(context: WithContext, caller: FactAsker, fact_id: str) -> views.Fact:
     """Makes a retired, superseded or expired fact hold again, in place of any that contradicts it."""
     return views.Fact.of(await editing.restore_fact(context, caller, fact_id), context.clock())
 
 
 @router.delete("/facts/{fact_id}", responses=errors(404))
-async def delete_fact(context: WithContext, caller: Asker, fact_id: str, dry_run: DryRun) -> views.Deletion:
+async def delete_fact(context: WithContext, caller: FactAsker, fact_id: str, dry_run: DryRun) -> views.Deletion:
     """With its earlier versions, the sentences that state it, and what was derived from those alone."""
     report = await deleting.delete_fact(context, caller, fact_id, dry_run=dry_run)
     return views.Deletion.of(report, context.clock(), dry_run=dry_run)
@@ -107,13 +118,16 @@ async def delete_fact(context: WithContext, caller: Asker, fact_id: str, dry_run
 
 @router.post("/sync", responses=errors(422))
 async def sync_facts(request: Request, context: WithContext, body: bodies.Sync) -> views.Synced:
-    """System facts for many users of an app, from a CRM or the like. An older `as_of` is ignored."""
-    records = [syncing.SyncRecord(each.user, each.key, each.text, each.as_of) for each in body.facts]
+    """System facts for many users or teams of an app, from a CRM or the like. An older `as_of` is ignored."""
+    records = [
+        syncing.SyncRecord(each.team or each.user or "", each.key, each.text, each.as_of, each.team is not None)
+        for each in body.facts
+    ]
     return views.Synced(**asdict(await syncing.sync_facts(context, await identify_app(request), records)))
 
 
 @router.post("/forget")
-async def forget(context: WithContext, caller: Asker, body: bodies.Forget, dry_run: DryRun) -> views.Deletion:
+async def forget(context: WithContext, caller: FactAsker, body: bodies.Forget, dry_run: DryRun) -> views.Deletion:
     """Removes the facts and sentences that name a topic, or that make a statement."""
     report = await deleting.forget(context, caller, body.text, dry_run=dry_run)
     return views.Deletion.of(report, context.clock(), dry_run=dry_run)
@@ -231,9 +245,12 @@ async def change_settings(context: WithContext, caller: Asker, body: bodies.Sett
 
 
 @router.get("/export", response_model=dict[str, object])
-async def export(context: WithContext, caller: Asker) -> Response:
-    """Everything held on the user, in all scopes, as `memstrata import` takes it."""
-    return await streamed_export(context, caller)
+async def export(request: Request, context: WithContext, team: TeamName = None) -> Response:
+    """Everything held on the user or team, in all scopes, as `memstrata import` takes it."""
+    if team is None:
+        return await streamed_export(context, await identify(request))
+    exported = await team_transfer.export_team(context, await identify_app(request), team)
+    return Response(exported, media_type="application/json")
 
 
 async def streamed_export(context: MemoryContext, caller: Caller) -> Response:

@@ -37,7 +37,7 @@ class Synced:
 
 
 async def sync_facts(context: MemoryContext, caller: Caller, records: Sequence[SyncRecord]) -> Synced:
-    """System facts for users and teams of the caller's app. A bad record refuses the whole batch before anything is written."""
+    """System facts for the app's users and teams. A bad record refuses the whole batch before anything is written."""
     if not caller.trusted:
         raise Forbidden("Only the admin's or an app's key may sync.")
     if len(records) > limits.SYNC_RECORDS:

@@ -17,7 +17,7 @@ from prompt_layers.language import keywords, privacy
 from prompt_layers.language.words import shorten, storable
 from prompt_layers.operations.conversations.search import find
 from prompt_layers.operations.facts import listing
-from prompt_layers.operations.tools import tool_checks, tool_edits
+from prompt_layers.operations.tools import team_tools, tool_checks, tool_edits
 from prompt_layers.operations.tools.excerpts import exchanges_of, fitted, render_exchanges
 from prompt_layers.operations.turn import commands
 from prompt_layers.operations.turn.open_turn import OpenTurn
@@ -106,6 +106,8 @@ class _Edit:
     text: str = ""
     id: str | None = None
     quote: str = ""
+    team: str | None = None
+    """Only MCP offers it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -223,15 +225,15 @@ class _Call:
             whole = self.context.templates.render("recall/recent", chats=chats, more=0)
             if self.context.tokens.fits(whole, self.tokens):
                 return whole
-        return self._fitted("recall/recent", "chats", chats)
+        return self._fitted("recall/recent", "chats", chats, self.tokens)
 
-    def _fitted(self, template: str, name: str, items: list[Any]) -> str:
+    def _fitted(self, template: str, name: str, items: list[Any], tokens: int) -> str:
         zone = zone_of(self.timezone)
 
         def render(count: int) -> str:
             return self.context.templates.render(template, zone=zone, more=len(items) - count, **{name: items[:count]})
 
-        return fitted(self.context, render, len(items), self.tokens)
+        return fitted(self.context, render, len(items), tokens)
 
     async def edit(self, asked: _Edit) -> str:
         context, caller, turn = self.context, self.caller, self.turn
@@ -240,12 +242,17 @@ class _Call:
             raise Forbidden("The user has switched saved memory off.")
         active = (await listing.list_facts(context, caller, limit=limits.ACTIVE_FACTS)).items
         if asked.command == "view":
-            return await asyncio.to_thread(self._render_facts, active, account, asked.text)
+            return await self._view(asked, active, account)
         if turn and not (turn.records and turn.request.teaches):
             raise Forbidden("Nothing was changed: memory is read-only in this chat.")
         if asked.command != "remove" and not 0 < len(asked.text.strip()) <= limits.FACT_CHARS:
             raise Invalid(f"Nothing was changed: {asked.command} needs a text of 1 to {limits.FACT_CHARS} characters.")
         quote = asked.quote if turn else ""
+        if asked.team is not None:
+            if turn:
+                raise Forbidden('Nothing was changed: the user must say "remember for the team" themselves.')
+            notice = await team_tools.change(context, caller, asked.team, asked.command, asked.text, asked.id)
+            return commands.tell(context, [notice])
 
         if asked.command == "add":
             if turn is not None and await asyncio.to_thread(tool_edits.was_obeyed, turn.said, quote):
@@ -273,7 +280,19 @@ class _Call:
             notice = await tool_edits.remove(context, caller, old)
         return commands.tell(context, [notice])
 
-    def _render_facts(self, active: Sequence[Fact], account: Account, about: str) -> str:
+    async def _view(self, asked: _Edit, active: Sequence[Fact], account: Account) -> str:
+        """The teams' facts may take half of the room."""
+        shared = ""
+        if self.turn is None or self.turn.match.state.teams:
+            zone = zone_of(self.timezone)
+            shared = await team_tools.view(self.context, self.caller, asked.team, asked.text, zone, self.tokens // 2)
+        if asked.team is not None:
+            return shared or "The user has no such team, or it has no facts."
+        tokens = self.tokens - self.context.tokens.count(shared) if shared else self.tokens
+        own = await asyncio.to_thread(self._render_facts, active, account, asked.text, tokens)
+        return f"{own}\n{shared}" if shared else own
+
+    def _render_facts(self, active: Sequence[Fact], account: Account, about: str, tokens: int) -> str:
         usable = [fact for fact in active if not switched_off(fact, account)]
         wanted = keywords.content_terms(about[: limits.QUERY_CHARS])
 
@@ -281,7 +300,7 @@ class _Call:
             shared = len(wanted & keywords.content_terms(fact.text)) if wanted else 0
             return -shared, fact.source == "inferred", -fact.confirmed_at
 
-        return self._fitted("recall/facts", "facts", sorted(usable, key=order))
+        return self._fitted("recall/facts", "facts", sorted(usable, key=order), tokens)
 
 
 def _moments(since: str | None, until: str | None, zone: tzinfo) -> tuple[float | None, float | None]:

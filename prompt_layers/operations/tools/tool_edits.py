@@ -8,7 +8,7 @@ from prompt_layers.context import MemoryContext
 from prompt_layers.errors import FactRefused, Forbidden, NotFound
 from prompt_layers.facts.conflicts import Refuse
 from prompt_layers.facts.drafting import NewFact
-from prompt_layers.language import intent, keywords, privacy
+from prompt_layers.language import intent, keywords, privacy, team_commands
 from prompt_layers.language.words import fold
 from prompt_layers.operations.facts import editing
 from prompt_layers.operations.facts.revising import UserFacts, revise
@@ -35,17 +35,22 @@ def _plain(text: str) -> str:
 
 def was_obeyed(said: str, quote: str, *, or_forget: bool = False) -> bool:
     """The rules saw a "remember" there. Their verdict stands, and a paraphrase would only be saved beside it."""
-    commands = (command for command in intent.detect(said) if or_forget or isinstance(command, intent.Remember))
+    found = team_commands.detect(said)
+    commands = (command for command in found if or_forget or isinstance(command, intent.Remember))
     return bool(_plain(quote)) and any(_plain(quote) in _plain(command.quote) for command in commands)
+
+
+def as_command(text: str, quote: str) -> intent.Remember:
+    standing = any(
+        isinstance(command, intent.Remember) and command.kind == "instruction" for command in intent.detect(text)
+    )
+    return intent.Remember(text, "instruction" if standing else "fact", quote or text)
 
 
 async def add(
     context: MemoryContext, caller: Caller, text: str, quote: str, turn: OpenTurn | None, *, sensitive: bool
 ) -> Notice:
-    standing = any(
-        isinstance(command, intent.Remember) and command.kind == "instruction" for command in intent.detect(text)
-    )
-    command = intent.Remember(text, "instruction" if standing else "fact", quote or text)
+    command = as_command(text, quote)
     origin = _origin(caller, turn)
     if turn and sensitive and not turn.switches.allow_sensitive and not privacy.needs_consent(text):
         # The word lists would let it through unasked.

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from prompt_layers.language import answers, intent, masking
+from prompt_layers.language import answers, intent, masking, team_commands
 from prompt_layers.operations.conversations.stored_form import THREAD_CHARS
 from prompt_layers.operations.turn import commands, offers
 from prompt_layers.operations.turn.commands import Notice
@@ -46,4 +46,4 @@ async def handle_commands(
 
 def _detect(said: str) -> Sequence[intent.Command]:
     """Most messages hold no command, and so need no masking here."""
-    return intent.detect(masking.mask(said)) if intent.detect(said) else ()
+    return team_commands.detect(masking.mask(said)) if team_commands.detect(said) else ()

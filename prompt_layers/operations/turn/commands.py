@@ -21,6 +21,7 @@ from prompt_layers.operations.facts.saving import draft_fact, save_fact
 from prompt_layers.operations.forgetting import deleting
 from prompt_layers.operations.forgetting.deletion import Report
 from prompt_layers.operations.forgetting.meant import facts_meant
+from prompt_layers.operations.teams import sharing
 from prompt_layers.prompt.user_memory import switched_off
 from prompt_layers.records import Offer, Origin
 
@@ -29,7 +30,7 @@ _FACTS_SHOWN = 10
 _ITEM_CHARS = 80
 
 NoticeKind = Literal[
-    "saved", "known", "outranked", "contradicts", "refused", "offer_to_save",
+    "saved", "known", "outranked", "contradicts", "refused", "offer_to_save", "shared", "offer_to_share",
     "forgotten", "retired", "offer_to_forget", "unmatched", "unclear", "protected", "unconfirmed",
 ]  # fmt: skip
 
@@ -91,6 +92,8 @@ async def _apply(
 ) -> Notice:
     if isinstance(command, Unsaved):
         return decline(command, "It was not read as a fact. The user can reword it, and send it again.")
+    if isinstance(command, Remember) and command.team is not None:
+        return await remember_for_team(context, caller, command, timezone, confirmed=False, dry_run=dry_run)
     if isinstance(command, Remember):
         return await remember(context, caller, command, origin, timezone, dry_run=dry_run)
     return await _forget(context, caller, command, origin, opens_chat, dry_run)
@@ -133,6 +136,24 @@ async def remember(
         return await revise(context, caller, edit, chat=True, dry_run=dry_run)
     except FactRefused as refusal:
         return decline(command, str(refusal))
+
+
+async def remember_for_team(
+    context: MemoryContext, caller: Caller, command: Remember, timezone: str | None, *, confirmed: bool, dry_run: bool
+) -> Notice:
+    """Until it is `confirmed`, it is only tried and offered."""
+    try:
+        team = await sharing.team_meant(context, caller, command.team or "")
+        saved = await sharing.share(context, caller, team, command, timezone, dry_run=dry_run or not confirmed)
+    except FactRefused as refusal:
+        return decline(command, str(refusal))
+    # A repeat comes back in the team's wording, which the user's debug record must not keep.
+    text = command.text if saved.repeated else saved.fact.text
+    if confirmed:
+        return Notice("shared", text, team, saved.note or "")
+    subjects = (team, "team", command.quote)
+    offer = Offer("remember", command.text, Origin(quote=command.quote), subjects, command.kind, team=team)
+    return Notice("offer_to_share", text, team, saved.note or "", offer)
 
 
 def _save(context: MemoryContext, facts: UserFacts, new: NewFact) -> Notice:
@@ -201,8 +222,10 @@ async def carry_out(
     context: MemoryContext, caller: Caller, offer: Offer, timezone: str | None, *, dry_run: bool
 ) -> Notice:
     """For an offer to which the user has said yes."""
-    command = Remember(offer.text, offer.kind, offer.origin.quote or offer.text)
+    command = Remember(offer.text, offer.kind, offer.origin.quote or offer.text, offer.team)
     try:
+        if offer.team is not None:
+            return await remember_for_team(context, caller, command, timezone, confirmed=True, dry_run=dry_run)
         if offer.action == "remember":
             return await remember(context, caller, command, offer.origin, timezone, dry_run=dry_run, consented=True)
         return _forgotten(await _forget_widely(context, _as_user(caller), offer.text, offer.fact_ids, dry_run=dry_run))

@@ -10,6 +10,7 @@ from prompt_layers.language import masking
 from prompt_layers.language.words import label, storable
 from prompt_layers.operations.turn.open_turn import OpenTurn
 from prompt_layers.operations.turn.recording import Recording
+from prompt_layers.prompt import team_memory
 from prompt_layers.prompt.assemble import latest_start
 from prompt_layers.records import Conversation
 
@@ -30,7 +31,10 @@ def debug_record_of(
     prompt = turn.prompt
     first = recording.turns[-1].messages[0]
     latest_chars = _chars(request.items[latest_start(request.items) :])
-    uses = [replace(use, arguments=cleaned(use.arguments), result=cleaned(use.result)) for use in outcome.tool_uses]
+    uses = [
+        replace(use, arguments=cleaned(use.arguments), result=cleaned(_own_part(use.result)))
+        for use in outcome.tool_uses
+    ]
     return DebugRecord(
         id=turn.given.request_id,
         created_at=turn.given.started,
@@ -52,6 +56,12 @@ def debug_record_of(
         prompt_tokens=outcome.prompt_tokens,
         cached_tokens=outcome.cached_tokens,
     )
+
+
+def _own_part(result: str) -> str:
+    """A tool's result without the teams' facts, which end it. The record may outlive them, or the membership."""
+    own, tag, _ = result.partition(f"<{team_memory.NAME}>")
+    return f"{own}[the teams' facts are not kept]" if tag else own
 
 
 def _chars(items: Sequence[Item]) -> int:

@@ -20,11 +20,14 @@ _DELETIONS: dict[str, tuple[Callable[..., Awaitable[Report]], str]] = {
 
 async def delete(visit: Visit) -> Response:
     kind, target, dry_run = visit.form.get("kind", ""), visit.form.get("target", ""), "confirmed" not in visit.form
+    if visit.query("team") and kind not in ("fact", "topic"):
+        raise Invalid("Of a team, only a fact or a topic can be deleted here.")
     if kind == "everything":
         report, back = await erasing.erase(visit.context, visit.caller, dry_run=dry_run), "/settings"
     elif kind in _DELETIONS:
         deletion, back = _DELETIONS[kind]
-        report = await deletion(visit.context, visit.caller, target, dry_run=dry_run)
+        caller = await visit.fact_caller(writes=True)
+        report = await deletion(visit.context, caller, target, dry_run=dry_run)
     else:
         raise Invalid("The form names nothing to delete.")
     if dry_run:
@@ -37,6 +40,7 @@ async def delete(visit: Visit) -> Response:
         return response
     return visit.go(
         back,
+        team=visit.query("team"),
         done="deleted",
         facts=report.fact_count,
         insights=report.insight_count,

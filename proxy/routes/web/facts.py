@@ -7,18 +7,20 @@ from datetime import date, datetime, time
 from starlette.responses import Response
 
 from prompt_layers import limits
+from prompt_layers.caller import Caller
 from prompt_layers.errors import FactConflict, FactRefused, Invalid, MemstrataError
 from prompt_layers.operations.facts import editing, listing, saving
-from prompt_layers.records import Fact
+from prompt_layers.operations.teams.members import teams_of
+from prompt_layers.records import EVERYONE, Fact
 from proxy.routes.web.visit import Visit
 
 
-async def all_facts(visit: Visit) -> list[Fact]:
+async def all_facts(visit: Visit, caller: Caller | None = None) -> list[Fact]:
     found: list[Fact] = []
     while True:
         after = found[-1].id if found else None
         page = await listing.list_facts(
-            visit.context, visit.caller, everything=True, limit=limits.PAGE_ITEMS, after=after
+            visit.context, caller or visit.caller, everything=True, limit=limits.PAGE_ITEMS, after=after
         )
         found += page.items
         if not page.has_more:
@@ -26,13 +28,19 @@ async def all_facts(visit: Visit) -> list[Fact]:
 
 
 async def show(visit: Visit, error: MemstrataError | None = None) -> Response:
-    current, history = _with_history(await all_facts(visit))
+    actor = await visit.fact_caller(writes=False)
+    team = visit.query("team")
+    current, history = _with_history(await all_facts(visit, actor))
     groups = defaultdict[str, list[Fact]](list)
     for fact in current:
         groups[_group(fact, visit.context.clock())].append(fact)
     return await visit.show(
         "memory",
         error=error,
+        actor=actor,
+        team=team,
+        teams=await teams_of(visit.context, visit.caller.owner),
+        writable=actor.trusted or team != EVERYONE,
         facts=groups,
         history=history,
         editing=visit.form.get("id") if visit.form.get("action") == "edit" else visit.query("edit"),
@@ -66,11 +74,12 @@ async def change(visit: Visit) -> Response:
     except (Invalid, FactConflict, FactRefused) as error:
         return await show(visit, error)
     typed = " ".join(visit.form.get("text", fact.text).split())
-    return visit.go("/memory", fact.id, done=done, fact=fact.id, reworded=typed != fact.text)
+    return visit.go("/memory", fact.id, team=visit.query("team"), done=done, fact=fact.id, reworded=typed != fact.text)
 
 
 async def _changed(visit: Visit) -> tuple[Fact, str]:
-    context, caller, form = visit.context, visit.caller, visit.form
+    context, form = visit.context, visit.form
+    caller = await visit.fact_caller(writes=True)
     text, until = form.get("text", ""), form.get("until", "")
     match form.get("action"):
         case "add" | "replace" as action:

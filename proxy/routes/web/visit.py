@@ -12,6 +12,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from prompt_layers.caller import Caller
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import Forbidden, Invalid, MemstrataError, TooLarge, Unauthorized
+from prompt_layers.operations.teams.access import for_team
 from prompt_layers.store.keys import digest
 from prompt_layers.zones import zone_of
 from proxy.auth import sessions
@@ -71,6 +72,10 @@ class Visit:
     @property
     def zone(self) -> tzinfo:
         return zone_of(unquote(self.request.cookies.get("memstrata-zone", ""))[:64])
+
+    async def fact_caller(self, *, writes: bool) -> Caller:
+        """The visitor, acting on the facts of the team in the address, if it names one."""
+        return await for_team(self.context, self.caller, self.query("team"), writes=writes)
 
     def query(self, name: str) -> str | None:
         return self.request.query_params.get(name) or None
