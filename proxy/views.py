@@ -13,6 +13,7 @@ from prompt_layers.operations.account import users
 from prompt_layers.operations.conversations import search, transcripts
 from prompt_layers.operations.forgetting import deletion
 from prompt_layers.operations.pages import Page
+from prompt_layers.operations.teams.members import Team as ListedTeam
 from prompt_layers.operations.turn import inspecting
 from prompt_layers.records import Confidence, FactKind, FactStatus, Origin, Role, Source
 
@@ -263,7 +264,7 @@ class Team(BaseModel):
     members: int | None = Field(description="How many. Null for `everyone`.")
 
     @classmethod
-    def of(cls, team: members.Team) -> Self:
+    def of(cls, team: ListedTeam) -> Self:
         return cls(id=team.name, members=team.members)
 
 

@@ -1,4 +1,4 @@
-"""Interleaved chats, edits, deletions, expiries and jobs, for several users and scopes.
+"""Interleaved chats, edits, deletions, expiries and jobs, for several users, teams and scopes.
 
 Every statement carries a name that is used nowhere else, so a name found in the wrong place tells its own story. Every
 other sentence carries a tag of its own, and shares a name with a statement, so a missing tag tells of a loss.
@@ -24,6 +24,7 @@ from prompt_layers.operations.turn.storing import store_turn
 from prompt_layers.records import Owner
 from prompt_layers.search.service import SearchService
 from tests.support.chat import Person
+from tests.support.teams import Teams
 from workers.control import run_insights
 from workers.importers.run import import_history
 
@@ -63,7 +64,7 @@ class World:
         self.random, self.context, self.clock, self.recall = random.Random(seed), context, clock, SearchService(context)
         self.folder = folder
         user = caller.owner.user
-        owners = [Owner("default", user), Owner("default", f"{user}1"), Owner("shop", user)]
+        owners = [Owner(f"{user}-app", user), Owner(f"{user}-app", f"{user}1"), Owner(f"{user}-shop", user)]
         base = Person(context, caller)
         self.people = [base.having(owner=owner, scope=scope) for owner in owners for scope in ("", "a", "b")]
         # Most steps fall to one user, so that they get in each other's way.
@@ -75,6 +76,7 @@ class World:
         """What must still be there: by tag or name, its owner."""
         self.shared_names = {}
         self.done = Counter()
+        self.teams = Teams(self)
 
     def someone(self):
         return self.random.choices(self.people, self.weights)[0]
@@ -249,6 +251,7 @@ class World:
             await asyncio.sleep(0)
 
     def check_sight(self, person, text):
+        self.teams.check_sight(person, text)
         assert not stated_in(text) & self.deleted and not names_in(text) & self.forgotten, "it came back"
         for name in names_in(text):
             owner, scope = self.homes[name]
@@ -278,6 +281,10 @@ class World:
         records = await inspecting.list_requests(self.context, person.caller)
         seen = [await person.prompt(), await person.facts(), await person.transcripts(), hits, records]
         self.check_sight(person, repr(seen))
+        past = [await inspecting.get_request(self.context, person.caller, each.id) for each in records.items[:3]]
+        self.teams.check_sight(person, repr([past, await search(self.recall, person.caller, "project has begun")]))
+        self.teams.check_sight(person, await person.export(), all_scopes=True)
+        assert "has begun" not in raw, "a member holds a copy of a team's fact"
         await self.check_losses(person)
 
 
@@ -300,8 +307,12 @@ async def test_what_was_deleted_stays_gone_all_else_stays_and_nothing_crosses_ov
         world.delete_conversation: 1,
         world.wait: 1,
         world.start_jobs: 3,
+        world.teams.join_or_leave: 3,
+        world.teams.add: 4,
+        world.teams.change: 1.5,
+        world.teams.delete: 0.3,
     }
-    for step in world.random.choices(list(steps), list(steps.values()), k=140):
+    for step in world.random.choices(list(steps), list(steps.values()), k=180):
         await step()
         await world.check(world.someone())
     await asyncio.gather(*world.jobs)
@@ -309,3 +320,4 @@ async def test_what_was_deleted_stays_gone_all_else_stays_and_nothing_crosses_ov
         await run_insights(context, person.caller.owner, force=True)
         await world.check(person)
     assert world.done["deleted"] >= 3 and world.done["seen"] >= 100 and world.done["kept"] >= 1_000
+    assert world.done["shared"] >= 30
