@@ -14,12 +14,12 @@ from prompt_layers.prompt.templating import Templates
 from prompt_layers.records import RANK
 
 NAME: Final = "team_memory"
-_LEAST_TOKENS_A_FACT = 12
+LEAST_TOKENS_A_FACT = 12
 
 
 def content(context: LayerInput) -> Content:
     best = ranked(context.shared, context.opening, context.relevance.fact_closeness)
-    best = best[: context.budget // _LEAST_TOKENS_A_FACT]
+    best = best[: context.budget // LEAST_TOKENS_A_FACT]
     return Content([each.ref for each in best], lambda count: render(context.templates, best[:count], context.zone))
 
 

@@ -16,7 +16,7 @@ class TeamChange(Change):
         super().__init__(connection, team, account, now)
         self._teams = keys.TeamKeys(account.owner.app)
         self._name = account.owner.user
-        self._guards["expect_field", self._teams.versions, self._name] = None
+        self._guards["expect_found", "HGET", self._teams.versions, self._name] = None
         self._erases = False
 
     async def commit(self, *, chat: bool = False) -> None:
@@ -31,7 +31,7 @@ class TeamChange(Change):
             self.note_sensitive()
 
     def expect_member(self, user: str) -> None:
-        self._guards["expect_member", self._teams.members(self._name), user] = None
+        self._guards["expect_found", "ZSCORE", self._teams.members(self._name), user] = None
 
     def put_facts(self, facts: Iterable[Fact], removed: Iterable[str] = (), *, copied: bool = False) -> None:
         facts = list(facts)

@@ -30,7 +30,7 @@ async def view(context: MemoryContext, caller: Caller, team: str | None, about: 
             text = context.templates.render("recall/team_facts", shared=best[:count], more=len(best) - count, zone=zone)
             return tagged(team_memory.NAME, text)
 
-        return fitted(context, render, len(best), tokens)
+        return fitted(context, render, min(len(best), tokens // team_memory.LEAST_TOKENS_A_FACT + 1), tokens)
 
     return await asyncio.to_thread(write) if shared else ""
 

@@ -85,17 +85,9 @@ local function unlink_text(ref)
   call('UNLINK', user .. 'c:' .. ref, user .. 't:' .. ref, user .. 'r:' .. ref, user .. 'v:' .. ref)
 end
 
-function steps.expect_number(key, field, value)
-  return (call('HGET', key, field) or '0') == value
-end
+function steps.expect_number(key, field, value) return (call('HGET', key, field) or '0') == value end
 
-function steps.expect_field(key, field)
-  return call('HEXISTS', key, field) == 1
-end
-
-function steps.expect_member(key, member)
-  return call('ZSCORE', key, member) ~= false
-end
+function steps.expect_found(command, key, name) return call(command, key, name) ~= false end
 
 local function head_has(ref, field, value)
   local head = call('HGET', user .. 'c:' .. ref, 'head')

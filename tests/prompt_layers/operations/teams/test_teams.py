@@ -7,7 +7,7 @@ import pytest
 from prompt_layers import limits
 from prompt_layers.caller import Caller
 from prompt_layers.chat import Outcome, ToolUse
-from prompt_layers.errors import FactConflict, FactRefused, Forbidden, Invalid, NotFound
+from prompt_layers.errors import FactConflict, FactRefused, Forbidden, Invalid, NotFound, Stale
 from prompt_layers.language import team_commands
 from prompt_layers.operations.account import merging, settings, syncing, team_transfer
 from prompt_layers.operations.facts import editing
@@ -128,6 +128,22 @@ async def test_members_change_only_their_own_facts(shop, context):
         await shop.team(shop.ann, "everyone")
     await (await shop.team(shop.key)).add("The launch is in Riga.", key="launch")
     assert await anns.facts() == ["The launch is in Riga."]
+
+
+async def test_a_write_in_flight_fails_once_its_member_or_team_is_gone(shop, context):
+    board = await shop.team(shop.ann)
+    fact = await board.add(SECRET)
+    await shop.remove("board", "ann")
+    change = board.store.change(await board.store.account())
+    change.expect_member("ann")
+    change.put_facts([fact])
+    with pytest.raises(Stale):
+        await change.commit()
+    await erasing.erase_team(context, shop.app, "board")
+    change = board.store.change(await board.store.account())
+    change.put_facts([fact])
+    with pytest.raises(Stale):
+        await change.commit()
 
 
 async def test_ends_scopes_privacy_and_switches_hold(shop, context, clock):
