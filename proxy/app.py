@@ -16,7 +16,7 @@ from prompt_layers.language.words import storable
 from proxy import services
 from proxy.auth.base_url import BaseUrlChoices
 from proxy.auth.cors import KeyedCors
-from proxy.routes import chat, debug, direct, health, mcp, memory, schema
+from proxy.routes import chat, debug, direct, health, mcp, memory, schema, teams
 from proxy.routes.web import pages
 from proxy.routes.web.rendering import Renderer
 from proxy.wire.formats import format_of_request
@@ -40,7 +40,7 @@ def create_app(config: Config) -> FastAPI:
         redirect_slashes=False,
     )
     app.state.renderer = Renderer(config.template_dir)
-    for routes in (health, chat, memory, direct, debug, schema, mcp, pages):
+    for routes in (health, chat, memory, direct, teams, debug, schema, mcp, pages):
         app.include_router(routes.router)
     if config.cors_origins:
         app.add_middleware(KeyedCors, origins=config.cors_origins)

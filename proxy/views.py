@@ -13,6 +13,7 @@ from prompt_layers.operations.account import users
 from prompt_layers.operations.conversations import search, transcripts
 from prompt_layers.operations.forgetting import deletion
 from prompt_layers.operations.pages import Page
+from prompt_layers.operations.teams.members import Team as ListedTeam
 from prompt_layers.operations.turn import inspecting
 from prompt_layers.records import Confidence, FactKind, FactStatus, Origin, Role, Source
 
@@ -58,6 +59,7 @@ class Fact(BaseModel):
     created_at: datetime
     confirmed_at: datetime
     expires_at: datetime | None
+    author: str | None = Field(description="The user who gave it to a team.")
 
     @classmethod
     def of(cls, fact: records.Fact, now: float) -> Self:
@@ -74,6 +76,7 @@ class Fact(BaseModel):
             created_at=moment(fact.created_at),
             confirmed_at=moment(fact.confirmed_at),
             expires_at=None if fact.expires_at is None else moment(fact.expires_at),
+            author=fact.author,
         )
 
 
@@ -258,6 +261,25 @@ class User(BaseModel):
 
 class Users(List[User]):
     total: int = Field(description="On all pages.")
+
+
+class Team(BaseModel):
+    id: str = Field(description="Its name.")
+    members: int | None = Field(description="How many. Null for `everyone`.")
+
+    @classmethod
+    def of(cls, team: ListedTeam) -> Self:
+        return cls(id=team.name, members=team.members)
+
+
+class Member(BaseModel):
+    id: str = Field(description="The same as `user`, for `after`.")
+    user: str
+    team: str
+
+    @classmethod
+    def of(cls, team: str, user: str) -> Self:
+        return cls(id=user, user=user, team=team)
 
 
 class Link(BaseModel):
