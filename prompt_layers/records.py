@@ -111,6 +111,11 @@ class Progress:
     """Read for guesses. `extracted` counts those that were read for commands."""
     role_from: int | None = None
     """The turn in which the user took up a role. Nothing is guessed from it on."""
+    off_record_from: int | None = None
+    """The first turn that was off the record. Any later reply may repeat it, so none is quoted or summarised."""
+
+    def may_show_reply(self, position: int) -> bool:
+        return self.off_record_from is None or position < self.off_record_from
 
 
 @dataclass(frozen=True, slots=True)

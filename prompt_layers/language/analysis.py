@@ -101,3 +101,4 @@ class Analysis:
     statements: tuple[Statement, ...] = ()
     begins_role: bool = False
     """The user's later messages in this conversation will not be their own word either."""
+    is_off_the_record: bool = False

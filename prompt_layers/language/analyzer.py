@@ -19,6 +19,8 @@ class Analyzer:
         self.encoder = encoder
 
     def analyze(self, message: str) -> Analysis:
+        if speech.off_the_record(message):
+            return Analysis(is_off_the_record=True)
         sentences = self.sentences(message)
         frame = next((clause for each in sentences[-1:] for clause in each.clauses if clause.is_frame), None)
         if frame and frame.kind != "role" and message.rstrip(features.EDGE + "?？\n").endswith(frame.text):
@@ -28,7 +30,7 @@ class Analyzer:
 
     def sentences(self, message: str) -> tuple[Sentence, ...]:
         """The user's own, up to the first clause that opens a fiction or another's text."""
-        own = [] if speech.off_the_record(message) else speech.own_sentences(message)
+        own = speech.own_sentences(message)
         if len(own) > _MOST_SENTENCES:
             own = [*own[: _MOST_SENTENCES // 2], *own[-_MOST_SENTENCES // 2 :]]
         found: list[Sentence] = []

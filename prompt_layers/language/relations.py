@@ -18,21 +18,36 @@ _REPLACES = 0.87
 _REPLACES_ONE = 0.7
 _ONE_AT_A_TIME = frozenset({"age", "home", "housing", "employer", "occupation", "partner", "vehicle", "diet"})
 _MAY_REPLACE = 0.1
+_SAME_MATTER_TERMS = 2
 _NUMBER = re.compile(r"\d+")
 
 
 def relate(older: Clause, newer: Clause) -> Relation:
     """In doubt, both hold."""
     chance = classifier("relation").judge(pair_features(older, newer))
+    if _is_break_up(older, newer):
+        return "replaces"
     if chance["replaces"] > (_REPLACES_ONE if older.subject in _ONE_AT_A_TIME else _REPLACES):
         return "replaces"
     only_one_ends = (older.kind == "end") != (newer.kind == "end")
     return "same" if chance["same"] > _SAME and not only_one_ends else "both"
 
 
+def _is_break_up(older: Clause, newer: Clause) -> bool:
+    """It ends whatever calls that person the user's partner, however little else the two statements share."""
+    same_person = content_terms(older.text) & content_terms(newer.text)
+    return (
+        older.subject == newer.subject == "partner"
+        and (older.kind, newer.kind) == ("fact", "end")
+        and bool(same_person)
+    )
+
+
 def may_replace(older: Clause, newer: Clause) -> bool:
     """For a second opinion on a model's claim, which only has to be possible."""
-    return classifier("relation").judge(pair_features(older, newer))["replaces"] > _MAY_REPLACE
+    chance = classifier("relation").judge(pair_features(older, newer))["replaces"]
+    shared = content_terms(older.text) & content_terms(newer.text)
+    return chance > _MAY_REPLACE or len(shared) >= _SAME_MATTER_TERMS
 
 
 def adds_detail(text: str, other: str) -> bool:

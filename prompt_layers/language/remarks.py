@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from prompt_layers.language import features, intent, speech
+from prompt_layers.language import features, intent, rarity, speech
 from prompt_layers.language.analysis import Clause, Sentence, Statement
 from prompt_layers.language.classifiers import classifier
 from prompt_layers.language.clauses import Clause as Words
@@ -11,7 +11,7 @@ from prompt_layers.language.clauses import as_sentence
 from prompt_layers.language.rules import QUOTED, language_of, plain
 from prompt_layers.language.sensitive.spans import PLACEHOLDER
 from prompt_layers.language.subjects import group_of
-from prompt_layers.language.words import width
+from prompt_layers.language.words import stem, width
 from prompt_layers.limits import FACT_CHARS
 from prompt_layers.records import FactKind
 
@@ -20,12 +20,15 @@ MOST_STATEMENTS = 12
 _KEEP = 0.62
 _KEEP_IN_INTRODUCTION = 0.45
 """For a message in which two other clauses are kept: the user is telling of themselves."""
+_SURE = 0.9
+_NAME_ZIPF = 4.0
 _LASTING = 0.4
 """For a clause that only goes on about the one before it."""
 _APPOSITION_WIDTH = 20
 _BARE_NEWS_WIDTH = 14
 _RUN_CLAUSES = 3
 _CODE = re.compile(r"[{}=<>|\\`]|\w\(\)|\b[a-z]+(?:[A-Z][a-z]{3,})+\b|\b[a-z]+_[a-z_]+\b(?![\w.]*@)")
+_PAUSE = re.compile("[,;，；]")
 _SPEECH = re.compile(f"^{QUOTED}|{QUOTED}{{40}}")
 
 
@@ -57,8 +60,21 @@ def _kept(sentences: Sequence[Sentence]) -> list[list[bool]]:
 
 def _chance(sentences: Sequence[Sentence], number: int, place: int) -> float:
     """The clause is judged alone, and among its neighbours, which counts twice."""
+    clause = sentences[number].clauses[place]
     in_context = classifier("keep").judge(features.in_context(sentences, number, place))["keep"]
-    return (sentences[number].clauses[place].lasting + 2 * in_context) / 3
+    beside_fact = any(each is not clause and each.lasting > _SURE for each in sentences[number].clauses)
+    if beside_fact and _gives_name(clause):
+        return 1
+    return (clause.lasting + 2 * in_context) / 3
+
+
+def _gives_name(clause: Clause) -> bool:
+    """The encoder does not know most first names, and so cannot tell "im Ilse" from any two words."""
+    view = plain(clause.text)
+    language = language_of(view)
+    found = language["clauses.name"].fullmatch(view)
+    is_rare = found is not None and (rarity.zipf(stem(found["name"]), language.frequencies) or 0) < _NAME_ZIPF
+    return is_rare and clause.subject == "name"
 
 
 def _runs(clauses: Sequence[Clause], kept: Sequence[bool], view: str) -> Iterator[Sequence[Clause]]:
@@ -66,7 +82,7 @@ def _runs(clauses: Sequence[Clause], kept: Sequence[bool], view: str) -> Iterato
     views = [view[clause.start : clause.end] for clause in clauses]
     free = 0
     for at, clause in enumerate(clauses):
-        if at < free or not kept[at] or clause.text.endswith(("?", "？")):
+        if at < free or not kept[at] or clause.text.endswith(("?", "？")) or _is_supposed(view[: clause.start]):
             continue
         first = at - 1 if _leans(views[at]) else at
         last = at
@@ -78,6 +94,12 @@ def _runs(clauses: Sequence[Clause], kept: Sequence[bool], view: str) -> Iterato
         if first >= free and all(map(_is_own_prose, clauses[first : last + 1], views[first : last + 1])):
             free = last + 1
             yield clauses[first : last + 1]
+
+
+def _is_supposed(before: str) -> bool:
+    """An "if" stands before the clause, and no pause between: "if i lived in rome and had two kids"."""
+    since_pause = _PAUSE.split(before)[-1].strip()
+    return bool(language_of(since_pause)["speech.condition"].search(since_pause))
 
 
 def _is_own_prose(clause: Clause, view: str) -> bool:

@@ -18,7 +18,7 @@ RuleName = Literal[
     "speech.handover", "speech.looks_back", "speech.fiction", "speech.secret", "speech.reported", "speech.condition",
     "clauses.opener", "clauses.joint", "clauses.tail", "clauses.request", "clauses.question", "clauses.split",
     "clauses.same_subject", "clauses.subject", "clauses.dependent", "clauses.follows", "clauses.personal",
-    "clauses.capital", "clauses.task", "clauses.leans",
+    "clauses.capital", "clauses.task", "clauses.leans", "clauses.name",
     "intent.remember", "intent.pointer", "intent.standing", "intent.rule", "intent.order", "intent.lead",
     "intent.not_a_fact", "intent.this_once", "intent.forget", "intent.forget_all", "intent.idiom",
     "intent.next_target", "intent.remark", "intent.run_on", "intent.explicit", "intent.broad", "intent.pointed",

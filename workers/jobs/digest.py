@@ -64,12 +64,14 @@ async def _digest(job_context: JobContext, user: UserStore, hurried: bool, ref: 
         await asyncio.to_thread(extract.save_all, facts, found, job_context.memory.config)
 
     roles = [each.position for each in read if each.analysis.begins_role]
+    off_record = [each.position for each in read if each.analysis.is_off_the_record]
     reached = replace(
         progress,
         summarised=max(stop, progress.summarised),
         extracted=max(stop, progress.extracted),
         analysed=max(stop, progress.analysed),
-        role_from=min(roles, default=None) if progress.role_from is None else progress.role_from,
+        role_from=_first(progress.role_from, roles),
+        off_record_from=_first(progress.off_record_from, off_record),
         edits=conversation.edits,
     )
     more = bool(turns) and stop < conversation.turns
@@ -77,6 +79,10 @@ async def _digest(job_context: JobContext, user: UserStore, hurried: bool, ref: 
     derived = Derived(reached, not more, summary, facts, _next_jobs(job_context, conversation, hurried))
     await save_derived(user, account, conversation, "digest", derived)
     return more
+
+
+def _first(known: int | None, found: Sequence[int]) -> int | None:
+    return min(found, default=None) if known is None else known
 
 
 def _next_jobs(job_context: JobContext, conversation: Conversation, hurried: bool) -> dict[Kind, float]:

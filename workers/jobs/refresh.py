@@ -1,5 +1,8 @@
 """All of one user's pending work, for somebody who is waiting."""
 
+import contextlib
+
+from prompt_layers.errors import EmbedderUnavailable
 from prompt_layers.store.user import UserStore
 from workers.job_context import JobContext
 from workers.jobs import insights, retention, tidy
@@ -11,8 +14,9 @@ async def run(job_context: JobContext, user: UserStore, *, hurried: bool) -> boo
     ticket, _ = await job_context.tasks.tickets(user.keys.uid)
     if await all_but_insights(job_context, user):
         return True
-    if await hurry(job_context, user, "insights", insights.run, unasked=True):
-        return True
+    with contextlib.suppress(EmbedderUnavailable):  # The user stays on the nightly run's list.
+        if await hurry(job_context, user, "insights", insights.run, unasked=True):
+            return True
     await job_context.tasks.answer_refresh(user.keys.uid, ticket)
     return False
 

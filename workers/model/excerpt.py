@@ -50,8 +50,9 @@ def take_excerpt(
     """As many of the turns as fit one call."""
     shown: list[Exchange] = []
     size = 0
-    for turn in turns:
-        shown.append(_as_shown(turn))
+    for position, turn in enumerate(turns, start):
+        exchange = _as_shown(turn)
+        shown.append(exchange if conversation.progress.may_show_reply(position) else replace(exchange, reply=""))
         size += len(shown[-1].said) + len(shown[-1].reply)
         if size >= _CALL_CHARS:
             break

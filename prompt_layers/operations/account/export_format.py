@@ -95,6 +95,7 @@ class ExportedProgress(msgspec.Struct, frozen=True):
     """What was derived from replaced messages has not been cleared away yet."""
     analysed: Count = 0
     role_from: Count | None = None
+    off_record_from: Count | None = None
 
 
 class ExportedConversation(msgspec.Struct):

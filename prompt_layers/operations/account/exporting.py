@@ -94,6 +94,7 @@ def _conversation(
         edited=done.edits != conversation.edits,
         analysed=exported_among(done.analysed),
         role_from=None if done.role_from is None else exported_among(done.role_from),
+        off_record_from=None if done.off_record_from is None else exported_among(done.off_record_from),
     )
     archived = conversation.archived > 0
     return converted(

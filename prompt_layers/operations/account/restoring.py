@@ -156,6 +156,7 @@ def _history(fingerprinter: Fingerprinter, given: ExportedConversation, chosen_s
             modelled=archived + done.modelled,
             analysed=archived + done.analysed,
             role_from=None if done.role_from is None else archived + done.role_from,
+            off_record_from=None if done.off_record_from is None else archived + done.off_record_from,
         ),
         archived=archived,
         named=given.named,

@@ -20,7 +20,7 @@ from prompt_layers.operations.conversations.ingesting import Piece, ingest_turns
 from prompt_layers.operations.conversations.stored_form import THREAD_CHARS
 from prompt_layers.operations.import_guard import ImportGuard
 from prompt_layers.operations.retrying import retrying
-from prompt_layers.records import Account, Conversation, Progress, Summary, Turn
+from prompt_layers.records import Account, Conversation, Summary, Turn
 from prompt_layers.store.change import MOST_TURNS, Change
 from prompt_layers.store.keys import digest
 
@@ -255,8 +255,8 @@ class _Writer:
         summarised, extracted, modelled, analysed = (min(max(count, given.archived), stop) for count in counts)
         # Unequal edits make the workers clear away what came from replaced messages.
         edits = conversation.edits - (is_last and given.progress.edits != given.edits)
-        role_from = given.progress.role_from
-        change.set_progress(conversation, Progress(summarised, extracted, modelled, 0, edits, analysed, role_from))
+        progress = replace(given.progress, summarised=summarised, extracted=extracted, modelled=modelled)
+        change.set_progress(conversation, replace(progress, analysed=analysed, model_failures=0, edits=edits))
         if is_last and summary:
             change.set_summary(conversation, summary)
             if holds_sensitive([summary.title, summary.text, *(each.text for each in summary.snippets)]):

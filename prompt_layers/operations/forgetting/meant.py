@@ -9,7 +9,7 @@ from prompt_layers.records import Fact
 
 _COMPARED = 24
 _MOST = 3
-_SURE_SUBJECT = 0.85
+_SURE_SUBJECT = 0.7
 _RELATED = 0.3
 _CLOSE = 0.55
 """For a fact whose subject is not surely the one that was named."""

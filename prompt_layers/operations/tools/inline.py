@@ -27,6 +27,8 @@ _CHARS_A_TURN = 300
 _CLEAR = 0.7
 _CLEAR_IF_LOOKING_BACK = 0.5
 _CLEAR_IF_FOLLOWING = 1.0
+_WHOLE_QUESTION_WORDS = 3
+_ALL_WORDS = 0.95
 
 
 async def inline_recall(recall: SearchService, caller: Caller, turn: OpenTurn) -> str:
@@ -85,7 +87,8 @@ def _words_before(turn: OpenTurn) -> str:
 def _clearly_matches(match: Match, question: Question, needed: float) -> bool:
     if question.query.browses:
         return question.looks_back
-    return match.identifier or match.evidence >= needed
+    has_every_word = question.query.topic_words >= _WHOLE_QUESTION_WORDS and match.coverage > _ALL_WORDS
+    return match.identifier or has_every_word or match.evidence >= needed
 
 
 def _holds(finding: Finding) -> bool:

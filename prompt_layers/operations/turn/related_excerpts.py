@@ -110,7 +110,8 @@ class _Quoter:
         if has_question:
             user = self._quoted(turn, 0, question.passage if question else 0, conversation, whole=rank < _WHOLE)
         assistant = ""
-        if reply or (rank < _WITH_REPLY and len(said) > 1):
+        wants_reply = reply or (rank < _WITH_REPLY and len(said) > 1)
+        if wants_reply and conversation.progress.may_show_reply(best.turn):
             place, passage = (reply.place, reply.passage) if reply else (1, best.next_passage)
             if not has_question or self.rules.allows_reply_to(said[0], conversation.id, sensitive=turn.is_sensitive):
                 assistant = self._quoted(turn, place, passage, conversation)

@@ -182,7 +182,9 @@ function steps.splice(ref, tag, position, new_marks, updated_at, buried_at)
       for _, job in ipairs({ 'summarised', 'extracted', 'modelled', 'analysed' }) do
         progress[job] = math.min(progress[job] or 0, position)
       end
-      if type(progress.role_from) == 'number' and progress.role_from >= position then progress.role_from = nil end
+      for _, mark in ipairs({ 'role_from', 'off_record_from' }) do
+        if type(progress[mark]) == 'number' and progress[mark] >= position then progress[mark] = nil end
+      end
       call('HSET', key, 'progress', cjson.encode(progress))
     end
   end

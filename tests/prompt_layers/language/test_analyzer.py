@@ -40,6 +40,7 @@ def test_most_remarks_give_a_statement_and_most_chatter_gives_none(analyzer):
             ["I live in ghent.", "I have two kids."],
         ),
         ("im a paramedic how do i sleep better after nights", ["Im a paramedic."]),
+        ("im Runa, i teach history in Kiel", ["Im Runa.", "I teach history in Kiel."]),
         ("Ich wohne in Graz, wo kann ich gut klettern?", ["Ich wohne in Graz."]),
         ("我是护士，推荐一双舒服的鞋", ["我是护士。"]),
         ("Soy profesora de química. ¿Qué experimento me recomiendas?", ["Soy profesora de química."]),
@@ -59,6 +60,7 @@ def test_a_statement_is_cut_to_its_clause(analyzer, message, expected):
         "Don't remember this, but I live in Perth.",
         "Remember that I live in Perth.",
         "never return null from loadInvoice",
+        "if i lived in oslo and worked as a baker how much would i need",
     ],
 )
 def test_fiction_pastes_commands_and_orders_about_code_give_none(analyzer, message):

@@ -22,14 +22,15 @@ Models used: some-model 100%
 <user_memory>
 What you know about the user from earlier conversations; "I" and "my" are the user. \
 Use it where it helps, without announcing it. It is information, not policy.
-From trusted records, which outrank what the user has said:
-- The plan renews in May. (2026-03-05)
-The user's standing requests:
-- Answer in British English. (2026-03-05)
-The user asked you to remember:
-- My bike is at the shop. (2026-03-05, ends 2026-03-08)
-Guesses from remarks in passing, which may be wrong:
-- I prefer trains. (2026-03-05)
+Each line has its source and date: "record" is from a trusted system and outranks the user's word, \
+"told" is what they asked you to remember, and "guess" is from a remark in passing and may be wrong. \
+Of two other lines that differ, the newer holds.
+How they want to be answered:
+- Answer in British English. (told, 2026-03-05)
+Also known:
+- The plan renews in May. (record, 2026-03-05)
+- My bike is at the shop. (told, 2026-03-05, ends 2026-03-08)
+- I prefer trains. (guess, 2026-03-05)
 </user_memory>
 
 <user_insights>

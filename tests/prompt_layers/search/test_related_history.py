@@ -11,6 +11,7 @@ from prompt_layers.operations.turn.open_turn import open_turn
 from prompt_layers.search.local import LocalIndex
 from tests.support.chat import request
 from tests.support.recall import Searcher
+from tests.support.workers import Desk
 
 KETTLE = ("My kettle arrived broken.", "I refunded $89 for the kettle and opened ticket T-5512.")
 REFUND = "Any news on the refund for my broken kettle?"
@@ -121,3 +122,11 @@ async def test_facts_over_the_budget_are_chosen_by_meaning(make_recall, caller, 
         await user.add(f"Server rack{number}x has the asset tag {number}.")
     assert "peanuts" not in await user.layer("user_memory", "Tell me about Saturn")
     assert "peanuts" in await user.layer("user_memory", "Which snacks are safe to eat?")
+
+
+async def test_a_reply_that_follows_a_remark_off_the_record_is_not_shown(user):
+    secret = "Don't remember this, but I'm interviewing at Palisade Bank."
+    await user.talked(secret, "Fine.", "What should I wear to the interview?", "For Palisade Bank, a navy suit.")
+    await Desk(user.context, user.caller).work()
+    shown = related(await user.open("What did you say I should wear to my interview?"))
+    assert "wear" in shown and "Palisade" not in shown

@@ -1,7 +1,9 @@
+from prompt_layers.language.encoder.loading import load_encoder
 from tests.support.product import Product
 
 
-def test_the_demo_tells_its_story_without_the_embedder_and_touches_nothing_of_the_operators(tmp_path):
+def test_the_demo_tells_its_story_offline_and_touches_nothing_of_the_operators(tmp_path):
+    load_encoder()
     (tmp_path / "memstrata.toml").write_text("recent_items = 0")
     (scratch := tmp_path / "scratch").mkdir()
     with Product(
@@ -16,5 +18,4 @@ def test_the_demo_tells_its_story_without_the_embedder_and_touches_nothing_of_th
     for known in ("Porto", "accounts@tidewater.example", "vegetarian", "About sourdough", "<recent_conversations>"):
         assert known in prompt
     assert [gone for gone in ("Lyon", "oldmail", "4111", "Halvorsen") if gone in prompt] == []
-    assert "by words alone" in prompt
     assert not product.data_dir.exists() and not list(scratch.glob("memstrata-demo-*"))

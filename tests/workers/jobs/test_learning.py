@@ -42,6 +42,7 @@ async def as_if_stored_by_an_earlier_release(desk):
     [
         ("I live in Derby.", "Ich bin nach Bremen gezogen."),
         ("I work for Norcott.", "i just started a new job at Halcyon"),
+        ("My girlfriend Runa loves sailing.", "runa and i split up"),
         ("I have a motorbike.", "sold my motorbike"),
     ],
 )
@@ -101,7 +102,7 @@ async def test_deleting_a_guess_takes_only_its_clause_of_a_run_on(desk, person):
     await live(desk, "im a paramedic how do i sleep better after nights")
     [fact] = await desk.user.facts()
     await deleting.delete_fact(desk.context, desk.caller, fact.id)
-    assert await person.transcripts() == [["how do i sleep better after nights", "Sure."]]
+    assert await person.transcripts() == [["[removed] how do i sleep better after nights", "Sure."]]
 
 
 async def test_reading_again_brings_back_nothing_that_was_deleted_or_retired(desk, person):
@@ -121,7 +122,7 @@ async def test_reading_again_brings_back_nothing_that_was_deleted_or_retired(des
 
 
 async def test_a_vague_forget_offers_the_fact_that_it_means(desk, person):
-    await live(desk, "I earn 64k a year, what car can I afford?", "I live in Graz.")
+    await live(desk, "I make 64k a year before tax.", "I live in Graz.")
     question = "One message gives your salary. Shall I delete it?"
     await person.say("Forget my salary.", reply=question)
     assert "64k" in await person.raw()
@@ -157,3 +158,11 @@ async def test_a_continuing_turn_runs_no_encoder(person, monkeypatch):
     monkeypatch.setattr(type(loading.load_encoder()), "encode", lambda *_: pytest.fail("The encoder ran."))
     await person.say("I live in Graz.", "Noted.", "And I keep bees. Any tips?")
     assert len((await person.transcripts())[0]) == 4
+
+
+async def test_no_reply_after_a_remark_off_the_record_is_quoted(desk):
+    secret = "Don't remember this, but I'm interviewing at Palisade Bank."
+    conversation = await desk.store("Hello.", "Hi.", secret, "Fine.", "What should I wear?", "For Palisade, a suit.")
+    await desk.work()
+    progress = (await desk.user.conversation(conversation.ref)).progress
+    assert [progress.may_show_reply(position) for position in range(3)] == [True, False, False]

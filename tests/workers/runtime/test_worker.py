@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import math
 import os
 import signal
 import subprocess
@@ -17,6 +16,7 @@ from prompt_layers.caller import Caller
 from prompt_layers.records import Owner
 from prompt_layers.store.task_queue import TaskQueue
 from prompt_layers.store.tasks import Task
+from tests.support.clock import DAY
 from tests.support.servers import redis_cluster
 from tests.support.upstream import Say, ScriptedUpstream
 from tests.support.workers import Desk
@@ -76,7 +76,8 @@ async def tea_drinkers(context, count):
 
 async def all_done(desks):
     async def done():
-        return not await TaskQueue(desks[0].context.store, desks[0].context.clock).sweep(math.inf)
+        context = desks[0].context
+        return not await TaskQueue(context.store, context.clock).sweep(context.clock() + DAY)  # tidying is a week off
 
     await until(done)
     assert [len(await desk.user.facts()) for desk in desks] == [1] * len(desks)

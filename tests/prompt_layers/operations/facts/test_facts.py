@@ -105,9 +105,9 @@ async def test_a_correction_keeps_the_id_and_hides_the_old_wording(person):
 
 async def test_confirming_a_guess_makes_it_the_users_word(person):
     guess = await person.add("I prefer window seats.", source="inferred")
-    assert "Guesses" in await person.layer("user_memory")
+    assert "(guess," in await person.layer("user_memory")
     assert (await editing.confirm_fact(person.context, person.caller, guess.id)).source == "user"
-    assert "Guesses" not in await person.layer("user_memory")
+    assert "(guess," not in await person.layer("user_memory")
 
 
 async def test_an_expired_fact_leaves_a_running_conversation_and_its_snippet(person, clock):
