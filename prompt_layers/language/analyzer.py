@@ -6,17 +6,23 @@ from prompt_layers.language import cutting, features, speech
 from prompt_layers.language.analysis import Analysis, Clause, Sentence
 from prompt_layers.language.classifiers import classifier
 from prompt_layers.language.encoder.model import MOST_TOKENS, Encoder, Encoding
+from prompt_layers.language.hash_cache import HashCache
 from prompt_layers.language.remarks import lasting_statements
 from prompt_layers.language.rules import plain
 
 _MOST_SENTENCES = 16
 """Of a longer message, half of these are read at its start and half at its end."""
 _MOST_CLAUSES = 24
+_CACHED_CLAUSES = 1_000
+"""Each takes about 11 KB."""
+_CACHED_CHARS = 1_000
 
 
 class Analyzer:
     def __init__(self, encoder: Encoder) -> None:
         self.encoder = encoder
+        self._clauses = HashCache[Clause](_CACHED_CLAUSES)
+        """By what the encoder was given. Indexing and the review of facts read the same words again."""
 
     def analyze(self, message: str) -> Analysis:
         sentences = self.sentences(message)
@@ -43,13 +49,29 @@ class Analyzer:
 
     def read(self, text: str) -> Clause:
         """Labels a text as one clause, such as a fact."""
-        return labelled(text, self.encoder.encode(features.spelling(text)))
+        return self._read(text, features.spelling(text), MOST_TOKENS)
+
+    def read_as_written(self, text: str, most_tokens: int) -> Clause:
+        """With its case and punctuation, as search embeds it."""
+        return self._read(text, text.strip() or ".", most_tokens)
+
+    def _read(self, text: str, view: str, most_tokens: int) -> Clause:
+        if known := self._clauses.get(view):
+            return replace(known, text=text)
+        return self._label(text, view, self.encoder.encode(view, most_tokens))
+
+    def _label(self, text: str, view: str, encoding: Encoding) -> Clause:
+        clause = labelled(text, encoding)
+        # The labels of a longer text depend on how much of it was read.
+        if len(view) <= _CACHED_CHARS and len(encoding.spans) < MOST_TOKENS - 2:
+            self._clauses.put(view, replace(clause, text=""))
+        return clause
 
     def _cut(self, sentence: str) -> tuple[Clause, list[Clause]]:
         """The sentence as one clause, and as several. A long one is read in parts."""
         view = plain(sentence).rstrip(features.EDGE)
         encoding = self.encoder.encode(view)
-        whole = labelled(sentence, encoding)
+        whole = self._label(sentence, view, encoding)
         clauses: list[Clause] = []
         offset = 0
         while True:

@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import functools
 import threading
 from typing import TYPE_CHECKING
 
@@ -10,13 +11,20 @@ from prompt_layers.language.encoder import loading
 
 if TYPE_CHECKING:
     from prompt_layers.language.analyzer import Analyzer
+    from prompt_layers.language.encoder.model import Encoder
 
 
 def load_analyzer() -> "Analyzer":
     """Blocks, and may download the encoder. Raises `EmbedderUnavailable`."""
+    return analyzer_of(loading.load_encoder())
+
+
+@functools.cache
+def analyzer_of(encoder: "Encoder") -> "Analyzer":
+    """One for the process, so that all jobs share its cache of clauses."""
     from prompt_layers.language.analyzer import Analyzer
 
-    return Analyzer(loading.load_encoder())
+    return Analyzer(encoder)
 
 
 async def analyzer() -> "Analyzer":

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from prompt_layers.config import Config
 from prompt_layers.errors import BadConfig, EmbedderUnavailable
 from prompt_layers.language.encoder.loading import load_encoder
+from prompt_layers.language.loading import load_analyzer
 from prompt_layers.language.words import storable
 
 if TYPE_CHECKING:
@@ -151,17 +152,10 @@ class MultilingualEmbedder(Embedder):
     def read(self, sentences: Sequence[str]) -> tuple[Floats, list[bool]]:
         import numpy as np
 
-        from prompt_layers.language.analyzer import labelled
-
         self.load()
-        encoder = load_encoder()
-        vectors = []
-        sensitive = []
-        for sentence in sentences:
-            encoding = encoder.encode(sentence.strip() or ".", _PASSAGE_TOKENS)
-            vectors.append(encoding.vector)
-            sensitive.append(labelled(sentence, encoding).is_sensitive)
-        return np.array(vectors, np.float32), sensitive
+        analyzer = load_analyzer()
+        clauses = [analyzer.read_as_written(sentence, _PASSAGE_TOKENS) for sentence in sentences]
+        return np.array([each.vector for each in clauses], np.float32), [each.is_sensitive for each in clauses]
 
 
 class ServerEmbedder(Embedder):

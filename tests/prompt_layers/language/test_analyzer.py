@@ -113,3 +113,20 @@ def test_a_file_of_examples_without_a_label_is_refused_by_name(tmp_path):
     (tmp_path / "clauses/en.txt").write_text("\ufeff# mine\r\nI row\r\n", "utf-8")
     with pytest.raises(LanguageError, match=r"en\.txt, line 2"):
         read_examples("clauses", tmp_path)
+
+
+@pytest.mark.parametrize(
+    "text", ["I moved to Lisbon.", "i have asthma", "we walked along the river and " * 30 + "sang"]
+)
+def test_a_text_reads_the_same_whatever_was_read_before(text: str) -> None:
+    encoder = load_analyzer().encoder
+    used = Analyzer(encoder)
+    used.analyze(text.upper())
+
+    pairs = [
+        (used.read(text), Analyzer(encoder).read(text)),
+        (used.read_as_written(text, 256), Analyzer(encoder).read_as_written(text, 256)),
+    ]
+
+    for again, fresh in pairs:
+        assert (again.text, again.kinds, again.topics) == (fresh.text, fresh.kinds, fresh.topics)
