@@ -57,8 +57,13 @@ def _reduce_in(text: str, language: Language) -> str:
 
 def _tells_of_home(text: str, language: Language) -> bool:
     """Such words as "Anschrift" show the language where no common word does."""
-    words = text.lower().split()
-    return any(word.startswith(cue) for cue in _words(language, "home") if len(cue) >= _SHORTEST_CUE for word in words)
+    cues = _home_cues(language)
+    return any(word.startswith(cues) for word in text.lower().split())
+
+
+@cache
+def _home_cues(language: Language) -> tuple[str, ...]:
+    return tuple(cue for cue in _words(language, "home") if len(cue) >= _SHORTEST_CUE)
 
 
 def _holds(text: str, language: Language, name: str) -> bool:

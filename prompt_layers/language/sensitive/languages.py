@@ -93,16 +93,16 @@ def possible_languages(text: str) -> list[Language]:
 
 def _scores(text: str) -> Counter[Language]:
     by_word, by_letter = _signs()
-    scores: Counter[Language] = Counter()
+    signs: list[Language] = []
     for position, word in enumerate(_WORD.findall(text[:_SAMPLE_LENGTH])):
         lowered = word.replace("İ", "i").lower()
         is_name = position > 0 and word[0].isupper() and word != "I" and not _CYRILLIC.match(word)
         if is_name and not text.isupper():
             continue
-        scores.update(by_word.get(lowered, ()))
+        signs += by_word.get(lowered, ())
         if not word.isascii():
-            scores.update({language for letter in lowered for language in by_letter.get(letter, ())})
-    return scores
+            signs += {language for letter in lowered for language in by_letter.get(letter, ())}
+    return Counter(signs)
 
 
 @cache
