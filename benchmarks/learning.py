@@ -5,9 +5,12 @@ python -m benchmarks.learning DATA [--life FILE ...] [--show]
 DATA is a folder with statements.json (XPersona, OpenAssistant), preferences.json (PrefEval) and topics.json
 (CLINC150). A life is {"conversations": [{"days_ago", "messages"}], "holds": [[word]], "never": [word]}: it
 is posted to a running product, whose profile must then hold a word of each list in `holds`, and none of `never`.
+Then its jobs are timed in this process, after a warm-up and without Redis's own CPU.
 """
 
 import argparse
+import asyncio
+import contextlib
 import json
 import random
 import re
@@ -17,10 +20,16 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from benchmarks.rig.servers import Memstrata, cpu_seconds, memstrata, mock_upstream
-from benchmarks.rig.talk import Talk
+from benchmarks.indexed import fresh_recall
+from benchmarks.rig.servers import Memstrata, memstrata, mock_upstream
+from prompt_layers.caller import Caller
 from prompt_layers.language.analyzer import Analyzer
-from prompt_layers.language.loading import load_analyzer
+from prompt_layers.language.loading import analyzer_of, load_analyzer
+from prompt_layers.operations.conversations.posting import Posted, PostedMessage, put_conversation
+from prompt_layers.records import Owner
+from workers.job_context import JobContext
+from workers.jobs import refresh
+from workers.jobs.catch_up import catch_up
 
 _REQUESTS = 1_500
 
@@ -37,6 +46,7 @@ def main() -> None:
         with mock_upstream() as upstream, memstrata(upstream) as product:
             for path in options.life:
                 _live(product, path, options.show)
+        asyncio.run(_time_jobs(options.life))
 
 
 def _shares(analyzer: Analyzer, folder: Path, show: bool) -> None:
@@ -65,31 +75,56 @@ def _shares(analyzer: Analyzer, folder: Path, show: bool) -> None:
 def _live(product: Memstrata, path: Path, show: bool) -> None:
     life = json.loads(path.read_bytes())
     user = path.stem
-    product.add_conversation(f"{user}-warm-up", Talk(), 0)
-    product.call("/v1/memory/refresh", f"{user}-warm-up", {})
     worker = product.pid("worker")
-    began = cpu_seconds(worker)
     for conversation in life["conversations"]:
         when = datetime.now(UTC) - timedelta(conversation["days_ago"])
         posted = {"created_at": when.isoformat(), "messages": conversation["messages"]}
         product.call("/v1/memory/conversations", user, posted)
     product.call("/v1/memory/refresh", user, {})
-    spent = cpu_seconds(worker) - began
 
     layers = product.call("/debug/prompt", user, {"model": "gpt-4o", "messages": [{"role": "user", "content": "Hi"}]})
     profile = next(layer["text"] for layer in layers["layers"] if layer["name"] == "user_memory")
     facts = "\n".join(line for line in profile.lower().splitlines() if line.startswith("- "))
     missed = [words for words in life["holds"] if not any(word.lower() in facts for word in words)]
     false = [word for word in life["never"] if re.search(rf"(?<![a-z]){re.escape(word.lower())}(?![a-z])", facts)]
-    said = sum(message["role"] == "user" for each in life["conversations"] for message in each["messages"])
     peak = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{worker}/status").read_text())[0]
     print(
         f"{path.name}: knows {len(life['holds']) - len(missed)} of {len(life['holds'])}, with {len(false)} of "
-        f"{len(life['never'])} falsehoods, in {len(facts.splitlines())} lines. All of the worker's jobs took "
-        f"{1000 * spent / said:.0f} ms of CPU for each of the user's messages, and {int(peak) // 1000} MB at most."
+        f"{len(life['never'])} falsehoods, in {len(facts.splitlines())} lines. "
+        f"The worker took {int(peak) // 1000} MB at most."
     )
     if show:
         print(profile, f"Missed: {missed}", f"False: {false}", sep="\n")
+
+
+async def _time_jobs(paths: Sequence[Path]) -> None:
+    print("| CPU for each of the user's messages, ms | Digest and index | Other jobs |\n|---|--:|--:|")
+    async with fresh_recall() as recall, contextlib.aclosing(JobContext.around(recall.context)) as job_context:
+        for number, path in enumerate(paths):
+            conversations = json.loads(path.read_bytes())["conversations"]
+            await _job_seconds(job_context, Owner("warm-up", str(number)), conversations)
+            # The warm-up has left these very clauses in the analyzer's cache.
+            analyzer_of.cache_clear()
+            indexing, others = await _job_seconds(job_context, Owner("timed", str(number)), conversations)
+            said = sum(message["role"] == "user" for each in conversations for message in each["messages"])
+            print(f"| {path.name} | {1000 * indexing / said:.1f} | {1000 * others / said:.1f} |", flush=True)
+
+
+async def _job_seconds(job_context: JobContext, owner: Owner, conversations: Sequence[Any]) -> tuple[float, float]:
+    """The CPU of digest and index, and that of all other jobs."""
+    context = job_context.memory
+    for each in conversations:
+        messages = [PostedMessage(message["role"], message["content"]) for message in each["messages"]]
+        created_at = context.clock() - each["days_ago"] * 86_400
+        await put_conversation(context, Caller(owner), Posted(messages, created_at=created_at))
+    user = context.store.user(owner)
+    began = time.process_time()
+    while await catch_up(job_context, user, ("digest", "index")):
+        pass
+    indexed = time.process_time()
+    while await refresh.run(job_context, user, hurried=True):
+        pass
+    return indexed - began, time.process_time() - indexed
 
 
 if __name__ == "__main__":
