@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from prompt_layers.language.analyzer import Analyzer
 from prompt_layers.language.classifiers import classifier
 from prompt_layers.language.files import LanguageError
 from prompt_layers.language.fitting.examples import read_examples, unmarked
