@@ -211,10 +211,10 @@ def _usual_key(config: Config, url: str, environ: Mapping[str, str]) -> str | No
 
 
 def _match(pattern: str, model: str) -> str | None:
-    """What the pattern's first star stands for; None if it does not match."""
+    """What the pattern's first star stands for; None if it does not match. Case is ignored, as some servers do."""
     if "*" not in pattern:
-        return "" if pattern == model else None
-    found = re.fullmatch("(.*?)".join(map(re.escape, pattern.split("*"))), model, re.DOTALL)
+        return "" if pattern.casefold() == model.casefold() else None
+    found = re.fullmatch("(.*?)".join(map(re.escape, pattern.split("*"))), model, re.DOTALL | re.IGNORECASE)
     return found.group(1) if found else None
 
 

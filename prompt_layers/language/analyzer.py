@@ -16,6 +16,7 @@ _MOST_CLAUSES = 24
 _CACHED_CLAUSES = 1_000
 """Each takes about 11 KB."""
 _CACHED_CHARS = 1_000
+_WORTH_CUTTING = 0.03
 
 
 class Analyzer:
@@ -56,6 +57,12 @@ class Analyzer:
     def read_as_written(self, text: str, most_tokens: int) -> Clause:
         """With its case and punctuation, as search embeds it."""
         return self._read(text, text.strip() or ".", most_tokens)
+
+    def is_sensitive(self, sentence: Clause) -> bool:
+        """A sensitive clause counts for little in a long sentence, so one that raises any doubt is cut."""
+        if sentence.is_sensitive or 1 - sentence.topics["none"] < _WORTH_CUTTING:
+            return sentence.is_sensitive
+        return any(clause.is_sensitive for clause in self._cut(sentence.text)[1])
 
     def _read(self, text: str, view: str, most_tokens: int) -> Clause:
         if known := self._clauses.get(view):

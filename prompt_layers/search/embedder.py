@@ -155,7 +155,7 @@ class MultilingualEmbedder(Embedder):
         self.load()
         analyzer = load_analyzer()
         clauses = [analyzer.read_as_written(sentence, _PASSAGE_TOKENS) for sentence in sentences]
-        return np.array([each.vector for each in clauses], np.float32), [each.is_sensitive for each in clauses]
+        return np.array([each.vector for each in clauses], np.float32), [*map(analyzer.is_sensitive, clauses)]
 
 
 class ServerEmbedder(Embedder):

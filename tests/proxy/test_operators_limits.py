@@ -42,7 +42,7 @@ def limit_for(path):
 
 
 @pytest.mark.parametrize("path", APIS)
-@pytest.mark.parametrize("model", ["cloud-1", "openai/cloud-1"])
+@pytest.mark.parametrize("model", ["cloud-1", "openai/cloud-1", "Cloud-1"])
 def test_a_model_that_is_off_gets_no_memory_whatever_the_header(user, upstream, path, model):
     assert ask(user, path, model).headers["x-memory-status"] == "off"
     assert "Juniper" not in str(upstream.last.body) and not offered(upstream.last.body)

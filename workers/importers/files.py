@@ -34,6 +34,8 @@ class Part:
     open: Callable[[], IO[bytes]]
     required: bool = True
     """False for a file that merely lies in the export, and may be something else."""
+    is_left_out: bool = False
+    """An archive within the export that is not read, so that the report can say so."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +57,9 @@ def open_parts(path: Path, name: str) -> Iterator[list[Part]]:
             raise Invalid(f"{name}: there is no such file or folder.") from None
         except OSError as error:
             raise Invalid(f"{name}: cannot be read ({error.strerror or error}).") from None
-        if not parts:
-            raise Invalid(f"{name}: holds no conversations.json, nor any other JSON file.")
+        if all(part.is_left_out for part in parts):
+            advice = " Import its archives one by one." if parts else ""
+            raise Invalid(f"{name}: holds no conversations.json, nor any other JSON file.{advice}")
         if sum(part.size for part in parts) > limits.IMPORT_BYTES:
             raise TooLarge(f"{name}: holds more than the limit of {limits.IMPORT_BYTES // 2**30} GB of JSON.")
         yield parts
@@ -121,8 +124,10 @@ class _Search:
             archives = []
         _check_members([each.member for each in documents + archives if each.member], name)
         parts = [Part(f"{name}: {each.path}", each.size, each.open, _is_conversations(each)) for each in documents]
-        for each in archives:
-            parts += self.in_archive(each.open, f"{name}: {each.path}", depth=depth + 1, named_only=True)
+        for each in filter(_is_archive, _visible(files)):
+            inner = f"{name}: {each.path}"
+            found = self.in_archive(each.open, inner, depth=depth + 1, named_only=True) if each in archives else []
+            parts += found or [Part(inner, 0, each.open, required=False, is_left_out=True)]
         return parts
 
     def _count(self, files: int, name: str) -> None:
@@ -133,14 +138,23 @@ class _Search:
 
 def _choose(files: Sequence[_File], *, named_only: bool) -> tuple[list[_File], list[_File]]:
     """The JSON files and the archives to read. Where none is named as conversations, all are tried."""
-    visible = [each for each in files if not each.path.name.startswith(".") and "__MACOSX" not in each.path.parts]
-    visible.sort(key=lambda each: each.path)
+    visible = _visible(files)
     documents = [each for each in visible if each.path.suffix.lower() in (".json", ".jsonl")]
-    archives = [each for each in visible if each.path.suffix.lower() == ".zip"]
+    archives = [each for each in visible if _is_archive(each)]
     if named_only or any(map(_is_conversations, visible)):
         documents = [each for each in documents if _is_conversations(each) or _is_memories(each)]
         archives = [each for each in archives if _is_conversations(each) or _is_memories(each)]
     return documents, archives
+
+
+def _visible(files: Sequence[_File]) -> list[_File]:
+    visible = [each for each in files if not each.path.name.startswith(".") and "__MACOSX" not in each.path.parts]
+    return sorted(visible, key=lambda each: each.path)
+
+
+def _is_archive(file: _File) -> bool:
+    """Claude's `light_metadata` archive holds only the account's details."""
+    return file.path.suffix.lower() == ".zip" and not file.path.name.startswith("light_metadata")
 
 
 def _is_conversations(file: _File) -> bool:

@@ -21,6 +21,7 @@ _NOT_READ = {
     ("conversationId", "endpoint"): "LibreChat's export, which cannot be imported",
 }
 """What a file is, by the fields of its first entry."""
+_LEFT_OUT = "not read; if it holds chats, import it by itself"
 _PATIENCE = 100
 """A file that starts with this many other things is not read to its end."""
 
@@ -50,6 +51,9 @@ def read_export(path: Path, name: str) -> Generator[Entry, None, None]:
         found = False
         only_empty = True
         for part in parts:
+            if part.is_left_out:
+                yield Entry(Skipped(_LEFT_OUT, "archive"), "", part.name, before, total)
+                continue
             recognised = False
             try:
                 for content, source, position in _read_part(part):

@@ -11,6 +11,7 @@ from prompt_layers.language.files import LanguageError
 from prompt_layers.language.fitting.examples import read_examples, unmarked
 from prompt_layers.language.loading import load_analyzer
 from prompt_layers.language.subjects import GROUPS
+from prompt_layers.search.embedder import MultilingualEmbedder
 from tests.support.cases import table
 
 SUBJECTS = {subject for subjects in GROUPS.values() for subject in subjects}
@@ -133,3 +134,11 @@ def test_a_text_reads_the_same_whatever_was_read_before(text: str) -> None:
 
     for again, fresh in pairs:
         assert (again.text, again.kinds, again.topics) == (fresh.text, fresh.kinds, fresh.topics)
+
+
+def test_a_sentence_with_one_sensitive_clause_is_sensitive():
+    sentences = [
+        "I need a lawyer for my visa, I overstayed and I'm undocumented now",
+        "I need a visa for Japan, I fly in May",
+    ]
+    assert MultilingualEmbedder().read(sentences)[1] == [True, False]

@@ -64,7 +64,7 @@ async def facts(context, caller, scope=""):
 
 def texts(path):
     entries = [entry.content for entry in read_export(path, path.name) if entry.content]
-    return [[message.text for message in each.messages] for each in entries]
+    return [[message.text for message in each.messages] for each in entries if hasattr(each, "messages")]
 
 
 @pytest.mark.parametrize("form", ["folder", "archive", "one archive"])
@@ -177,3 +177,11 @@ def test_a_bad_archive_among_several_is_named(claudes, monkeypatch):
     monkeypatch.setattr(limits, "IMPORT_ARCHIVES", 1)
     with pytest.raises(TooLarge, match="archives in one import"):
         list(read_export(claudes, "claude"))
+
+
+async def test_an_archive_that_is_not_read_is_counted(context, caller, tmp_path):
+    folder = write(tmp_path / "both" / "conversations.json", [chatgpt("figs", "Figs?", "Yes.")]).parent
+    pack(folder / "claude.zip", {"conversations.json": [claude("pears", "Pears?", "No.")]})
+    report = await import_history(context, caller, folder)
+    assert await chats(context, caller) == ["figs"]
+    assert report.lines()[1:] == ["Skipped 1 archive: not read; if it holds chats, import it by itself."]
