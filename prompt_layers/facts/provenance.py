@@ -178,7 +178,8 @@ def takes_back(fact: str, quote: Quote, analyzer: "Analyzer | None") -> bool:
         return True
     if any(map(_is_news, quote.clauses)):
         return True
-    return bool(analyzer and may_end(fact, [each.text for each in quote.clauses], analyzer))
+    told = [each.text for each in quote.clauses if each.kind != "request"]
+    return bool(analyzer and may_end(fact, told, analyzer))
 
 
 def may_end(fact: str, statements: Sequence[str], analyzer: "Analyzer") -> bool:

@@ -28,7 +28,8 @@ _CLEAR = 0.7
 _CLEAR_IF_LOOKING_BACK = 0.5
 _CLEAR_IF_FOLLOWING = 1.0
 _WHOLE_QUESTION_WORDS = 3
-_ALL_WORDS = 0.95
+_ALL_WORDS = 0.85
+"""A passage that has each word once covers a little less than all of a query."""
 
 
 async def inline_recall(recall: SearchService, caller: Caller, turn: OpenTurn) -> str:

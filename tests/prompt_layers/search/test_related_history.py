@@ -126,7 +126,8 @@ async def test_facts_over_the_budget_are_chosen_by_meaning(make_recall, caller, 
 
 async def test_a_reply_that_follows_a_remark_off_the_record_is_not_shown(user):
     secret = "Don't remember this, but I'm interviewing at Palisade Bank."
-    await user.talked(secret, "Fine.", "What should I wear to the interview?", "For Palisade Bank, a navy suit.")
+    await user.post(secret, "Fine.", "What should I wear to the interview?", "For Palisade Bank, a navy suit.")
     await Desk(user.context, user.caller).work()
+    await user.index()
     shown = related(await user.open("What did you say I should wear to my interview?"))
     assert "wear" in shown and "Palisade" not in shown
