@@ -45,8 +45,6 @@ log = logging.getLogger(__name__)
 def run(config: Config, *, burst: bool = False, lease: float = LEASE_SECONDS) -> None:
     """Works until SIGINT or SIGTERM; with `burst`, until nothing is due."""
     give_way()
-    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-        os.environ.setdefault(variable, "1")
     loop = asyncio.new_event_loop()
     # Not asyncio.run, which would wait for a thread that is downloading the embedder.
     try:
