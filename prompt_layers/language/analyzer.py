@@ -17,6 +17,7 @@ _CACHED_CLAUSES = 1_000
 """Each takes about 11 KB."""
 _CACHED_CHARS = 1_000
 _WORTH_CUTTING = 0.03
+_SURELY_SENSITIVE = 0.8
 
 
 class Analyzer:
@@ -62,7 +63,7 @@ class Analyzer:
         """A sensitive clause counts for little in a long sentence, so one that raises any doubt is cut."""
         if sentence.is_sensitive or 1 - sentence.topics["none"] < _WORTH_CUTTING:
             return sentence.is_sensitive
-        return any(clause.is_sensitive for clause in self._cut(sentence.text)[1])
+        return any(1 - clause.topics["none"] > _SURELY_SENSITIVE for clause in self._cut(sentence.text)[1])
 
     def _read(self, text: str, view: str, most_tokens: int) -> Clause:
         if known := self._clauses.get(view):

@@ -17,6 +17,8 @@ _SAME = 0.85
 _REPLACES = 0.87
 _REPLACES_ONE = 0.7
 _ONE_AT_A_TIME = frozenset({"age", "home", "housing", "employer", "occupation", "partner", "vehicle", "diet"})
+_ENDED_BY_THEIR_LIKE = frozenset({"name", "answers"})
+"""No news about home, work or food ends a name, or a wish about answers."""
 _MAY_REPLACE = 0.1
 _SAME_MATTER_TERMS = 2
 _NUMBER = re.compile(r"\d+")
@@ -27,7 +29,8 @@ def relate(older: Clause, newer: Clause) -> Relation:
     chance = classifier("relation").judge(pair_features(older, newer))
     if _is_break_up(older, newer):
         return "replaces"
-    if chance["replaces"] > (_REPLACES_ONE if older.subject in _ONE_AT_A_TIME else _REPLACES):
+    can_end = older.subject not in _ENDED_BY_THEIR_LIKE or newer.subject == older.subject or newer.kind == "wish"
+    if can_end and chance["replaces"] > (_REPLACES_ONE if older.subject in _ONE_AT_A_TIME else _REPLACES):
         return "replaces"
     only_one_ends = (older.kind == "end") != (newer.kind == "end")
     return "same" if chance["same"] > _SAME and not only_one_ends else "both"

@@ -13,6 +13,9 @@ GROUPS = {
 }
 """The subject "answers" is that of a wish about how the assistant should answer."""
 
+ESSENTIAL = frozenset({"name", "answers", "home", "employer", "occupation", "partner", "children", "family", "diet"})
+"""Said once and early, these matter in most conversations. Where not all facts fit, newer details go first."""
+
 _GROUP_OF = {subject: group for group, subjects in GROUPS.items() for subject in subjects}
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from prompt_layers.chat import LeftOut
 from prompt_layers.facts import conflicts
 from prompt_layers.language.keywords import content_terms
+from prompt_layers.language.subjects import ESSENTIAL
 from prompt_layers.prompt.layer import Content, Layer, LayerInput, SharedFact, too_sensitive
 from prompt_layers.records import RANK, Account, Fact
 
@@ -102,7 +103,7 @@ def switched_off(fact: Fact, account: Account) -> str | None:
 
 
 def _is_stale(fact: Fact, now: float) -> bool:
-    return fact.source == "inferred" and now - fact.confirmed_at > _STALE_SECONDS
+    return fact.source == "inferred" and fact.subject != "name" and now - fact.confirmed_at > _STALE_SECONDS
 
 
 def relevance_of(closeness: float, by_words: float) -> float:
@@ -110,17 +111,18 @@ def relevance_of(closeness: float, by_words: float) -> float:
 
 
 def _ranked(facts: Sequence[Fact], context: LayerInput) -> list[Fact]:
-    """Standing instructions, then what bears on the opening, then by rank and age; stale guesses last."""
+    """Standing instructions, then what bears on the opening, then by rank, subject and age; stale guesses last."""
     opening = content_terms(context.opening[:OPENING_CHARS])
     shared = {fact.id: content_terms(fact.text) & opening for fact in facts} if opening else {}
     frequency = Counter(term for terms in shared.values() for term in terms)
 
-    def order(fact: Fact) -> tuple[bool, bool, float, bool, int, float, str]:
+    def order(fact: Fact) -> tuple[bool, bool, float, bool, int, bool, float, str]:
         by_words = math.fsum(math.log(1 + len(facts) / frequency[term]) for term in shared.get(fact.id, ()))
         relevance = relevance_of(context.relevance.fact_closeness.get(fact.id, 0), by_words)
         instruction = fact.kind == "instruction" and fact.source != "inferred"
         stale = _is_stale(fact, context.now)
-        return not instruction, stale, -relevance, not fact.scope, -RANK[fact.source], -fact.confirmed_at, fact.id
+        weight = (-RANK[fact.source], fact.subject not in ESSENTIAL, -fact.confirmed_at)
+        return not instruction, stale, -relevance, not fact.scope, *weight, fact.id
 
     return sorted(facts, key=order)
 

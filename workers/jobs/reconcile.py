@@ -1,6 +1,7 @@
 """What the classifiers do for a new or reworded fact: label it, retire what it ends, and merge its paraphrases."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ from prompt_layers.context import MemoryContext
 from prompt_layers.facts import precedence
 from prompt_layers.facts.ledger import Ledger
 from prompt_layers.language import loading
-from prompt_layers.language.keywords import content_terms
+from prompt_layers.language.keywords import content_terms, names
 from prompt_layers.language.rules import language_of, plain
 from prompt_layers.language.subjects import group_of
 from prompt_layers.operations.facts.revising import revise
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from prompt_layers.language.analyzer import Analyzer
 
 _RIVALS = 16
+_SMALL_WORD = re.compile("[a-z]{1,3}")
+"""Such as "im" or "ich", which no list of stop words here has. Sharing one makes no two facts rivals."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +60,8 @@ def _judge(analyzer: "Analyzer", fact: Fact, facts: Sequence[Fact], now: float) 
 
 def _rivals(fact: Fact, facts: Sequence[Fact], now: float) -> list[Fact]:
     """The likeliest to be about the same thing: active facts, and those that were retired after it was said."""
-    words = content_terms(fact.text)
+    named = names(fact.text)
+    words = {term for term in content_terms(fact.text) if term in named or not _SMALL_WORD.fullmatch(term)}
     ranked = []
     for each in facts:
         holds = each.status(now) == "active" or (each.retired_at or 0) > fact.confirmed_at

@@ -131,3 +131,14 @@ async def test_a_reply_that_follows_a_remark_off_the_record_is_not_shown(user):
     await user.index()
     shown = related(await user.open("What did you say I should wear to my interview?"))
     assert "wear" in shown and "Palisade" not in shown
+
+
+async def test_over_budget_an_old_guess_at_a_name_outlasts_newer_details(make_recall, caller):
+    user = Searcher(await make_recall(memory_tokens=400), caller)
+    desk = Desk(user.context, caller)
+    await desk.store("My name is Ilse.", "Hello.", days_ago=120)
+    for number, tool in enumerate(("Neovim", "Postgres", "Terraform", "Blender", "Figma", "Excel", "Rust", "Docker")):
+        await desk.store(f"I use {tool} every day for my side project number {number}.", "Good.", days_ago=9 - number)
+    await desk.work()
+    shown = await user.layer("user_memory", "Hello")
+    assert "Ilse" in shown and "Neovim" not in shown

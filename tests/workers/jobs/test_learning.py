@@ -7,6 +7,8 @@ import pytest
 
 from prompt_layers.errors import EmbedderUnavailable
 from prompt_layers.language.encoder import loading
+from prompt_layers.language.loading import load_analyzer
+from prompt_layers.language.relations import relate
 from prompt_layers.operations.account.settings import change_settings
 from prompt_layers.operations.facts import editing
 from prompt_layers.operations.forgetting import deleting
@@ -62,6 +64,8 @@ async def test_a_change_ends_the_older_fact_which_can_be_restored(desk, person, 
         ("I have a dog.", "we adopted a cat"),
         ("I speak Polish.", "I speak Danish."),
         ("I live in Graz.", "My sister moved to Linz."),
+        ("im a cellist", "im done with keto"),
+        ("Bitte antworte immer kurz, wenn ich auf Deutsch schreibe.", "Ich wohne jetzt in Kiel."),
     ],
 )
 async def test_an_unrelated_fact_stays(desk, person, remarks):
@@ -166,3 +170,8 @@ async def test_no_reply_after_a_remark_off_the_record_is_quoted(desk):
     await desk.work()
     progress = (await desk.user.conversation(conversation.ref)).progress
     assert [progress.may_show_reply(position) for position in range(3)] == [True, False, False]
+
+
+def test_no_other_news_ends_a_name():
+    read = load_analyzer().read
+    assert relate(read("Im Omar."), read("Im done with keto.")) == "both"
