@@ -32,6 +32,7 @@ RETRY_SECONDS = (2, 5, 15, 30, 60)
 SWEEP_SECONDS = 15
 _FIRST_LOAD_SECONDS = 3
 """How long a search waits for a model that may only need reading from disk."""
+_OPENINGS_AT_ONCE = 2
 _QUERY_SECONDS = 5
 
 
@@ -52,6 +53,8 @@ class SearchService:
         self._milvus: MilvusIndex | None = None
         self._tasks: list[asyncio.Task[None]] = []
         self._tried = asyncio.Event()
+        self.openings = asyncio.Semaphore(_OPENINGS_AT_ONCE)
+        """Held while a turn waits for its opening's search."""
         # An embeddings server that hangs must not use up the threads that chat counts tokens in.
         self._threads = ThreadPoolExecutor(8, "queries")
         self._embedder_down = self._milvus_down = False

@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from prompt_layers.language import masking
 from prompt_layers.operations.conversations.stored_form import for_storage
@@ -25,10 +27,18 @@ PREVIEW_SECONDS = 20
 """A preview shows what a turn gets once the caches are full."""
 _EMBEDDING_SHARE = 0.7
 """Of the wait. Past it the words decide alone, or a slow embeddings server would hold up every turn."""
+_QUEUE_SHARE = 0.5
+"""Of the wait. A search that would start later is not started: it would end too late, and make others late too."""
 _HITS = 24
 _FACT_BYTES_A_TOKEN = 3
 _FACT_SHARE = 0.4
 """Facts that need no more of the budget than this all fit, so they need no order."""
+
+
+class _Wanted(NamedTuple):
+    history: bool
+    facts: list[Fact]
+    shared: dict[str, list[SharedFact]]
 
 
 async def choose(given: TurnInput, layers: LayerInput, conversation: Conversation) -> Relevance:
@@ -41,7 +51,29 @@ async def choose(given: TurnInput, layers: LayerInput, conversation: Conversatio
     if search is None or not layers.opening.strip() or not (wants_history or facts or shared):
         return Relevance()
 
-    seconds = PREVIEW_SECONDS if given.preview else WAIT_SECONDS
+    wanted = _Wanted(wants_history, facts, shared)
+    if given.preview:
+        return await _search(given, search, layers, conversation, wanted, PREVIEW_SECONDS)
+    began = time.monotonic()
+    try:
+        await asyncio.wait_for(search.openings.acquire(), _QUEUE_SHARE * WAIT_SECONDS)
+    except TimeoutError:
+        return Relevance(is_complete=False)
+    try:
+        return await _search(given, search, layers, conversation, wanted, WAIT_SECONDS - (time.monotonic() - began))
+    finally:
+        search.openings.release()
+
+
+async def _search(
+    given: TurnInput,
+    search: SearchService,
+    layers: LayerInput,
+    conversation: Conversation,
+    wanted: _Wanted,
+    seconds: float,
+) -> Relevance:
+    wants_history, facts, shared = wanted
     opening = asyncio.create_task(_read_opening(given, search, layers, _EMBEDDING_SHARE * seconds))
 
     async def related() -> Sequence[Excerpt]:

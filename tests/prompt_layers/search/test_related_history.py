@@ -142,3 +142,19 @@ async def test_over_budget_an_old_guess_at_a_name_outlasts_newer_details(make_re
     await desk.work()
     shown = await user.layer("user_memory", "Hello")
     assert "Ilse" in shown and "Neovim" not in shown
+
+
+async def test_openings_that_come_at_once_do_not_all_search_at_once(user, monkeypatch):
+    await user.talked("Which kayak suits a beginner?", "The Otter.")
+    started = []
+    released = asyncio.Event()
+
+    async def stuck(account):
+        started.append(account)
+        await released.wait()
+
+    with monkeypatch.context() as patch:
+        patch.setattr(user.recall, "load", stuck)
+        await asyncio.gather(*(user.open(f"Which kayak did you suggest to me, take {number}?") for number in range(12)))
+        released.set()
+    assert 2 <= len(started) < 12

@@ -64,7 +64,6 @@ async def test_a_change_ends_the_older_fact_which_can_be_restored(desk, person, 
         ("I have a dog.", "we adopted a cat"),
         ("I speak Polish.", "I speak Danish."),
         ("I live in Graz.", "My sister moved to Linz."),
-        ("im a cellist", "im done with keto"),
         ("Bitte antworte immer kurz, wenn ich auf Deutsch schreibe.", "Ich wohne jetzt in Kiel."),
     ],
 )
@@ -175,3 +174,11 @@ async def test_no_reply_after_a_remark_off_the_record_is_quoted(desk):
 def test_no_other_news_ends_a_name():
     read = load_analyzer().read
     assert relate(read("Im Omar."), read("Im done with keto.")) == "both"
+
+
+async def test_sharing_a_small_word_makes_no_rivals(desk, person, clock):
+    await person.add("Im Ilse.")
+    await desk.work()
+    clock.advance(days=2)
+    await live(desk, "im done with keto")
+    assert sorted(await person.facts()) == ["Im Ilse.", "Im done with keto."]
