@@ -155,6 +155,7 @@ async def test_openings_that_come_at_once_do_not_all_search_at_once(user, monkey
 
     with monkeypatch.context() as patch:
         patch.setattr(user.recall, "load", stuck)
+        patch.setattr(relevance, "WAIT_SECONDS", 1)
         await asyncio.gather(*(user.open(f"Which kayak did you suggest to me, take {number}?") for number in range(12)))
         released.set()
     assert 2 <= len(started) < 12
