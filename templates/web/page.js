@@ -147,8 +147,6 @@ addEventListener("load", () => {
 
 document.addEventListener("click", (event) => {
   for (const popup of all("[data-popup][open]")) popup.open = popup.contains(event.target);
-  const layer = event.target.closest(".legend a");
-  if (layer) document.getElementById(layer.hash.slice(1)).open = true;
 });
 
 document.addEventListener("keydown", (event) => {

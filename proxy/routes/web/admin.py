@@ -1,10 +1,8 @@
-"""The admin's page, and links for users."""
+"""The admin's page."""
 
 from starlette.responses import Response
 
-from prompt_layers.errors import Invalid
-from prompt_layers.operations.account import users, web_sessions
-from proxy.auth.sessions import base_url_of
+from prompt_layers.operations.account import users
 from proxy.routes.web.visit import Visit
 from workers import control
 
@@ -20,19 +18,4 @@ async def show(visit: Visit) -> Response:
         status=await control.status(visit.context),
         search=visit.services.recall.state(),
         config=visit.context.config,
-    )
-
-
-async def link(visit: Visit) -> Response:
-    if "revoke" in visit.form:
-        await web_sessions.revoke_links(visit.context, visit.caller)
-        return visit.go("/settings", done="revoked")
-    try:
-        hours = float(visit.form.get("hours", "24"))
-    except ValueError:
-        raise Invalid("The hours must be a number.") from None
-    assert visit.admitted
-    token, expires_at = await web_sessions.make_link(visit.context, visit.caller, hours, visit.admitted.issuer)
-    return await visit.show(
-        "link", link=web_sessions.link_url(base_url_of(visit.request), token), expires_at=expires_at
     )

@@ -5,7 +5,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from prompt_layers.errors import NotFound
-from proxy.routes.web import admin, deleting, facts, history, importing, inspector, settings, sign_in
+from proxy.routes.web import deleting, facts, history_pages, importing, inspector, links, settings, sign_in
 from proxy.routes.web.rendering import ASSETS, Renderer
 from proxy.routes.web.visit import endpoint
 
@@ -29,19 +29,14 @@ for _method, _path, _endpoint in (
     ("POST", "/", endpoint(inspector.show)),
     ("GET", "/memory", endpoint(facts.show)),
     ("POST", "/memory", endpoint(facts.change)),
-    ("GET", "/insights", endpoint(history.show_insights)),
-    ("POST", "/insights", endpoint(history.refresh)),
-    ("GET", "/insight", endpoint(history.show_insight)),
-    ("GET", "/conversations", endpoint(history.show_conversations)),
-    ("GET", "/conversation", endpoint(history.show_conversation)),
+    *history_pages.ROUTES,
     ("GET", "/delete", endpoint(facts.show)),
     ("POST", "/delete", endpoint(deleting.delete)),
     ("GET", "/settings", endpoint(settings.show)),
     ("POST", "/settings", endpoint(settings.switch)),
     ("GET", "/export", endpoint(settings.export)),
     ("POST", "/import", endpoint(importing.upload, upload=True)),
-    ("GET", "/admin", endpoint(admin.show)),
     ("GET", "/link", endpoint(settings.show)),
-    ("POST", "/link", endpoint(admin.link)),
+    ("POST", "/link", endpoint(links.link)),
 ):
     router.add_route(_path, _endpoint, [_method], include_in_schema=False)

@@ -1,6 +1,5 @@
 """The web page's templates and assets, which an operator's folder may replace one by one."""
 
-import re
 from collections.abc import Mapping
 from datetime import datetime, tzinfo
 from functools import cached_property
@@ -14,10 +13,11 @@ from prompt_layers.errors import BadConfig
 from prompt_layers.language import words
 from prompt_layers.prompt import templating
 from prompt_layers.store.keys import digest
+from proxy.routes.web import text_filters
 
 ASSETS = {"style.css": "text/css", "page.js": "text/javascript", "icon.svg": "image/svg+xml"}
-
-_WORD = re.compile(r"([\u3040-\u30ff\u3400-\u9fff]{2}|[^\W_\u3040-\u30ff\u3400-\u9fff]+)")
+# The files that are joined into each. style.css comes last, so that an operator's rules win.
+_SOURCES = {"style.css": ("history.css", "style.css"), "page.js": ("page.js", "history.js"), "icon.svg": ("icon.svg",)}
 
 
 class Renderer:
@@ -31,7 +31,8 @@ class Renderer:
             lstrip_blocks=True,
             auto_reload=False,
         )
-        environment.filters |= {"at": _at, "count": _count, "span": _span, "shorten": words.shorten, "marked": _marked}
+        environment.filters |= {"at": _at, "count": _count, "span": _span, "shorten": words.shorten}
+        environment.filters |= text_filters.FILTERS
         environment.globals["limits"] = limits
         # An operator's mistake shows at the start. Our own templates wait for their first use.
         for path in sorted((override / "web").glob("*.html")) if override else ():
@@ -45,7 +46,10 @@ class Renderer:
 
     @cached_property
     def assets(self) -> Mapping[str, str]:
-        return {name: self._loader.get_source(self._environment, f"web/{name}")[0] for name in ASSETS}
+        return {name: "\n".join(map(self._source, files)) for name, files in _SOURCES.items()}
+
+    def _source(self, name: str) -> str:
+        return self._loader.get_source(self._environment, f"web/{name}")[0].lstrip("\ufeff")
 
     @cached_property
     def _version(self) -> str:
@@ -77,18 +81,3 @@ def _span(seconds: float) -> str:
         if seconds >= length:
             return _count(round(seconds / length), unit)
     return _count(max(round(seconds), 0), "second")
-
-
-def _marked(text: str, wanted: frozenset[str], limit: int = 420) -> list[tuple[str, bool]]:
-    """The part of a text around its first wanted term, in pieces that each say whether they are one."""
-    text = " ".join(text.split())
-    pieces = [(piece, not wanted.isdisjoint(words.terms(piece))) for piece in _WORD.split(text[:5_000]) if piece]
-    first = next((at for at, (_, found) in enumerate(pieces) if found), 0)
-    start = max(first - 20, 0) if len(text) > limit else 0
-    shown = [("…", False)] if start else []
-    for piece, found in pieces[start:]:
-        if limit <= 0:
-            return [*shown, ("…", False)]
-        shown.append((piece[: limit + 40], found))
-        limit -= len(piece)
-    return shown

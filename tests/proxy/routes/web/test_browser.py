@@ -1,67 +1,13 @@
 """The web page in Chromium."""
 
 import json
-import os
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support import exports
+from tests.support.browser import enter, press
 from tests.support.keyed import ADMIN, fact_texts, store
-from tests.support.upstream import Say
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH.")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-software-rasterizer"])
-
-
-@pytest.fixture(scope="module")
-def tab(browser, keyed):
-    return browser.new_page(base_url=keyed.product.url)
-
-
-@pytest.fixture
-def blank(tab):
-    """Signed out. A script's error, or a breach of the content policy, fails the test."""
-    faults = []
-    listeners = {
-        "pageerror": lambda error: faults.append(error),
-        "console": lambda message: "Content Security Policy" in message.text and faults.append(message.text),
-    }
-    tab.context.clear_cookies()
-    tab.set_viewport_size({"width": 1200, "height": 800})
-    for event, listener in listeners.items():
-        tab.on(event, listener)
-    yield tab
-    for event, listener in listeners.items():
-        tab.remove_listener(event, listener)
-    assert not faults
-
-
-@pytest.fixture
-def page(blank, keyed, user):
-    """Signed in as the user."""
-    cookies = keyed.visitor(user.memory("POST", "/links")["url"]).cookies
-    blank.context.add_cookies([{"name": name, "value": cookies[name], "url": keyed.product.url} for name in cookies])
-    return blank
-
-
-def press(page, name):
-    page.get_by_role("button", name=name).click()
-
-
-def enter(page, label, text):
-    field = page.get_by_label(label, exact=True)
-    field.fill(text)
-    field.press("Enter")
 
 
 def test_the_admin_signs_in_and_gives_a_user_a_link(blank, user):
@@ -86,28 +32,6 @@ def test_the_admin_signs_in_and_gives_a_user_a_link(blank, user):
     press(page, "Continue")
     expect(page.locator("#user_memory")).to_contain_text("Juniper")
     expect(page.get_by_role("link", name="Admin")).to_have_count(0)
-
-
-def test_the_inspector_explains_a_typed_message_and_a_recent_request(page, user, upstream):
-    user.memory("POST", "/facts", {"text": "I live in Lyon."})
-    user.memory("POST", "/facts", {"text": "I live in Porto.", "replace": True})
-    user.chat("Hello")
-    upstream.play(Say(calls=[("memory_user_edits", {"command": "view"})]), Say("In Porto."))
-    user.chat("Hello", user.memory("GET", "/export")["conversations"][0]["messages"][1]["content"], "Where do I live?")
-    long = store(user, *(f"Message {number}. " + "word " * 300 for number in range(20)))
-
-    page.goto(f"/?conversation={long['id']}")
-    enter(page, "Message", "Dinner ideas?")
-    expect(page.locator("#latest_message")).to_contain_text("Dinner ideas?")
-    expect(page.locator("#user_memory")).to_contain_text("Porto")
-    expect(page.get_by_role("region", name="Tokens")).to_contain_text("of the 4,000-token window")
-    for text in ("I live in Lyon.", "superseded", "The oldest"):
-        expect(page.get_by_role("region", name="Cut or left out")).to_contain_text(text)
-    assert len(upstream.chats) == 3
-
-    page.get_by_role("link", name="Where do I live?").click()
-    expect(page.get_by_role("region", name="Tool rounds")).to_contain_text("memory_user_edits")
-    expect(page.get_by_text("Prefix reused").locator("+ dd")).to_contain_text("%")
 
 
 def test_facts_are_added_replaced_edited_and_confirmed(page, user):
@@ -194,7 +118,13 @@ def test_stored_markup_stays_text_and_fits_a_phone_on_every_page(page, keyed, us
         assert page.locator("#ran").count() == 0, page.url
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
 
-    paths = ("/", f"/?request={request}", f"/memory?edit={fact['id']}", "/insights", f"/insight?id={insight}")
+    paths = (
+        "/inspector",
+        f"/inspector?request={request}",
+        f"/memory?edit={fact['id']}",
+        "/insights",
+        f"/insight?id={insight}",
+    )
     for path in (*paths, "/conversations", "/conversations?q=motto"):
         assert "default-src 'none'" in page.goto(path).headers["content-security-policy"]
         check()
