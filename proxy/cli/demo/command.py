@@ -3,6 +3,6 @@
 
 def demo() -> None:
     """Play a sample user's month, and show what a model is then told. Needs no key."""
-    from proxy.cli.demo.story import tell
+    from proxy.cli.demo.display import run_demo
 
-    tell()
+    run_demo()
