@@ -1,8 +1,10 @@
-"""The recipes of docs/clients.md, run as they stand there but for the port and the user."""
+"""The recipes of docs/clients.md and the developer's guide, run as they stand there but for the port and the user."""
 
 import asyncio
 import re
 import shlex
+import subprocess
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,7 @@ from tests.support.chatting import transcripts
 from tests.support.upstream import Say
 
 PAGE = Path(__file__).parents[2] / "docs/clients.md"
+GUIDE = PAGE.with_name("guides") / "developer.md"
 QUESTION, ANSWER = "What is my cat called?", "She is called Juniper."
 
 
@@ -74,7 +77,7 @@ def test_the_environment_alone_gives_a_program_memory(recipe, monkeypatch):
 def test_the_base_url_alone_chooses_user_scope_and_mode(recipe, user, upstream):
     at_work = user.having(scope="work")
     at_work.memory("POST", "/facts", {"text": "My desk is in the Annex."})
-    assert ask(base_url=recipe("Clients that can set no header", "text").strip()) == ANSWER
+    assert ask(base_url=recipe("Clients that cannot set headers", "text").strip()) == ANSWER
     assert "Annex" in str(upstream.last.body)
     assert transcripts(at_work) == []
 
@@ -108,3 +111,13 @@ def test_anthropics_sdk_lists_models_counts_tokens_and_reads_errors(user, upstre
         with pytest.raises(anthropic.RateLimitError) as raised:
             client.messages.create(**asked, max_tokens=9)
     assert raised.value.body["error"] == {"type": "rate_limit_error", "message": "Later."}
+
+
+def test_the_developers_guide_remembers_a_fact_and_forgets_it(user):
+    blocks = re.findall(r"```sh\n(.*?)```", GUIDE.read_text(), re.DOTALL)
+    script = textwrap.dedent("".join(blocks)).replace("curl", "curl -f --noproxy '*' -w '\\n'")
+    script = script.replace("localhost:8400", user.product.url).replace("User: ann", f"User: {user.name}")
+    done = subprocess.run(["sh", "-ec", script], capture_output=True, text=True, check=True)
+    _, second_reply, *_, facts = done.stdout.splitlines()
+    assert "I am vegetarian" in second_reply
+    assert "Porto" in facts and "vegetarian" not in facts
