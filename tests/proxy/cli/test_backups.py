@@ -2,6 +2,7 @@ import io
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,9 @@ from prompt_layers.store.dump import dump
 from tests.support import exports
 from tests.support.product import files_holding, wait_for
 from tests.support.servers import redis_cluster, redis_server
+
+FORMAT_1 = Path(__file__).with_name("backups") / "format-1.aof"
+"""Made by a release of that format, less RQ's records of its workers. Beside it is that release's export."""
 
 
 def held(shell):
@@ -36,6 +40,18 @@ def test_a_backup_restores_into_a_new_folder_and_only_once(shell, original, tmp_
     assert shell.out("restore", "backup.aof") == "Restored 1 user and 1 key.\n"
     assert held(shell) == original
     assert "already holds" in shell.refusal("restore", "backup.aof")
+
+
+def test_a_backup_of_format_1_restores_whole(shell):
+    def fields_of(old, new):
+        if isinstance(old, dict):
+            return {name: fields_of(value, new[name]) for name, value in old.items()}
+        return [fields_of(*pair) for pair in zip(old, new, strict=True)] if isinstance(old, list) else new
+
+    assert shell.out("restore", FORMAT_1) == "Restored 1 user and 1 key.\n"
+    then = json.loads(FORMAT_1.with_suffix(".json").read_text("utf-8"))
+    now = json.loads(shell.out("export", "--user", "ann"))
+    assert fields_of(then, now) == then | {"version": now["version"]}
 
 
 async def test_a_backup_that_reads_the_keys_holds_writes_back_until_it_ends(server, make_context):
