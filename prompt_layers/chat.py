@@ -127,6 +127,17 @@ class ToolUse:
     milliseconds: float
 
 
+class Lookup(NamedTuple):
+    """One thing that a memory tool or inline recall gave the model."""
+
+    kind: Literal["fact", "conversation", "passage"]
+    id: str
+    """Of the fact or the conversation."""
+    turn: int = 0
+    message_id: str = ""
+    passage: int = 0
+
+
 @dataclass(frozen=True, slots=True)
 class Outcome:
     """What came of a request."""
@@ -141,3 +152,6 @@ class Outcome:
     prompt_tokens: int | None = None
     cached_tokens: int | None = None
     """As the upstream reported them."""
+    memory_tools: frozenset[str] = frozenset()
+    """The names of those that the model was offered."""
+    client_tool_chars: int = 0

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from prompt_layers.chat import LayerName, ToolUse
+from prompt_layers.chat import LayerName, Lookup, ToolUse
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,3 +30,13 @@ class DebugRecord:
     timings: tuple[tuple[str, float], ...] = ()
     prompt_tokens: int | None = None
     cached_tokens: int | None = None
+    reply_id: str = ""
+    lookups: tuple[Lookup, ...] = ()
+    memory_tools: frozenset[str] = frozenset()
+    client_tool_chars: int = 0
+    tool_use_chars: int = 0
+    """Of the calls and results as they were sent. `tool_uses` may hold less."""
+    has_system_prompt: bool = True
+    timezone: str | None = None
+    unkept_chars: tuple[tuple[str, int], ...] = ()
+    """The length of the device, language and plan that were sent."""

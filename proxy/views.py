@@ -299,6 +299,7 @@ class Layer(BaseModel):
 
 class Explanation(BaseModel):
     layers: list[Layer]
+    tool_tokens: int = Field(description="The definitions of all tools, and the memory tools' calls and results.")
     dropped_messages: int
     left_out: list[LeftOut]
     window: int | None
@@ -307,6 +308,7 @@ class Explanation(BaseModel):
     def of(cls, explanation: inspecting.Explanation, **more: Any) -> Self:
         return cls(
             layers=[Layer(name=each.name, text=each.text, tokens=each.tokens) for each in explanation.layers],
+            tool_tokens=explanation.tools.total,
             dropped_messages=explanation.dropped_messages,
             left_out=list(explanation.left_out),
             window=explanation.window,

@@ -39,6 +39,10 @@ class Frozen:
     """Names the user's teams and their versions."""
     shared_refs: tuple[str, ...] = ()
     """The facts in `team_memory`."""
+    entry_ids: tuple[tuple[LayerName, tuple[str, ...]], ...] = ()
+    """The user's own facts, the insights and the recent conversations that each layer holds."""
+    quoted_turns: tuple[tuple[str, int, str], ...] = ()
+    """The conversation, position and first message of each turn in `related_history`."""
 
     def stored(self) -> "Frozen":
         """Without the teams' text: a copy for each member would outlive a deletion, and the membership."""
@@ -60,7 +64,7 @@ def freeze(context: LayerInput, client: Client, budget: int, tokens: Tokens) -> 
         text_of(layer.name, content, len(content.entries)) for layer, content in zip(LAYERS, contents, strict=True)
     ]
     left_out = [each for content in contents for each in content.left_out]
-    shared_refs = contents[LAYERS.index(team_memory.LAYER)].entries
+    entries = {layer.name: content.entries for layer, content in zip(LAYERS, contents, strict=True)}
 
     if size(metadata) + sum(map(size, texts)) > budget:
         room = budget - (tokens.count(metadata) + 1 if has_metadata else 0)
@@ -73,12 +77,13 @@ def freeze(context: LayerInput, client: Client, budget: int, tokens: Tokens) -> 
             if needs[at] > allowed:
                 count = most_that_fit(layer.name, content, allowed - 1, tokens)
                 texts[at] = text_of(layer.name, content, count)
-                if layer is team_memory.LAYER:
-                    shared_refs = shared_refs[:count]
-                else:
+                entries[layer.name] = content.entries[:count]
+                if layer is not team_memory.LAYER:
                     left_out += [LeftOut(entry, content.why_last(entry)) for entry in content.entries[count:] if entry]
             room -= tokens.count(texts[at]) + 1 if texts[at] else 0
 
+    shared_refs = entries.pop(team_memory.NAME)
+    excerpts = context.relevance.excerpts[: len(entries.pop(related_history.LAYER.name))]
     left_out += team_memory.left_out(len(context.shared) - len(shared_refs))
     ends = [
         fact.expires_at
@@ -94,6 +99,8 @@ def freeze(context: LayerInput, client: Client, budget: int, tokens: Tokens) -> 
         tuple(left_out),
         min(ends, default=None),
         shared_refs=tuple(filter(None, shared_refs)),
+        entry_ids=tuple((name, tuple(filter(None, ids))) for name, ids in entries.items() if ids),
+        quoted_turns=tuple((each.conversation_id, each.turn, each.message_id) for each in excerpts),
     )
 
 

@@ -4,6 +4,7 @@ The figures are frozen with the other layers. Device and language are never kept
 """
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -66,15 +67,21 @@ def figures(account: Account, usage: Usage, now: float, timezone: str | None) ->
 
 
 def render(templates: Templates, frozen: Figures, client: Client) -> str:
+    return render_with(templates, frozen, client.timezone, details_of(client))
+
+
+def render_with(templates: Templates, frozen: Figures, timezone: str | None, details: Mapping[str, str | None]) -> str:
+    return templates.render("layers/session_metadata", figures=frozen, timezone=timezone, **details)
+
+
+def details_of(client: Client) -> dict[str, str | None]:
+    """What is sent and never kept."""
     language = _LANGUAGE.match(client.accept_language)
-    return templates.render(
-        "layers/session_metadata",
-        figures=frozen,
-        device=_device(client.user_agent[:400]),
-        language=language and language.group(1),
-        timezone=client.timezone,
-        plan=client.plan and shorten(storable(client.plan), 60),
-    )
+    return {
+        "device": _device(client.user_agent[:400]),
+        "language": language.group(1) if language else None,
+        "plan": client.plan and shorten(storable(client.plan), 60),
+    }
 
 
 def _device(agent: str) -> str | None:

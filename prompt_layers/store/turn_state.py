@@ -51,12 +51,27 @@ async def read_turn_state(
     return replace(state, teams=teams) if teams else state
 
 
+async def read_material(user: UserStore, scope: str, ref: str, now: float) -> Material:
+    """Whether or not layers are frozen, and with all the candidates for the recent conversations."""
+    state, _ = await _read_own(user, scope, ref, (), now, _NO_VARIANT, all_candidates=True)
+    assert isinstance(state.layers, Material)
+    return state.layers
+
+
 async def _read_own(
-    user: UserStore, scope: str, ref: str | None, probes: Sequence[Probe], now: float, variant: str
+    user: UserStore,
+    scope: str,
+    ref: str | None,
+    probes: Sequence[Probe],
+    now: float,
+    variant: str,
+    *,
+    all_candidates: bool = False,
 ) -> tuple[TurnState, bool]:
     """Also says whether the app has teams."""
     arguments: list[Argument] = [user.keys.prefix, keys.scope_tag(scope), ref or "", now, variant]
-    arguments.append(recent_conversations.CANDIDATES_A_PLACE * user.config.recent_items)
+    candidates = recent_conversations.CANDIDATES_A_PLACE * user.config.recent_items
+    arguments.append(candidates)
     arguments.append(keys.app_tag(user.owner.app))
     for probe in probes:
         arguments += (probe.exchange, probe.before, probe.after, int(probe.strict))
@@ -67,7 +82,7 @@ async def _read_own(
         codec.account(user.owner, codec.pairs(account), user.config),
         codec.conversation(found.decode(), (head, None, None, None)),
         marks.decode() if marks else "",
-        _frozen(layers) if name else _material(user.config.recent_items, *layers),
+        _frozen(layers) if name else _material(candidates if all_candidates else user.config.recent_items, *layers),
         name.decode() if name else None,
         bool(alone),
     )

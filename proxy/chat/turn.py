@@ -44,4 +44,5 @@ async def preview(
     turn = await memory.open_for_preview()
     prompt = Prompt(system=memory.prompt.system) if incoming.request.mode == "off" else memory.prompt
     outgoing = incoming.call.outgoing(prompt, memory.tools.definitions)
-    return named_for(incoming.route, outgoing), await explain(replace(turn, prompt=prompt))
+    explanation = await explain(replace(turn, prompt=prompt), memory.tools.names, incoming.request.tools_text)
+    return named_for(incoming.route, outgoing), explanation

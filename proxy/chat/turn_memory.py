@@ -137,6 +137,8 @@ class TurnMemory:
         """Takes the memory tools away, and attaches what a search finds to the latest message instead."""
         self.tools = _NO_TOOLS
         turn = self._turn
+        if turn:
+            turn.lookups.clear()  # The tools' results go with the tools.
         with _logging_failure("The turn goes on without recall"):
             if turn and (recalled := await inline_recall(self._services.recall, turn.given.caller, turn)):
                 self._turn = await with_recall(turn, self._incoming.request, recalled)
@@ -157,7 +159,15 @@ class TurnMemory:
         if turn:
             said = "" if self._incoming.route.model == ECHO else self._services.markers.assistant_words(relay.text())
             finished = relay.complete and not relay.calls_client
-            outcome = Outcome(said, finished, tuple(self._uses), timings, *relay.prompt_tokens())
+            outcome = Outcome(
+                said,
+                finished,
+                tuple(self._uses),
+                timings,
+                *relay.prompt_tokens(),
+                memory_tools=self.tools.names,
+                client_tool_chars=len(self._incoming.request.tools_text),
+            )
             began = time.perf_counter()
             stored = False
             with _logging_failure("The turn was answered but not stored"):

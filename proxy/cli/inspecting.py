@@ -94,7 +94,10 @@ def prompt(
     for each in explanation.left_out:
         say(f"Left out: {each.id} ({each.reason})")
     window = f" of a window of {explanation.window:,}" if explanation.window else ""
-    say(f"In all {count(sum(layer.tokens for layer in explanation.layers), 'token')}{window}.")
+    tools = explanation.tools.total
+    if tools:
+        say(f"The memory tools take {count(tools, 'token')}.")
+    say(f"In all {count(sum(layer.tokens for layer in explanation.layers) + tools, 'token')}{window}.")
 
 
 def _load_embedder(recall: "SearchService") -> None:

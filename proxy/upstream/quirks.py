@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from prompt_layers.operations.tools import memory_tools
+from prompt_layers.prompt import tool_definitions
 from prompt_layers.routing import Route
 from proxy.wire.api import Call, tool_name
 from proxy.wire.codec import Json, as_objects
@@ -50,7 +50,7 @@ def with_reasoning_content(route: Route, body: Json) -> Json:
     """Takes a body in the form of Chat Completions, so it comes after any bridge."""
     if not any(quirk.effect == "reasoning_content" and quirk.concerns(route) for quirk in _QUIRKS):
         return body
-    if not any(tool_name(tool) in memory_tools.NAMES for tool in as_objects(body.get("tools"))):
+    if not any(tool_name(tool) in tool_definitions.NAMES for tool in as_objects(body.get("tools"))):
         return body
     messages = []
     for message in body["messages"]:

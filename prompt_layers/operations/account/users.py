@@ -1,13 +1,17 @@
 """Who is known."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from prompt_layers import limits
 from prompt_layers.caller import Caller
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import Forbidden
+from prompt_layers.language.words import fold
 from prompt_layers.operations.pages import Page, check_limit
-from prompt_layers.records import Account
-from prompt_layers.store.directory import read_directory
+from prompt_layers.records import Account, Owner
+from prompt_layers.store.directory import Entry, read_directory
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,36 +23,74 @@ class KnownUser:
     facts: int
 
 
-async def list_users(
-    context: MemoryContext, caller: Caller, *, limit: int = 100, after: str | None = None
-) -> Page[KnownUser]:
-    """Of all apps, in an order that is fixed but means nothing."""
-    caller.require_admin("list users")
-    check_limit(limit)
-    uids = [uid for uid in await context.store.uids() if after is None or uid > after]
-    return Page(await _known(context, uids[:limit]), len(uids) > limit)
+@dataclass(frozen=True, slots=True)
+class FoundUsers:
+    """One numbered page."""
+
+    items: Sequence[KnownUser]
+    total: int
+    page: int
+    first: int
+    """The place of its first user among all, from 1."""
+
+    @property
+    def last(self) -> int:
+        return self.first + len(self.items) - 1
 
 
 async def find_users(
     context: MemoryContext, caller: Caller, query: str, *, limit: int = 100, after: str | None = None
 ) -> tuple[Page[KnownUser], int]:
-    """A page of those whose id, name or e-mail holds `query`, in the order of `list_users`, and their total."""
+    """A page of those whose id, name or e-mail holds `query`, and their total. The order is fixed but means nothing."""
+    _require_listing(caller)
+    check_limit(limit)
+    if query.strip() or caller.authority != "admin":
+        uids = [entry.uid for entry in await _matching(context, caller, query)]
+    else:
+        uids = await context.store.uids()
+    rest = [uid for uid in uids if after is None or uid > after]
+    return Page(await _known(context, rest[:limit]), len(rest) > limit), len(uids)
+
+
+async def search_users(context: MemoryContext, caller: Caller, query: str, *, page: int, size: int) -> FoundUsers:
+    """Like `find_users`, in the order of their names, or ids where they have none. A page past the end is the last."""
+    _require_listing(caller)
+    entries = await _matching(context, caller, query)
+    entries.sort(key=lambda entry: (fold(entry.name or entry.user), entry.user, entry.app))
+    page = max(min(page, math.ceil(len(entries) / size)), 1)
+    start = (page - 1) * size
+    shown = await _known(context, [entry.uid for entry in entries[start : start + size]])
+    return FoundUsers(shown, len(entries), page, start + 1)
+
+
+async def user_meant(context: MemoryContext, caller: Caller, text: str) -> Owner | None:
+    """The user of the caller's app with this very id, or else the only one whose id, name or e-mail it is."""
+    _require_listing(caller)
+    if len(text) <= limits.ID_CHARS:
+        owner = Owner(caller.owner.app, text)
+        if (await context.store.user(owner).account()).created_at is not None:
+            return owner
+    wanted = fold(text.strip())
+    entries = await _matching(context, caller, text) if wanted else []
+    named = [entry for entry in entries if wanted in map(fold, (entry.user, entry.name, entry.email))]
+    return Owner(named[0].app, named[0].user) if len(named) == 1 else None
+
+
+def _require_listing(caller: Caller) -> None:
     if not caller.trusted:
         raise Forbidden("Only the admin's or an app's key may list users.")
     caller.require_whole_user("list users")
-    check_limit(limit)
-    wanted = query.strip().casefold()
-    of_all_apps = caller.authority == "admin"
-    uids = await context.store.uids()
-    if wanted or not of_all_apps:
-        found = []
-        async for entry in read_directory(context.store, uids):
-            is_visible = of_all_apps or entry.app == caller.owner.app
-            if is_visible and any(wanted in text.casefold() for text in (entry.user, entry.name, entry.email)):
-                found.append(entry.uid)
-        uids = found
-    rest = [uid for uid in uids if after is None or uid > after]
-    return Page(await _known(context, rest[:limit]), len(rest) > limit), len(uids)
+
+
+async def _matching(context: MemoryContext, caller: Caller, query: str) -> list[Entry]:
+    """Of all apps for the admin, and else of the caller's."""
+    wanted = fold(query.strip())
+    found = []
+    async for entry in read_directory(context.store, await context.store.uids()):
+        is_visible = caller.authority == "admin" or entry.app == caller.owner.app
+        if is_visible and any(wanted in fold(text) for text in (entry.user, entry.name, entry.email)):
+            found.append(entry)
+    return found
 
 
 async def all_users(context: MemoryContext, caller: Caller) -> list[KnownUser]:

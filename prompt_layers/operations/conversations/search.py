@@ -42,6 +42,8 @@ class Line:
     message: Message
     passage: str
     outdated: bool
+    number: int = 0
+    """Of the passage in its message."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,8 +148,9 @@ def _confirmed(
 
     def line(each: Message, passage: int) -> Line:
         parts = split(each.text)
-        text = parts[min(passage, len(parts) - 1)]
-        return Line(each, text, outdated.states_past_fact(replace(each, text=text), conversation.id))
+        number = min(passage, len(parts) - 1)
+        text = parts[number]
+        return Line(each, text, outdated.states_past_fact(replace(each, text=text), conversation.id), number)
 
     own = line(message, match.passage)
     other = said[1] if match.place == 0 and len(said) > 1 else said[0]

@@ -14,6 +14,7 @@ from prompt_layers.caller import Caller
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import Stale
 from prompt_layers.facts import sweep, tombstones
+from prompt_layers.facts.effects import Effect
 from prompt_layers.facts.ledger import Ledger
 from prompt_layers.facts.sweep import Sweep
 from prompt_layers.facts.targets import DeletionTarget
@@ -58,6 +59,8 @@ class Report:
     """Messages that stay, though they hold a distinctive word of a deleted fact. Only those that the caller sees."""
     kept: Sequence[Fact] = ()
     """Facts that matched, but that the caller may not remove."""
+    effect: Effect | None = None
+    """Set by a dry run. It covers all scopes, so it is for building a prompt and not for showing."""
 
     @property
     def empty(self) -> bool:
@@ -236,6 +239,7 @@ class _Deletion:
             conversation_count=sum(found.whole for found in self._swept),
             touched=len({found.conversation.ref for found in self._swept}),
             mentions=sum(self._mentions.values()),
+            effect=self._simulated.effect(self._swept) if self._simulated else None,
         )
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from prompt_layers.context import MemoryContext
 from prompt_layers.facts import sweep
+from prompt_layers.facts.effects import Effect
 from prompt_layers.facts.ledger import Ledger
 from prompt_layers.facts.sweep import Sweep
 from prompt_layers.facts.targets import DeletionTarget
@@ -35,6 +36,16 @@ class Derived:
     def remove_insight(self, insight_id: str) -> None:
         self.gone_insights.append(self.insights.pop(insight_id))
         self.changed_insights.discard(insight_id)
+
+    def effect(self, swept: Sequence[Sweep]) -> Effect:
+        """With the pieces of each conversation joined again."""
+        sweeps: dict[str, Sweep] = {}
+        for piece in swept:
+            earlier = sweeps.get(piece.conversation.ref, piece)
+            sweeps[piece.conversation.ref] = replace(piece, turns={**earlier.turns, **piece.turns})
+        changed = [self.insights[insight_id] for insight_id in self.changed_insights]
+        removed = {insight.id for insight in self.gone_insights}
+        return Effect(self.ledger.changed, self.ledger.removed, changed, removed, list(sweeps.values()))
 
     def write(self, change: Change) -> None:
         change.put_facts(self.ledger.changed, self.ledger.removed)

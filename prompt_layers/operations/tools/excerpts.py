@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 
+from prompt_layers.chat import Lookup
 from prompt_layers.context import MemoryContext
 from prompt_layers.language.words import shorten
 from prompt_layers.operations.conversations.search import Finding, Line
@@ -25,6 +26,7 @@ class Exchange:
     day: str
     title: str
     lines: tuple[Said, ...]
+    lookups: tuple[Lookup, ...]
 
 
 def exchanges_of(findings: Sequence[Finding], zone: tzinfo) -> list[Exchange]:
@@ -37,16 +39,28 @@ def exchanges_of(findings: Sequence[Finding], zone: tzinfo) -> list[Exchange]:
 
 def _exchange(group: Sequence[Finding], zone: tzinfo) -> Exchange:
     best = group[0]
-    lines = {each.match.place: _said(each.line) for each in group}
-    if best.neighbour and best.match.place:
-        lines.setdefault(0, _said(best.neighbour, _QUESTION_CHARS))
-    elif best.neighbour and len(lines) == 1:
+    found = {each.match.place: each.line for each in group}
+    lines = {place: _said(line) for place, line in found.items()}
+    if best.neighbour and best.match.place and 0 not in found:
+        found[0] = best.neighbour
+        lines[0] = _said(best.neighbour, _QUESTION_CHARS)
+    elif best.neighbour and not best.match.place and len(found) == 1:
+        found[1] = best.neighbour
         lines[1] = _said(best.neighbour)
     day = datetime.fromtimestamp(best.hit.created_at, zone).date().isoformat()
     title = shorten(best.hit.title or "", _TITLE_CHARS)
     # Most titles are the opening words, which need not be paid for twice.
     repeated = any(title.rstrip("…").casefold() in each.text.casefold() for each in lines.values())
-    return Exchange(day, "" if repeated else title, tuple(lines[place] for place in sorted(lines)))
+    places = sorted(lines)
+    lookups = tuple(_lookup(best, found[place]) for place in places)
+    return Exchange(day, "" if repeated else title, tuple(lines[place] for place in places), lookups)
+
+
+def _lookup(finding: Finding, line: Line) -> Lookup:
+    conversation_id = finding.hit.conversation_id
+    if not line.message.id:
+        return Lookup("conversation", conversation_id)
+    return Lookup("passage", conversation_id, finding.match.turn, line.message.id, line.number)
 
 
 def _said(line: Line, chars: int = 2_000) -> Said:
@@ -57,25 +71,29 @@ def _said(line: Line, chars: int = 2_000) -> Said:
     return Said(line.message.role if line.message.id else "summary", text, line.outdated)
 
 
-def render_exchanges(context: MemoryContext, template: str, exchanges: Sequence[Exchange], tokens: int) -> str:
-    """The later ones give way first; then the best one is cut. Blocks."""
+def render_exchanges(
+    context: MemoryContext, template: str, exchanges: Sequence[Exchange], tokens: int
+) -> tuple[str, list[Lookup]]:
+    """The text, and what it holds. The later ones give way first; then the best one is cut. Blocks."""
 
     def render(shown: Sequence[Exchange]) -> str:
         return context.templates.render(template, exchanges=shown, more=len(exchanges) - len(shown))
 
-    text, chars = fitted(context, lambda count: render(exchanges[:count]), len(exchanges), tokens), 800
+    count = most_that_fit(context, lambda count: render(exchanges[:count]), len(exchanges), tokens)
+    text = render(exchanges[:count])
+    chars = 800
     while exchanges and not context.tokens.fits(text, tokens) and (chars := chars * 2 // 3) > 20:
         lines = tuple(replace(each, text=shorten(each.text, chars)) for each in exchanges[0].lines)
         text = render([replace(exchanges[0], lines=lines)])
-    return text
+    return text, [lookup for each in exchanges[:count] for lookup in each.lookups]
 
 
-def fitted(context: MemoryContext, render: Callable[[int], str], count: int, tokens: int) -> str:
-    """The text of as many of `count` items as fit, and of one at least. Blocks."""
-    if context.tokens.fits(text := render(count), tokens):
-        return text
+def most_that_fit(context: MemoryContext, render: Callable[[int], str], count: int, tokens: int) -> int:
+    """How many of `count` items fit; one at least. Blocks."""
+    if context.tokens.fits(render(count), tokens):
+        return count
     low, high = 1, count - 1
     while low < high:
         middle = (low + high + 1) // 2
         low, high = (middle, high) if context.tokens.fits(render(middle), tokens) else (low, middle - 1)
-    return render(low)
+    return low

@@ -3,6 +3,7 @@
 import asyncio
 
 from prompt_layers.caller import Caller
+from prompt_layers.chat import Lookup
 from prompt_layers.language import masking
 from prompt_layers.language.words import storable
 from prompt_layers.operations.conversations.search import Finding, find
@@ -39,12 +40,14 @@ async def inline_recall(recall: SearchService, caller: Caller, turn: OpenTurn) -
         work = asyncio.create_task(_recalled(recall, caller, turn))
     work.add_done_callback(lambda done: done.cancelled() or done.exception())
     try:
-        return await asyncio.wait_for(asyncio.shield(work), WAIT_SECONDS)
+        text, lookups = await asyncio.wait_for(asyncio.shield(work), WAIT_SECONDS)
     except TimeoutError:
         return ""
+    turn.lookups.extend(lookups)
+    return text
 
 
-async def _recalled(recall: SearchService, caller: Caller, turn: OpenTurn) -> str:
+async def _recalled(recall: SearchService, caller: Caller, turn: OpenTurn) -> tuple[str, list[Lookup]]:
     timezone = turn.request.client.timezone
     now = recall.context.clock()
 
@@ -62,7 +65,7 @@ async def _recalled(recall: SearchService, caller: Caller, turn: OpenTurn) -> st
 
     alone = await asyncio.to_thread(question_in, turn.message.text, now, timezone)
     if not alone.has_topic and not alone.looks_back:
-        return ""
+        return "", []
     before = await asyncio.to_thread(_words_before, turn) if alone.query.topic_words <= _FOLLOW_UP_WORDS else ""
     needed = _CLEAR_IF_LOOKING_BACK if alone.looks_back else _CLEAR
     if before and not (alone.looks_back and alone.has_topic):
@@ -72,7 +75,7 @@ async def _recalled(recall: SearchService, caller: Caller, turn: OpenTurn) -> st
     if before and not clear:
         clear = await clear_findings(question_in(f"{before} {alone.text}", now, timezone), needed)
     if not clear:
-        return ""
+        return "", []
     exchanges = exchanges_of(clear, zone_of(timezone))[:EXCHANGES]
     tokens = min(TOKENS, turn.window // 8) if turn.window else TOKENS
     return await asyncio.to_thread(render_exchanges, recall.context, "recall/inline", exchanges, tokens)

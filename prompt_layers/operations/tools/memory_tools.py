@@ -10,6 +10,7 @@ import msgspec
 
 from prompt_layers import limits
 from prompt_layers.caller import Caller, Mode
+from prompt_layers.chat import Lookup
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import Forbidden, Invalid, MemstrataError, NotFound, StoreUnavailable
 from prompt_layers.facts.outdated import Outdated
@@ -18,11 +19,12 @@ from prompt_layers.language.words import shorten, storable
 from prompt_layers.operations.conversations.search import find
 from prompt_layers.operations.facts import listing
 from prompt_layers.operations.tools import team_tools, tool_checks, tool_edits
-from prompt_layers.operations.tools.excerpts import exchanges_of, fitted, render_exchanges
+from prompt_layers.operations.tools.excerpts import exchanges_of, most_that_fit, render_exchanges
 from prompt_layers.operations.turn import commands
 from prompt_layers.operations.turn.open_turn import OpenTurn
 from prompt_layers.prompt.recent_conversations import entry, permitted
 from prompt_layers.prompt.templating import as_data
+from prompt_layers.prompt.tool_definitions import EDITS, NAMES, RECENT, SEARCH
 from prompt_layers.prompt.user_memory import switched_off
 from prompt_layers.records import Account, Conversation, Fact, Snippet, Summary, Switches
 from prompt_layers.search.service import SearchService
@@ -31,7 +33,6 @@ from prompt_layers.store.timeouts import chat_timeouts
 from prompt_layers.store.user import Window
 from prompt_layers.zones import zone_of
 
-NAMES = ("conversation_search", "recent_chats", "memory_user_edits")
 RESULT_TOKENS = 1_500
 """At most, and at most an eighth of the model's window."""
 
@@ -40,48 +41,11 @@ _DEALT_WITH = "That request has been dealt with already, as memory_notice in the
 _Arguments = TypeVar("_Arguments")
 
 
-def _tool(name: str, description: str, required: list[str], **properties: dict[str, Any]) -> dict[str, Any]:
-    parameters = {"type": "object", "properties": properties} | ({"required": required} if required else {})
-    return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
-
-
-# These go with every request and stand before the cached prefix: they are short, and never vary.
-_TEXT = {"type": "string"}
-_DATE = {"type": "string", "description": "ISO date"}
-_SEARCH = _tool(
-    NAMES[0],
-    "Search your earlier conversations with this user. Use it when they refer to something said before.",
-    ["query"],
-    query={"type": "string", "description": "The topic, in their language"},
-    max_results={"type": "integer", "minimum": 1, "maximum": 10},
-    since=_DATE,
-    until=_DATE,
-)
-_RECENT = _tool(
-    NAMES[1],
-    "List your earlier conversations with this user by time.",
-    [],
-    n={"type": "integer", "minimum": 1, "maximum": 20},
-    sort_order={"type": "string", "enum": ["desc", "asc"]},
-    since=_DATE,
-    until=_DATE,
-)
-_EDITS = _tool(
-    NAMES[2],
-    "View or change the facts saved about this user, when they ask you to remember, correct or forget something.",
-    ["command"],
-    command={"type": "string", "enum": ["view", "add", "replace", "remove"]},
-    text={"type": "string", "description": "The fact, as one sentence in the first person"},
-    id={"type": "string", "description": "From view"},
-    quote={"type": "string", "description": "For a change: their exact words in this chat that call for it"},
-)
-
-
 def definitions(switches: Switches, mode: Mode) -> list[dict[str, Any]]:
     """In the form of Chat Completions. They are shared: do not change them."""
     if mode == "off":
         return []
-    return [*([_SEARCH, _RECENT] if switches.chat_history else []), *([_EDITS] if switches.saved_memory else [])]
+    return [*([SEARCH, RECENT] if switches.chat_history else []), *([EDITS] if switches.saved_memory else [])]
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,7 +149,13 @@ class _Call:
             but_first=self.turn.turns_out_of_sight if self.turn else 0,
         )
         exchanges = exchanges_of(found, zone)[:count]
-        return await asyncio.to_thread(render_exchanges, self.context, "recall/search", exchanges, self.tokens)
+        text, lookups = await asyncio.to_thread(render_exchanges, self.context, "recall/search", exchanges, self.tokens)
+        self._note(lookups)
+        return text
+
+    def _note(self, lookups: Sequence[Lookup]) -> None:
+        if self.turn:
+            self.turn.lookups.extend(lookups)
 
     async def recent(self, asked: _Recent) -> str:
         count, zone = min(max(asked.n, 1), 20), zone_of(self.timezone)
@@ -212,6 +182,7 @@ class _Call:
 
         outdated = Outdated(seen, self.context.clock())
         entries = [entry(permitted(each, switches), outdated, hidden) for each in listed]
+        lookups = [Lookup("conversation", each.id) for each in entries]
         for depth in (5, 2, 1):
             chats = [
                 _Chat(
@@ -224,16 +195,19 @@ class _Call:
             ]
             whole = self.context.templates.render("recall/recent", chats=chats, more=0)
             if self.context.tokens.fits(whole, self.tokens):
+                self._note(lookups)
                 return whole
-        return self._fitted("recall/recent", "chats", chats, self.tokens)
+        return self._fitted("recall/recent", "chats", chats, lookups, self.tokens)
 
-    def _fitted(self, template: str, name: str, items: list[Any], tokens: int) -> str:
+    def _fitted(self, template: str, name: str, items: list[Any], lookups: Sequence[Lookup], tokens: int) -> str:
         zone = zone_of(self.timezone)
 
         def render(count: int) -> str:
             return self.context.templates.render(template, zone=zone, more=len(items) - count, **{name: items[:count]})
 
-        return fitted(self.context, render, len(items), tokens)
+        count = most_that_fit(self.context, render, len(items), tokens)
+        self._note(lookups[:count])
+        return render(count)
 
     async def edit(self, asked: _Edit) -> str:
         context, caller, turn = self.context, self.caller, self.turn
@@ -300,7 +274,8 @@ class _Call:
             shared = len(wanted & keywords.content_terms(fact.text)) if wanted else 0
             return -shared, fact.source == "inferred", -fact.confirmed_at
 
-        return self._fitted("recall/facts", "facts", sorted(usable, key=order), tokens)
+        usable.sort(key=order)
+        return self._fitted("recall/facts", "facts", usable, [Lookup("fact", fact.id) for fact in usable], tokens)
 
 
 def _moments(since: str | None, until: str | None, zone: tzinfo) -> tuple[float | None, float | None]:

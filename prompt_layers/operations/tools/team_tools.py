@@ -11,7 +11,7 @@ from prompt_layers.operations.facts import editing, listing
 from prompt_layers.operations.teams.access import for_team
 from prompt_layers.operations.teams.shared_facts import shared_facts
 from prompt_layers.operations.tools import tool_edits
-from prompt_layers.operations.tools.excerpts import fitted
+from prompt_layers.operations.tools.excerpts import most_that_fit
 from prompt_layers.operations.turn import commands
 from prompt_layers.operations.turn.commands import Notice
 from prompt_layers.prompt import team_memory
@@ -30,7 +30,8 @@ async def view(context: MemoryContext, caller: Caller, team: str | None, about: 
             text = context.templates.render("recall/team_facts", shared=best[:count], more=len(best) - count, zone=zone)
             return tagged(team_memory.NAME, text)
 
-        return fitted(context, render, min(len(best), tokens // team_memory.LEAST_TOKENS_A_FACT + 1), tokens)
+        most = min(len(best), tokens // team_memory.LEAST_TOKENS_A_FACT + 1)
+        return render(most_that_fit(context, render, most, tokens))
 
     return await asyncio.to_thread(write) if shared else ""
 

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from prompt_layers import limits
@@ -12,6 +12,7 @@ from prompt_layers.errors import FactRefused, Forbidden, Invalid, NotFound, Stal
 from prompt_layers.facts import targets
 from prompt_layers.facts.conflicts import Refuse
 from prompt_layers.facts.drafting import NewFact
+from prompt_layers.facts.effects import Effect
 from prompt_layers.language import privacy
 from prompt_layers.language.intent import Command, Forget, Remember, Unsaved
 from prompt_layers.language.words import shorten
@@ -44,6 +45,8 @@ class Notice:
     other: str = ""
     detail: str = ""
     offer: Offer | None = None
+    effect: Effect | None = field(default=None, compare=False)
+    """In a dry run, what would have changed."""
 
 
 def tell(context: MemoryContext, notices: Sequence[Notice]) -> str:
@@ -132,8 +135,13 @@ async def remember(
         offer = Offer("remember", command.text, origin, kind=command.kind)
         return Notice("offer_to_save", whole.text, saved, offer=offer)
 
+    def try_out(facts: UserFacts) -> Notice:
+        notice = edit(facts)
+        ledger = facts.ledger
+        return replace(notice, effect=Effect(ledger.changed, ledger.removed)) if ledger.changed else notice
+
     try:
-        return await revise(context, caller, edit, chat=True, dry_run=dry_run)
+        return await revise(context, caller, try_out if dry_run else edit, chat=True, dry_run=dry_run)
     except FactRefused as refusal:
         return decline(command, str(refusal))
 
@@ -247,7 +255,7 @@ def _as_user(caller: Caller) -> Caller:
 
 
 def _forgotten(report: Report) -> Notice:
-    return Notice("forgotten", other=str(report.mentions or ""), detail=_counts(report))
+    return Notice("forgotten", other=str(report.mentions or ""), detail=_counts(report), effect=report.effect)
 
 
 def _counts(report: Report) -> str:

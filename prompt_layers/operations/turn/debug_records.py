@@ -10,7 +10,7 @@ from prompt_layers.language import masking
 from prompt_layers.language.words import label, storable
 from prompt_layers.operations.turn.open_turn import OpenTurn
 from prompt_layers.operations.turn.recording import Recording
-from prompt_layers.prompt import team_memory
+from prompt_layers.prompt import session_metadata, team_memory
 from prompt_layers.prompt.assemble import latest_start
 from prompt_layers.records import Conversation
 
@@ -35,6 +35,11 @@ def debug_record_of(
         replace(use, arguments=cleaned(use.arguments), result=cleaned(_own_part(use.result)))
         for use in outcome.tool_uses
     ]
+    last = recording.turns[-1].messages[-1]
+    # A reply that the caller reports was not written from this prompt.
+    is_our_reply = last.role == "assistant" and not request.appended
+    layers_sent = tuple(dict(prompt.layers))
+    details = session_metadata.details_of(request.client) if "session_metadata" in layers_sent else {}
     return DebugRecord(
         id=turn.given.request_id,
         created_at=turn.given.started,
@@ -43,7 +48,7 @@ def debug_record_of(
         model=label(request.model),
         window=turn.window,
         layers_name=layers_name,
-        layers_sent=tuple(dict(prompt.layers)),
+        layers_sent=layers_sent,
         head=turn.given.fingerprinter.hash(_checksum(prompt.system, request.instructions, prompt.memory)),
         instruction_chars=len(request.instructions),
         session_chars=_chars(request.items[prompt.dropped :]) - latest_chars,
@@ -55,6 +60,14 @@ def debug_record_of(
         timings=outcome.timings,
         prompt_tokens=outcome.prompt_tokens,
         cached_tokens=outcome.cached_tokens,
+        reply_id=last.id if is_our_reply else "",
+        lookups=tuple(turn.lookups) if outcome.memory_tools or prompt.attachment else (),
+        memory_tools=outcome.memory_tools,
+        client_tool_chars=outcome.client_tool_chars,
+        tool_use_chars=sum(len(use.arguments) + len(use.result) for use in outcome.tool_uses),
+        has_system_prompt=bool(prompt.system),
+        timezone=request.client.timezone,
+        unkept_chars=tuple((name, len(text)) for name, text in details.items() if text),
     )
 
 

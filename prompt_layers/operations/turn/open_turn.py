@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from prompt_layers.caller import Caller, check_id
-from prompt_layers.chat import ChatRequest, Prompt
+from prompt_layers.chat import ChatRequest, Lookup, Prompt
 from prompt_layers.context import MemoryContext
 from prompt_layers.fingerprints import Fingerprinter
 from prompt_layers.language import intent, masking
@@ -14,6 +14,7 @@ from prompt_layers.operations.turn.command_handling import handle_commands
 from prompt_layers.operations.turn.commands import Notice
 from prompt_layers.operations.turn.conversation_matching import ConversationMatch, continues, match_conversation
 from prompt_layers.operations.turn.cut_turns import turns_out_of_sight
+from prompt_layers.operations.turn.previewing import after_effects
 from prompt_layers.operations.turn.prompting import build_prompt, frozen_layers
 from prompt_layers.operations.turn.turn_input import TurnInput
 from prompt_layers.prompt.assemble import Budget
@@ -38,6 +39,8 @@ class OpenTurn:
     """What will wait for the user's yes. Memory tools add to it."""
     frozen: Frozen
     prompt: Prompt
+    lookups: list[Lookup] = field(default_factory=list)
+    """Memory tools and inline recall add to it."""
 
     @property
     def request(self) -> ChatRequest:
@@ -136,7 +139,9 @@ async def open_turn(
     if said and not continues(request):
         with chat_timeouts():
             commands, notices = await handle_commands(given, match, said, said_id)
-    if notices and request.mode == "on":
+    if preview and (effects := [notice.effect for notice in notices if notice.effect]):
+        given, match = await after_effects(given, match, effects)
+    elif notices and request.mode == "on":
         match = await match_conversation(given, first=match)  # the commands may have changed memory
 
     offers = [notice.offer for notice in notices if notice.offer]

@@ -1,4 +1,4 @@
-"""The Insights and Conversations pages."""
+"""The Insights pages."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,19 +7,12 @@ from datetime import datetime, timedelta, tzinfo
 from starlette.responses import Response
 
 from prompt_layers import limits
-from prompt_layers.errors import Invalid, NotFound
-from prompt_layers.language.keywords import content_terms
-from prompt_layers.language.words import shorten
+from prompt_layers.errors import NotFound
 from prompt_layers.operations import insights
-from prompt_layers.operations.conversations import transcripts
-from prompt_layers.operations.conversations.search import search
 from prompt_layers.records import Insight
 from proxy.routes.web.visit import Visit
 from workers import control
 
-_CONVERSATIONS = 30
-_HITS = 20
-_MESSAGES = 200
 _REFRESH_SECONDS = 20
 _DAY = 86_400
 _TICKS = 4
@@ -64,7 +57,7 @@ async def show_insights(visit: Visit) -> Response:
 async def show_insight(visit: Visit) -> Response:
     insight = next((each for each in await _insights(visit) if each.id == visit.query("id")), None)
     if insight is None:
-        raise NotFound("There is no such insight. It may have been made anew since.")
+        return await visit.show("gone", error=NotFound("There is no such insight."), thing="insight")
     return await visit.show(
         "insight",
         insight=insight,
@@ -76,32 +69,3 @@ async def refresh(visit: Visit) -> Response:
     alive = (await control.status(visit.context)).workers
     done = await control.refresh(visit.context, visit.caller, _REFRESH_SECONDS if alive else 0)
     return visit.go("/insights", done="refreshed" if done else "pending" if alive else "unattended")
-
-
-async def show_conversations(visit: Visit) -> Response:
-    if asked := (visit.query("q") or "").strip():
-        try:
-            hits = await search(visit.services.recall, visit.caller, asked, limit=_HITS, timezone=str(visit.zone))
-        except Invalid as error:
-            return await visit.show("conversations", error=error, asked=asked, hits=[], terms=frozenset())
-        return await visit.show("conversations", asked=asked, hits=hits, terms=content_terms(asked))
-    after = visit.query("after")
-    page = await transcripts.list_conversations(visit.context, visit.caller, limit=_CONVERSATIONS, after=after)
-    titles = await transcripts.titles_or_openings(visit.context, visit.caller, page.items)
-    return await visit.show("conversations", asked="", page=page, titles=titles)
-
-
-async def show_conversation(visit: Visit) -> Response:
-    conversation, messages = await transcripts.get_conversation(visit.context, visit.caller, visit.query("id") or "")
-    wanted = visit.query("message") or visit.query("from")
-    at = next((at for at, message in enumerate(messages) if message.id == wanted), 0)
-    start = at - at % _MESSAGES
-    return await visit.show(
-        "conversation",
-        conversation=conversation,
-        title=transcripts.title_of(conversation) or next((shorten(each.text, 80) for each in messages), None),
-        total=len(messages),
-        messages=messages[start : start + _MESSAGES],
-        earlier=messages[start - 1].id if start else None,
-        later=next((message.id for message in messages[start + _MESSAGES :]), None),
-    )

@@ -1,29 +1,32 @@
 """The prompt inspector: what a typed message would be given, or what a recent request was."""
 
-import asyncio
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import get_args
 
 from starlette.responses import Response
 
 from prompt_layers import limits
-from prompt_layers.chat import LeftOut
+from prompt_layers.chat import LayerName, LeftOut
 from prompt_layers.debug_record import DebugRecord
 from prompt_layers.errors import Invalid, MemstrataError, StoreUnavailable
 from prompt_layers.operations import insights
 from prompt_layers.operations.conversations import transcripts
 from prompt_layers.operations.pages import Page
 from prompt_layers.operations.turn import inspecting
+from prompt_layers.prompt import tool_definitions
 from prompt_layers.routing import ECHO
 from prompt_layers.store.step_downs import recent_step_downs
 from proxy.chat.turn import preview
-from proxy.routes.web.facts import all_facts
 from proxy.routes.web.visit import Visit
 from proxy.wire import codec
 
 _OPENING = "Hello"
 _LEFT_OUT_SHOWN = 100
+_CONVERSATIONS_READ = 200
+_OVERRIDDEN = "overridden in this scope"
+"""The reason goes on with the other fact's id."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,14 +34,24 @@ class Stratum:
     name: str
     text: str | None
     tokens: int
+    estimated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Omission:
+    kind: str
+    """"fact", "insight", "conversation", "layer" or "passage"."""
+    id: str
+    text: str
+    reason: str
 
 
 async def show(visit: Visit) -> Response:
     recent = await inspecting.list_requests(visit.context, visit.caller, limit=limits.DEBUG_RECORDS)
-    if request_id := visit.query("request"):
-        past = await inspecting.get_request(visit.context, visit.caller, request_id)
-        return await _page(visit, recent, past.explanation, past=past)
     try:
+        if request_id := visit.query("request"):
+            past = await inspecting.get_request(visit.context, visit.caller, request_id)
+            return await _page(visit, recent, past.explanation, past=past)
         body, explanation = await _preview(visit, _model(visit, recent))
     except StoreUnavailable:
         raise
@@ -77,13 +90,7 @@ async def _page(
     error: MemstrataError | None = None,
 ) -> Response:
     context = visit.context
-    strata = [Stratum(each.name, each.text, each.tokens) for each in explanation.layers] if explanation else []
-    if body and (tools := codec.as_objects(body.get("tools"))):
-        functions = (codec.as_object(tool.get("function")) for tool in tools)
-        text = "\n".join(f"{each.get('name')}: {each.get('description')}" for each in functions)
-        strata.append(
-            Stratum("tools", text, await asyncio.to_thread(context.tokens.count, codec.dumps(tools).decode()))
-        )
+    strata = _strata(explanation, past) if explanation else []
     shown_model = past.record.model if past else _model(visit, recent)
     step_downs = await recent_step_downs(context.store, context.clock())
     return await visit.show(
@@ -92,6 +99,7 @@ async def _page(
         recent=recent.items,
         explanation=explanation,
         strata=strata,
+        not_kept=inspecting.NOT_KEPT,
         left_out=await _described(visit, explanation.left_out[:_LEFT_OUT_SHOWN] if explanation else ()),
         past=past,
         step_downs=[each for each in step_downs if each.model == shown_model],
@@ -102,16 +110,41 @@ async def _page(
     )
 
 
-async def _described(visit: Visit, left_out: Sequence[LeftOut]) -> list[tuple[str, str, str]]:
-    """The kind, the text and the reason of each."""
+def _strata(explanation: inspecting.Explanation, past: inspecting.PastRequest | None) -> list[Stratum]:
+    """The layers, and then what the tools take."""
+    tools = explanation.tools
+    functions = [tool["function"] for tool in tool_definitions.named(tools.names)]
+    described = "\n".join(f"- {each['name']}: {each['description']}" for each in functions)
+    record = past.record if past else None
+    rounds_are_cut = bool(
+        record and record.tool_use_chars > sum(len(use.arguments + use.result) for use in record.tool_uses)
+    )
+    strata = [Stratum(each.name, each.text, each.tokens, each.estimated) for each in explanation.layers]
+    strata += [
+        Stratum("tools", described, tools.memory),
+        Stratum("client_tools", None, tools.client, estimated=True),
+        Stratum("tool_rounds", None, tools.rounds, estimated=rounds_are_cut),
+    ]
+    return [each for each in strata if each.tokens]
+
+
+async def _described(visit: Visit, left_out: Sequence[LeftOut]) -> list[Omission]:
+    """With texts in the place of ids."""
     if not left_out:
         return []
-    context, caller, most = visit.context, visit.caller, limits.PAGE_ITEMS
-    known = {fact.id: ("Fact", fact.text) for fact in await all_facts(visit)}
-    for insight in (await insights.list_insights(context, caller, limit=most)).items:
-        known[insight.id] = ("Insight", insight.text)
-    for each in (
-        await transcripts.list_conversations(context, caller, limit=2 * context.config.recent_items + 1)
-    ).items:
-        known[each.id] = ("Conversation", transcripts.title_of(each) or each.id)
-    return [(*known.get(each.id, ("", each.id.replace("_", " "))), each.reason) for each in left_out]
+    context = visit.context
+    caller = visit.caller
+    facts = [fact for fact in await context.store.user(caller.owner).facts() if fact.scope in caller.scopes]
+    known = {fact.id: ("fact", fact.text) for fact in facts}
+    known |= dict.fromkeys(get_args(LayerName), ("layer", ""))
+    for insight in (await insights.list_insights(context, caller, limit=limits.PAGE_ITEMS)).items:
+        known[insight.id] = ("insight", insight.text)
+    for conversation in (await transcripts.list_conversations(context, caller, limit=_CONVERSATIONS_READ)).items:
+        known[conversation.id] = ("conversation", transcripts.title_of(conversation) or "Untitled")
+
+    found = []
+    for each in left_out:
+        kind, text = known.get(each.id, ("passage", ""))
+        reason = _OVERRIDDEN if each.reason.startswith(_OVERRIDDEN) else each.reason
+        found.append(Omission(kind, each.id, text, reason))
+    return found

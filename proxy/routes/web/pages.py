@@ -26,7 +26,6 @@ for _method, _path, _endpoint in (
     ("POST", "/sign-in", endpoint(sign_in.sign_in, public=True)),
     ("POST", "/sign-out", endpoint(sign_in.sign_out, public=True)),
     ("GET", "/", endpoint(inspector.show)),
-    ("POST", "/", endpoint(inspector.show)),
     ("GET", "/memory", endpoint(facts.show)),
     ("POST", "/memory", endpoint(facts.change)),
     *history_pages.ROUTES,

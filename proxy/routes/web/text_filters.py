@@ -1,25 +1,36 @@
 """Template filters for stored messages."""
 
-import re
+from prompt_layers.language.words import shorten
+from proxy.routes.web import markdown, matches
 
-from prompt_layers.language import words
-
-_WORD = re.compile(r"([\u3040-\u30ff\u3400-\u9fff]{2}|[^\W_\u3040-\u30ff\u3400-\u9fff]+)")
-
-
-def _marked(text: str, wanted: frozenset[str], limit: int = 420) -> list[tuple[str, bool]]:
-    """The part of a text around its first wanted term, in pieces that each say whether they are one."""
-    text = " ".join(text.split())
-    pieces = [(piece, not wanted.isdisjoint(words.terms(piece))) for piece in _WORD.split(text[:5_000]) if piece]
-    first = next((at for at, (_, found) in enumerate(pieces) if found), 0)
-    start = max(first - 20, 0) if len(text) > limit else 0
-    shown = [("…", False)] if start else []
-    for piece, found in pieces[start:]:
-        if limit <= 0:
-            return [*shown, ("…", False)]
-        shown.append((piece[: limit + 40], found))
-        limit -= len(piece)
-    return shown
+_SNIPPET_CHARS = 300
+_LEAD_CHARS = 90
+_PARSED_CHARS = 1_500
+"""On each side of the match. Markdown's signs and a link's address take room too."""
 
 
-FILTERS = {"marked": _marked}
+def snippet(text: str, offset: int) -> str:
+    """The words around an offset, without Markdown's signs."""
+    offset = matches.landing(text, offset)
+    start = max(offset - _PARSED_CHARS, 0)
+    source = text[start:offset] + markdown.ANCHOR + text[offset : offset + _PARSED_CHARS]
+    plain = markdown.to_text(source)
+    # The match may be in a link's address, which only the source shows.
+    before, _, after = (plain if markdown.ANCHOR in plain else " ".join(source.split())).partition(markdown.ANCHOR)
+    if len(before) > _LEAD_CHARS:
+        lead = before[-_LEAD_CHARS:]
+        before = "…" + (lead.partition(" ")[2] or lead)
+    return shorten(before + after, _SNIPPET_CHARS)
+
+
+def _opening(text: str, limit: int) -> str:
+    return shorten(markdown.to_text(text[: limit + _PARSED_CHARS]), limit)
+
+
+FILTERS = {
+    "marked": matches.marked,
+    "snippet": snippet,
+    "opening": _opening,
+    "markdown": markdown.to_html,
+    "as_stored": markdown.to_plain_html,
+}

@@ -71,7 +71,7 @@ def test_every_form_and_link_of_every_page_names_whose_memory_it_is_for(keyed, u
     for page in pages:
         for tag, target, query in Targets(page.text).found:
             assert {"user", "app", "scope"} <= query.keys(), (page.url, target)
-            if page.url.path != "/admin":
+            if page.url.path not in ("/admin", "/choose"):
                 assert (query["user"], query["app"], query["scope"]) == (user.name, "default", scope), target
             if tag == "form":
                 posted_to.add(urlsplit(target).path)
