@@ -29,9 +29,10 @@ async def show_list(visit: Visit) -> Response:
     try:
         page = await transcripts.list_conversations(visit.context, visit.caller, limit=_CONVERSATIONS, after=after)
     except Invalid:
-        return visit.go("/conversations")  # The conversation that ended the page before has been deleted.
+        after = None  # The conversation that ended the page before has been deleted.
+        page = await transcripts.list_conversations(visit.context, visit.caller, limit=_CONVERSATIONS)
     titles = await transcripts.titles_or_openings(visit.context, visit.caller, page.items)
-    return await visit.show("conversations", asked="", page=page, titles=titles)
+    return await visit.show("conversations", asked="", page=page, is_first=not after, titles=titles)
 
 
 async def _show_hits(visit: Visit, asked: str) -> Response:
