@@ -7,6 +7,7 @@ import re
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from types import ModuleType
 from urllib.parse import urlsplit
 
@@ -173,6 +174,7 @@ def is_hosted(url: str) -> bool:
     return _host_of(url) in _USUAL_KEY
 
 
+@lru_cache(maxsize=256)
 def _host_of(url: str) -> str:
     return urlsplit(url).hostname or ""
 

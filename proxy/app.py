@@ -40,7 +40,9 @@ def create_app(config: Config) -> FastAPI:
         redirect_slashes=False,
     )
     app.state.renderer = Renderer(config.template_dir)
-    for routes in (health, chat, memory, direct, teams, debug, schema, mcp, pages):
+    # Not `include_router`, whose routes take FastAPI several times as long to match.
+    app.router.routes += chat.router.routes
+    for routes in (health, memory, direct, teams, debug, schema, mcp, pages):
         app.include_router(routes.router)
     if config.cors_origins:
         app.add_middleware(KeyedCors, origins=config.cors_origins)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 
 from prompt_layers.chat import Client
 from prompt_layers.language.words import shorten, storable
@@ -71,6 +72,12 @@ def render(templates: Templates, frozen: Figures, client: Client) -> str:
 
 
 def render_with(templates: Templates, frozen: Figures, timezone: str | None, details: Mapping[str, str | None]) -> str:
+    return _rendered(templates, frozen, timezone, **details)
+
+
+@lru_cache(maxsize=1_024)
+def _rendered(templates: Templates, frozen: Figures, timezone: str | None, **details: str | None) -> str:
+    """Every turn of a conversation asks for the same text."""
     return templates.render("layers/session_metadata", figures=frozen, timezone=timezone, **details)
 
 

@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import math
+import time
 import weakref
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -64,34 +66,42 @@ class _View:
     known: dict[str, _Known] = field(default_factory=dict)
     parts: tuple[Part, ...] = ()
     size: int = _VIEW_BYTES
+    read_at: float = -math.inf
+    """It holds all that was stored before this time."""
 
 
 class LocalIndex:
     """Trusts nothing but Redis's counters, so it needs no word from other processes."""
 
-    def __init__(self, name: str | None, capacity: int) -> None:
+    def __init__(self, name: str | None, capacity: int, clock: Callable[[], float] = time.time) -> None:
         """Stored entries count only if their index is `name`. The latest user is kept even above `capacity` bytes."""
         self._name = name
         self._capacity = capacity
+        self._clock = clock
         self._views: OrderedDict[Owner, _View] = OrderedDict()
         self._locks: weakref.WeakValueDictionary[Owner, asyncio.Lock] = weakref.WeakValueDictionary()
         # Builds hold the interpreter: more of them at once would end no sooner, and would crowd out the event loop.
         self._building = asyncio.Semaphore(1)
         self.size = 0
 
-    async def parts(self, user: UserStore, account: Account) -> Sequence[Part]:
-        """At least as new as `account`."""
-        async with self._locks.setdefault(user.owner, asyncio.Lock()):
-            view = self._views.get(user.owner, _View())
-            if not _is_current(view, account):
-                # Another search may have moved the view past `account` while this one waited.
-                account = await user.account()
-            if not _is_current(view, account):
-                # Counters go back only if the store was restored from a backup, or emptied.
-                continues = view.sequence <= account.sequence and view.created_at == account.created_at
-                view = await self._updated(user, account, view if continues else _View())
-            self._keep(user.owner, view)
-            return view.parts
+    async def parts(self, user: UserStore, account: Account, as_of: float = math.inf) -> Sequence[Part]:
+        """At least as new as `account`, or else as the time `as_of`. A deletion counts in any case."""
+        view = self._views.get(user.owner, _View())
+        if not _is_new_enough(view, account, as_of):
+            async with self._locks.setdefault(user.owner, asyncio.Lock()):
+                view = self._views.get(user.owner, _View())
+                if not _is_new_enough(view, account, as_of):
+                    view = await self._refreshed(user, view)
+        self._keep(user.owner, view)
+        return view.parts
+
+    async def _refreshed(self, user: UserStore, view: _View) -> _View:
+        began = self._clock()
+        # Another search may have moved the view past the caller's copy of the account.
+        account = await user.account()
+        # Counters go back only if the store was restored from a backup, or emptied.
+        continues = view.sequence <= account.sequence and view.created_at == account.created_at
+        return replace(await self._updated(user, account, view if continues else _View()), read_at=began)
 
     def _keep(self, owner: Owner, view: _View) -> None:
         if old := self._views.pop(owner, None):
@@ -182,8 +192,8 @@ def _suffices(wanted: _Wanted, stored: Sequence[bytes]) -> bool:
     return len(stored) == wanted.turns and not header.has_rounds and not (header.archived and not wanted.start)
 
 
-def _is_current(view: _View, account: Account) -> bool:
-    return (view.generation, view.sequence) == (account.generation, account.sequence)
+def _is_new_enough(view: _View, account: Account, as_of: float) -> bool:
+    return view.generation == account.generation and (view.sequence == account.sequence or view.read_at > as_of)
 
 
 def _stamp(account: Account, header: Header) -> int:

@@ -76,7 +76,7 @@ def candidates(scan: Scan, query: Query, count: int) -> Rows:
         rough = _opens(scan) + scan.messages.substance / 255
     elif query.literal:
         related = _literal(scan, query)
-        rough = scan.word_sum
+        rough = scan.word_sum.astype(np.float64)
     else:
         # Beside a close match, a faint likeness is noise.
         faint = max(_RELATED_MEANING, float(scan.meaning.max()) / 2)

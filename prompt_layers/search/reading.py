@@ -2,7 +2,6 @@
 
 import math
 import re
-import time
 from collections.abc import Sequence
 from itertools import chain
 
@@ -19,7 +18,6 @@ _SUBSTANTIAL = 20
 """Words of substance beyond which a longer message is no likelier to be the one sought."""
 _SHORT_REPLY = 300
 _LONG_REPLY = 1_200
-_BREATH_SECONDS = 0.001
 _SENTENCE = re.compile(r"[^.!?。！？\n]+[.!?。！？]*")
 
 
@@ -29,7 +27,6 @@ class Reader(dict[str, tuple[int, ...]]):
     def __init__(self) -> None:
         self._common = frozenset(map(code, language().common))
         self._tells_when = frozenset(map(code, language().tells_when))
-        self._rested = time.monotonic()
 
     def __missing__(self, word: str) -> tuple[int, ...]:
         bare = word.strip(".,!?;:()")
@@ -37,10 +34,6 @@ class Reader(dict[str, tuple[int, ...]]):
         return found
 
     def codes(self, text: str) -> set[int]:
-        # Left alone, this thread would keep the interpreter for 5 ms each time that the event loop wants it.
-        if time.monotonic() - self._rested > _BREATH_SECONDS:
-            time.sleep(0.00001)
-            self._rested = time.monotonic()
         return set(chain.from_iterable(map(self.__getitem__, text.split())))
 
     def entry(self, messages: Sequence[Message]) -> Entry:

@@ -38,28 +38,31 @@ class Scan:
         self.seen = self._admitted(parts, only)
 
         self._first_passage = np.cumsum(self.messages.passages) - self.messages.passages
-        self._message_of = np.repeat(np.arange(len(self.seen), dtype=np.int32), self.messages.passages)
+        self._message_of = np.repeat(np.arange(len(self.seen)), self.messages.passages)
+        self._seen_passages = self.seen[self._message_of]
         self.words = np.zeros((len(query.terms), len(self.seen)), np.float32)
         """BM25, a row for each term."""
         self._passage_words = np.zeros(len(self._message_of), np.float32)
         self.all_words = self._weigh_words(query)
         """What a message with all of the terms would get."""
-        self.word_sum = np.maximum.reduceat(self._passage_words, self._first_passage)
+        self.word_sum = self._best_of_each_message(self._passage_words)
         """Of the message's best passage."""
         self.identifiers = (self.words[[term.exact for term in query.terms]] > 0).sum(axis=0)
 
         cosines = np.concatenate([each.cosines(meaning.vector if meaning else None) for each in self._segments])
         self._passage_meaning = meaning.closeness(cosines) if meaning else cosines
-        closeness = np.maximum.reduceat(self._passage_meaning, self._first_passage)
+        closeness = self._best_of_each_message(self._passage_meaning)
         # Its words stand in for a missing vector, or a new message could never beat an embedded one.
         by_words = 0.6 * np.minimum(self.word_sum / self.all_words, 1)
         self.meaning = np.asarray(np.where(np.isinf(closeness), by_words, closeness) * self.seen, np.float32)
 
     def holding(self, terms: Sequence[int]) -> list[Rows]:
         """For each term, the admitted messages that hold it."""
-        return [self._message_of[passages].astype(np.int64) for passages in self._passages_holding(terms)]
+        return [self._message_of[passages] for passages in self._passages_holding(terms)]
 
     def best_passage(self, row: int) -> int:
+        if self.messages.passages[row] == 1:
+            return 0
         first = self._first_passage[row]
         own = slice(first, first + self.messages.passages[row])
         meaning = self._passage_meaning[own]
@@ -82,28 +85,37 @@ class Scan:
             seen &= is_other[self.block] | (self.messages.turn < only.but_first)
         return seen
 
+    def _best_of_each_message(self, by_passage: Floats) -> Floats:
+        best: Floats = by_passage[self._first_passage]
+        np.maximum.at(best, self._message_of, by_passage)
+        return best
+
     def _passages_holding(self, terms: Sequence[int]) -> list[Rows]:
         codes = np.array(terms, np.uint32)
-        firsts = list(accumulate((len(each.lengths) for each in self._segments), initial=0))[:-1]
+        firsts = list(accumulate((len(each.lengths) for each in self._segments), initial=0))
         found = []
         for pieces in zip(*(each.postings.holding(codes) for each in self._segments), strict=True):
-            passages = np.concatenate(pieces) + np.repeat(firsts, [len(each) for each in pieces])
-            found.append(passages[self.seen[self._message_of[passages]]])
+            passages = np.concatenate(
+                [np.add(piece, at, dtype=np.int64) for piece, at in zip(pieces, firsts, strict=False)]
+            )
+            found.append(passages[self._seen_passages[passages]])
         return found
 
     def _weigh_words(self, query: Query) -> float:
         """Fills in the words' scores. A term counts once in a passage, however often it stands there."""
-        lengths = np.concatenate([each.lengths for each in self._segments])
-        admitted = np.repeat(self.seen, self.messages.passages)
-        usual = max(float((lengths * admitted).sum()) / max(int(np.count_nonzero(admitted)), 1), 1)
+        lengths = np.concatenate([each.lengths for each in self._segments], dtype=np.float32)
+        seen_lengths = lengths[self._seen_passages]
+        usual = max(float(seen_lengths.sum()) / max(len(seen_lengths), 1), 1)
+        weights = (_K1 + 1) / (1 + _K1 * (1 - _B) + _K1 * _B / usual * lengths)
         size = np.count_nonzero(self.seen) + _UNSEEN_MESSAGES
         whole = 0.0
         holding = self._passages_holding([term.code for term in query.terms])
         for term, scores, passages in zip(query.terms, self.words, holding, strict=True):
             messages = self._message_of[passages]
-            rarity = math.log((size + 1) / (np.count_nonzero(np.diff(messages, prepend=-1)) + 0.5))
-            values = (rarity * (_K1 + 1) / (1 + _K1 * (1 - _B + _B * lengths[passages] / usual))).astype(np.float32)
-            self._passage_words[passages] += values
+            holders = np.count_nonzero(messages[1:] != messages[:-1]) + bool(len(messages))
+            rarity = math.log((size + 1) / (holders + 0.5))
+            values = rarity * weights[passages]
+            np.add.at(self._passage_words, passages, values)
             np.maximum.at(scores, messages, values)
             whole += 0 if term.optional else rarity
         return max(whole, 1)

@@ -7,6 +7,8 @@ import asyncio
 import contextlib
 import importlib
 import logging
+import math
+import os
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from prompt_layers.search.fact_vectors import FactVectors
     from prompt_layers.search.local import LocalIndex
     from prompt_layers.search.milvus import MilvusIndex
+    from prompt_layers.search.segment import Part
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +35,8 @@ RETRY_SECONDS = (2, 5, 15, 30, 60)
 SWEEP_SECONDS = 15
 _FIRST_LOAD_SECONDS = 3
 """How long a search waits for a model that may only need reading from disk."""
-_OPENINGS_AT_ONCE = 2
 _QUERY_SECONDS = 5
+_MOST_THREADS = 8
 
 
 class SearchService:
@@ -53,10 +56,12 @@ class SearchService:
         self._milvus: MilvusIndex | None = None
         self._tasks: list[asyncio.Task[None]] = []
         self._tried = asyncio.Event()
-        self.openings = asyncio.Semaphore(_OPENINGS_AT_ONCE)
-        """Held while a turn waits for its opening's search."""
         # An embeddings server that hangs must not use up the threads that chat counts tokens in.
-        self._threads = ThreadPoolExecutor(8, "queries")
+        # A local model must leave a core to the event loop, or a burst of openings would slow every turn.
+        spare_cores = max((os.cpu_count() or 1) - 1, 1)
+        threads = _MOST_THREADS if config.embedder_url else min(spare_cores, _MOST_THREADS)
+        self._query_threads = ThreadPoolExecutor(threads, "queries")
+        self._fact_threads = ThreadPoolExecutor(threads, "facts")
         self._embedder_down = self._milvus_down = False
 
     async def start(self) -> None:
@@ -71,7 +76,8 @@ class SearchService:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        for threads in (self._query_threads, self._fact_threads):
+            threads.shutdown(wait=False, cancel_futures=True)
         if self._server:
             with contextlib.suppress(ValueError):
                 self.context.on_deletion.remove(self._purge_or_leave)
@@ -89,27 +95,39 @@ class SearchService:
         self, account: Account, query: Query, meaning: Meaning | None, only: Filter, limit: int
     ) -> list[Match]:
         """By keyword alone without a `meaning`, or while Milvus cannot be used."""
-        await self._prepare()
-        from prompt_layers.search.ranking import rank
+        parts = await self.parts(account, query, meaning, only, limit)
+        return await self.rank(parts, query, meaning, only, limit)
 
-        assert self._local
-        user = self.context.store.user(account.owner)
+    @property
+    def uses_milvus(self) -> bool:
+        return self._server is not None
+
+    async def parts(
+        self, account: Account, query: Query, meaning: Meaning | None, only: Filter, limit: int
+    ) -> "Sequence[Part]":
+        """The messages to rank: those that Milvus proposes, or else all of the user's."""
+        await self._prepare()
         parts = None
         if self._milvus:
             try:
-                parts = await self._milvus.parts(user, query, meaning, only, limit)
+                parts = await self._milvus.parts(self.context.store.user(account.owner), query, meaning, only, limit)
                 self._milvus_down = False
             except IndexUnavailable:
                 self._milvus_down = True
-        if parts is None:
-            parts = await self._local.parts(user, account)
-        return await asyncio.to_thread(rank, parts, query, meaning, only, limit)
+        return await self.local_parts(account) if parts is None else parts
 
-    async def load(self, account: Account) -> None:
-        """Brings the user's index up to date, which `find` would do only once it has the query's meaning."""
+    async def local_parts(self, account: Account, as_of: float = math.inf) -> "Sequence[Part]":
+        """All of the user's messages. Those that were stored after the time `as_of` may be missing."""
         await self._prepare()
-        if self._local and not self._milvus:
-            await self._local.parts(self.context.store.user(account.owner), account)
+        assert self._local
+        return await self._local.parts(self.context.store.user(account.owner), account, as_of)
+
+    async def rank(
+        self, parts: "Sequence[Part]", query: Query, meaning: Meaning | None, only: Filter, limit: int
+    ) -> list[Match]:
+        from prompt_layers.search.ranking import rank
+
+        return await asyncio.to_thread(rank, parts, query, meaning, only, limit)
 
     async def index(self, owner: Owner, ref: str, *, rebuild: bool = False) -> bool:
         """Embeds some of a conversation's turns; True if more may be left. Raises `Stale` or `EmbedderUnavailable`."""
@@ -163,7 +181,7 @@ class SearchService:
         await self._prepare()
         assert self._facts
         try:
-            return await asyncio.wrap_future(self._threads.submit(self._facts.closeness, owner, facts, meaning))
+            return await asyncio.wrap_future(self._fact_threads.submit(self._facts.closeness, owner, facts, meaning))
         except EmbedderUnavailable:
             return {}
 
@@ -178,7 +196,7 @@ class SearchService:
 
         await asyncio.to_thread(language)
         if not self._local:
-            self._local = LocalIndex(self.index_name, self.context.config.search_cache_mb << 20)
+            self._local = LocalIndex(self.index_name, self.context.config.search_cache_mb << 20, self.context.clock)
             self._facts = FactVectors(self.embedder) if self.embedder else None
             if self._server and self.index_name:
                 self._milvus = MilvusIndex(self._server, self.context, self.index_name)
@@ -197,7 +215,7 @@ class SearchService:
             return None
         try:
             async with asyncio.timeout(_QUERY_SECONDS):
-                rows = await asyncio.wrap_future(self._threads.submit(embedder.embed, [query.text]))
+                rows = await asyncio.wrap_future(self._query_threads.submit(embedder.embed, [query.text]))
         except (EmbedderUnavailable, TimeoutError):
             self._embedder_down = True
             return None

@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import msgspec
 
-from prompt_layers.store import keys, tasks
+from prompt_layers.records import Conversation, Turn
+from prompt_layers.store import codec, keys, tasks
 from prompt_layers.store.connection import Connection
 from prompt_layers.store.script import Script
 from prompt_layers.store.user import UserStore, Window
 
 _HEADERS = Script("headers")
 _ENTRIES = Script("entries")
+_TURNS_AT = Script("turns_at")
 _HEADERS_A_TRIP = 500
 
 
@@ -62,6 +64,26 @@ async def entries(user: UserStore, windows: Sequence[Window]) -> list[list[bytes
     listed = " ".join(f"{ref} {start} {stop - 1}" for ref, start, stop in windows)
     async with user.connection.session() as redis:
         return list(await _ENTRIES(redis, user.keys.account, [user.keys.prefix, listed]))
+
+
+class StoredTurn(NamedTuple):
+    conversation: Conversation
+    turn: Turn
+    entry: bytes
+    """Empty if none has been made."""
+
+
+async def turns_at(user: UserStore, places: Sequence[tuple[str, int]]) -> dict[tuple[str, int], StoredTurn]:
+    """The turns of a search's hits, by ref and position, in the order given. Those that are gone are left out."""
+    listed = " ".join(f"{ref} {position}" for ref, position in places)
+    async with user.connection.session() as redis:
+        rows = await _TURNS_AT(redis, user.keys.account, [user.keys.prefix, listed])
+    found = {}
+    for (ref, position), (fields, data, entry, rounds) in zip(places, rows, strict=True):
+        if data is not None and (conversation := codec.conversation(ref, fields)):
+            [turn] = codec.turns([data], position, rounds)
+            found[ref, position] = StoredTurn(conversation, turn, entry or b"")
+    return found
 
 
 async def awaiting_index(user: UserStore, limit: int) -> list[str]:

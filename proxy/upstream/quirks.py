@@ -1,6 +1,7 @@
 """Which rows of `quirks.toml` apply to a request."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
@@ -22,13 +23,14 @@ class _Quirk(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     host: str = ""
     when: frozenset[Condition] = frozenset()
 
-    def concerns(self, route: Route) -> bool:
-        if self.host and self.host != urlsplit(route.url or "").hostname:
-            return False
-        return bool(re.search(self.model, route.model, re.IGNORECASE))
-
 
 _QUIRKS = msgspec.toml.decode(Path(__file__).with_suffix(".toml").read_bytes(), type=dict[str, list[_Quirk]])["quirks"]
+
+
+@lru_cache(maxsize=256)
+def _quirks_of(url: str | None, model: str) -> list[_Quirk]:
+    host = urlsplit(url or "").hostname
+    return [each for each in _QUIRKS if each.host in ("", host) and re.search(each.model, model, re.IGNORECASE)]
 
 
 def effects_on(route: Route, call: Call, *, chat_completions: bool) -> set[Effect]:
@@ -39,16 +41,12 @@ def effects_on(route: Route, call: Call, *, chat_completions: bool) -> set[Effec
         "hosted_tools": call.has_hosted_tools,
         "no_instructions": not call.instructions,
     }
-    effects: set[Effect] = set()
-    for quirk in _QUIRKS:
-        if quirk.concerns(route) and all(conditions[name] for name in quirk.when):
-            effects.add(quirk.effect)
-    return effects
+    return {each.effect for each in _quirks_of(route.url, route.model) if all(conditions[name] for name in each.when)}
 
 
 def with_reasoning_content(route: Route, body: Json) -> Json:
     """Takes a body in the form of Chat Completions, so it comes after any bridge."""
-    if not any(quirk.effect == "reasoning_content" and quirk.concerns(route) for quirk in _QUIRKS):
+    if not any(quirk.effect == "reasoning_content" for quirk in _quirks_of(route.url, route.model)):
         return body
     if not any(tool_name(tool) in tool_definitions.NAMES for tool in as_objects(body.get("tools"))):
         return body

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -18,7 +17,7 @@ from prompt_layers.search.query import Filter, Match, parse_query
 from prompt_layers.search.service import SearchService
 from prompt_layers.search.turn_range import searchable
 from prompt_layers.store.keys import conversation_ref
-from prompt_layers.store.user import Window
+from prompt_layers.store.search import turns_at
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,35 +106,26 @@ async def find(
     matches = await recall.find(account, parsed, await recall.meaning(parsed), only, limit)
     if not matches:
         return []
-    conversations, turns, facts = await asyncio.gather(
-        user.conversations(list({each.ref for each in matches})),
-        user.windows([Window(each.ref, each.turn, each.turn + 1) for each in matches]),
-        user.facts(),
-    )
-    seen = {each.ref: each for each in conversations if each.scope in caller.scopes}
+    stored, facts = await asyncio.gather(turns_at(user, [(each.ref, each.turn) for each in matches]), user.facts())
 
     def confirm() -> list[Finding]:
         outdated = Outdated([fact for fact in facts if fact.scope in caller.scopes], now)
-        found = (
-            _confirmed(match, seen, turn, outdated, account.switches)
-            for match, (turn, _) in zip(matches, turns, strict=True)
-        )
+        found = []
+        for match in matches:
+            held = stored.get((match.ref, match.turn))
+            if held and held.conversation.scope in caller.scopes:
+                found.append(_confirmed(match, held.conversation, held.turn, outdated, account.switches))
         return [each for each in found if each]
 
     return await asyncio.to_thread(confirm)
 
 
 def _confirmed(
-    match: Match,
-    conversations: Mapping[str, Conversation],
-    turns: Sequence[Turn],
-    outdated: Outdated,
-    switches: Switches,
+    match: Match, conversation: Conversation, turn: Turn, outdated: Outdated, switches: Switches
 ) -> Finding | None:
     """None unless the store still holds the very text that was matched."""
-    conversation = conversations.get(match.ref)
-    said = searchable(conversation, match.turn, turns[0]) if conversation and turns else ()
-    if not conversation or match.place >= len(said) or fingerprint([said[match.place].text]) != match.fingerprint:
+    said = searchable(conversation, match.turn, turn)
+    if match.place >= len(said) or fingerprint([said[match.place].text]) != match.fingerprint:
         return None
     conversation = permitted(conversation, switches)
     message, title = said[match.place], shown_title(conversation, outdated)

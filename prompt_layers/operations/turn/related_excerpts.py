@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from prompt_layers.language import keywords
 from prompt_layers.language.words import fold, shorten
@@ -12,10 +11,8 @@ from prompt_layers.prompt.quoting import QuoteRules
 from prompt_layers.records import Conversation, Turn
 from prompt_layers.search.passages import fingerprint
 from prompt_layers.search.query import Match, Meaning
+from prompt_layers.search.quotes import IndexedTurn, Quote
 from prompt_layers.search.turn_range import searchable
-
-if TYPE_CHECKING:
-    from prompt_layers.search.quotes import IndexedTurn, Quote
 
 _CLEAR = 0.7
 _CLEAR_IF_PERSONAL = 0.57
@@ -73,8 +70,6 @@ def _bearing_on(opening: Question, found: Sequence[FoundTurn], meaning: Meaning 
 
 def _evidence(found: FoundTurn, meaning: Meaning | None) -> float:
     """One sentence may bear on the opening in a message that is about something else."""
-    from prompt_layers.search.quotes import IndexedTurn  # It needs numpy, which the search has loaded.
-
     turn = IndexedTurn(searchable(found.conversation, found.matches[0].turn, found.turn), found.entry)
     values = []
     for match in found.matches:
@@ -91,8 +86,6 @@ class _Quoter:
     rules: QuoteRules
 
     def excerpt(self, found: FoundTurn, rank: int) -> Excerpt | None:
-        from prompt_layers.search.quotes import IndexedTurn  # It needs numpy, which the search has loaded.
-
         conversation = found.conversation
         best = found.matches[0]
         said = searchable(conversation, best.turn, found.turn)
@@ -120,7 +113,7 @@ class _Quoter:
         return Excerpt(conversation.id, best.turn, said[0].id, said[0].created_at, user, assistant)
 
     def _quoted(
-        self, turn: "IndexedTurn", place: int, passage: int, conversation: Conversation, *, whole: bool = False
+        self, turn: IndexedTurn, place: int, passage: int, conversation: Conversation, *, whole: bool = False
     ) -> str:
         """The passage's best sentences, in their order."""
         message = turn.said[place]
@@ -148,7 +141,7 @@ class _Quoter:
             parts.append(shorten(quotes[at].text, _PASSAGE_CHARS))
         return " ".join(parts)
 
-    def _score(self, quote: "Quote") -> float:
+    def _score(self, quote: Quote) -> float:
         folded = fold(quote.text)
         shared = sum(probe in folded for probe in self.probes)
         asks = quote.text.endswith(("?", "？"))

@@ -3,13 +3,12 @@
 import asyncio
 import contextlib
 import logging
-import time
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
+from prompt_layers import limits
 from prompt_layers.language import masking
 from prompt_layers.operations.conversations.stored_form import for_storage
-from prompt_layers.operations.turn import related_excerpts
 from prompt_layers.operations.turn.questions import Question, question_in
 from prompt_layers.operations.turn.turn_input import TurnInput
 from prompt_layers.prompt.layer import Excerpt, LayerInput, Relevance, SharedFact
@@ -17,28 +16,26 @@ from prompt_layers.prompt.quoting import QuoteRules
 from prompt_layers.records import Conversation, Fact, Owner
 from prompt_layers.search.query import Filter, Match, Meaning
 from prompt_layers.search.service import SearchService
-from prompt_layers.store.user import Window
+from prompt_layers.store.search import turns_at
+from prompt_layers.store.timeouts import chat_timeouts
+
+if TYPE_CHECKING:
+    from prompt_layers.search.segment import Part
 
 log = logging.getLogger(__name__)
 
 WAIT_SECONDS = 0.3
-"""Then the turn goes without. The search goes on, and fills the caches for the next turn."""
+"""For the index and the facts' vectors. Then the turn goes without, and they go on loading for the next one."""
 PREVIEW_SECONDS = 20
 """A preview shows what a turn gets once the caches are full."""
 _EMBEDDING_SHARE = 0.7
 """Of the wait. Past it the words decide alone, or a slow embeddings server would hold up every turn."""
-_QUEUE_SHARE = 0.5
-"""Of the wait. A search that would start later is not started: it would end too late, and make others late too."""
 _HITS = 24
 _FACT_BYTES_A_TOKEN = 3
 _FACT_SHARE = 0.4
 """Facts that need no more of the budget than this all fit, so they need no order."""
 
-
-class _Wanted(NamedTuple):
-    history: bool
-    facts: list[Fact]
-    shared: dict[str, list[SharedFact]]
+_Opening = asyncio.Task[tuple[Question, Meaning | None]]
 
 
 async def choose(given: TurnInput, layers: LayerInput, conversation: Conversation) -> Relevance:
@@ -51,63 +48,54 @@ async def choose(given: TurnInput, layers: LayerInput, conversation: Conversatio
     if search is None or not layers.opening.strip() or not (wants_history or facts or shared):
         return Relevance()
 
-    wanted = _Wanted(wants_history, facts, shared)
-    if given.preview:
-        return await _search(given, search, layers, conversation, wanted, PREVIEW_SECONDS)
-    began = time.monotonic()
-    try:
-        await asyncio.wait_for(search.openings.acquire(), _QUEUE_SHARE * WAIT_SECONDS)
-    except TimeoutError:
-        return Relevance(is_complete=False)
-    try:
-        return await _search(given, search, layers, conversation, wanted, WAIT_SECONDS - (time.monotonic() - began))
-    finally:
-        search.openings.release()
-
-
-async def _search(
-    given: TurnInput,
-    search: SearchService,
-    layers: LayerInput,
-    conversation: Conversation,
-    wanted: _Wanted,
-    seconds: float,
-) -> Relevance:
-    wants_history, facts, shared = wanted
+    seconds = PREVIEW_SECONDS if given.preview else WAIT_SECONDS
+    only = Filter(layers.scopes, other_than=conversation.ref)
     opening = asyncio.create_task(_read_opening(given, search, layers, _EMBEDDING_SHARE * seconds))
 
-    async def related() -> Sequence[Excerpt]:
+    async def load_index() -> "Sequence[Part]":
         if not wants_history:
             return ()
-        (question, meaning), _ = await asyncio.gather(opening, search.load(layers.account))
-        if not question.has_topic and not question.looks_back:
+        if not search.uses_milvus:
+            # A later turn needs no more than its opening did, so it finds ready what came too late for that.
+            began = layers.now if conversation.live_from is None else conversation.created_at
+            return await search.local_parts(layers.account, as_of=began)
+        question, meaning = await opening
+        if not (question.has_topic or question.looks_back):
             return ()
-        only = Filter(layers.scopes, other_than=conversation.ref)
-        matches = await search.find(layers.account, question.query, meaning, only, _HITS)
-        return await _excerpts(given, search, layers, question, meaning, matches) if matches else ()
-
-    async def fact_closeness() -> Mapping[str, float]:
-        _, meaning = await opening
-        if not meaning:
-            return {}
-        found = dict(await search.fact_closeness(layers.account.owner, facts, meaning)) if facts else {}
-        for team, team_facts in shared.items():
-            owner = Owner(layers.account.owner.app, team, is_team=True)
-            by_id = await search.fact_closeness(owner, [each.fact for each in team_facts], meaning)
-            found |= {each.ref: by_id.get(each.fact.id, 0) for each in team_facts}
-        return found
+        return await search.parts(layers.account, question.query, meaning, only, _HITS)
 
     # Each counts if it is in time: facts that are embedded for the first time must not cost the history.
-    excerpts = asyncio.create_task(related())
-    closeness = asyncio.create_task(fact_closeness())
-    excerpts.add_done_callback(_log_failure)
+    index = asyncio.create_task(load_index())
+    closeness = asyncio.create_task(_fact_closeness(search, layers.account.owner, facts, shared, opening))
+    index.add_done_callback(_log_failure)
     closeness.add_done_callback(_log_failure)
-    await asyncio.wait([excerpts, closeness], timeout=seconds)
+    await asyncio.wait([index, closeness], timeout=seconds)
+    if not _succeeded(index):
+        return Relevance((), closeness.result() if _succeeded(closeness) else {}, is_complete=False)
+
+    # The rest has no deadline. A busy process would miss any, and then do the same work again at each turn.
+    excerpts = asyncio.create_task(_excerpts(given, search, layers, index.result(), only, opening))
+    excerpts.add_done_callback(_log_failure)
+    await asyncio.wait([excerpts])
     return Relevance(
         excerpts.result() if _succeeded(excerpts) else (),
         closeness.result() if _succeeded(closeness) else {},
         is_complete=_succeeded(excerpts) and _succeeded(closeness),
     )
+
+
+async def _fact_closeness(
+    search: SearchService, user: Owner, facts: Sequence[Fact], shared: Mapping[str, list[SharedFact]], opening: _Opening
+) -> Mapping[str, float]:
+    _, meaning = await opening
+    if not meaning:
+        return {}
+    found = await search.fact_closeness(user, facts, meaning) if facts else {}
+    for team, team_facts in shared.items():
+        owner = Owner(user.app, team, is_team=True)
+        by_id = await search.fact_closeness(owner, [each.fact for each in team_facts], meaning)
+        found |= {each.ref: by_id.get(each.fact.id, 0) for each in team_facts}
+    return found
 
 
 def _succeeded(work: asyncio.Task[object]) -> bool:
@@ -146,10 +134,11 @@ async def _read_opening(
     def read() -> Question:
         return question_in(masking.mask(for_storage(layers.opening)), layers.now, given.request.client.timezone)
 
-    question = await asyncio.to_thread(read)
+    question = await asyncio.to_thread(read) if len(layers.opening) > limits.QUERY_CHARS else read()
     if question.has_topic and search.embedder and (search.embedder.ready or given.preview):
         with contextlib.suppress(TimeoutError):
-            return question, await asyncio.wait_for(search.meaning(question.query), seconds)
+            async with asyncio.timeout(seconds):
+                return question, await search.meaning(question.query)
     return question, None
 
 
@@ -157,22 +146,27 @@ async def _excerpts(
     given: TurnInput,
     search: SearchService,
     layers: LayerInput,
-    question: Question,
-    meaning: Meaning | None,
-    matches: Sequence[Match],
+    parts: "Sequence[Part]",
+    only: Filter,
+    opening: _Opening,
 ) -> list[Excerpt]:
-    by_turn: dict[Window, list[Match]] = {}
+    question, meaning = await opening
+    if not parts or not (question.has_topic or question.looks_back):
+        return []
+    matches = await search.rank(parts, question.query, meaning, only, _HITS)
+    if not matches:
+        return []
+    from prompt_layers.operations.turn import related_excerpts  # It needs numpy, which the search has loaded.
+
+    by_turn: dict[tuple[str, int], list[Match]] = {}
     for each in matches:
-        by_turn.setdefault(Window(each.ref, each.turn, each.turn + 1), []).append(each)
-    conversations, stored = await asyncio.gather(
-        given.user.conversations(list({each.ref for each in matches})),
-        given.user.windows(list(by_turn), vectors=True),
-    )
-    by_ref = {each.ref: each for each in conversations if each.scope in layers.scopes}
+        by_turn.setdefault((each.ref, each.turn), []).append(each)
+    with chat_timeouts():
+        stored = await turns_at(given.user, list(by_turn))
     found = []
-    for (window, hits), (turns, entries) in zip(by_turn.items(), stored, strict=True):
-        if turns and (conversation := by_ref.get(window.ref)):
-            entry = entries[0] if entries and conversation.embedder == search.index_name else b""
-            found.append(related_excerpts.FoundTurn(conversation, turns[0], entry, hits))
+    for place, (conversation, turn, entry) in stored.items():
+        if conversation.scope in layers.scopes:
+            usable = entry if conversation.embedder == search.index_name else b""
+            found.append(related_excerpts.FoundTurn(conversation, turn, usable, by_turn[place]))
     rules = QuoteRules(layers.outdated, layers.account.switches.allow_sensitive)
     return await asyncio.to_thread(related_excerpts.excerpts_of, found, question, meaning, rules)

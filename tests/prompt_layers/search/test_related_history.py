@@ -1,6 +1,8 @@
 """What a conversation's opening is given from the user's history."""
 
 import asyncio
+import os
+import threading
 
 import pytest
 
@@ -9,6 +11,7 @@ from prompt_layers.operations.forgetting import deleting
 from prompt_layers.operations.turn import relevance
 from prompt_layers.operations.turn.open_turn import open_turn
 from prompt_layers.search.local import LocalIndex
+from prompt_layers.search.query import parse_query
 from tests.support.chat import request
 from tests.support.recall import Searcher
 from tests.support.workers import Desk
@@ -144,18 +147,55 @@ async def test_over_budget_an_old_guess_at_a_name_outlasts_newer_details(make_re
     assert "Ilse" in shown and "Neovim" not in shown
 
 
-async def test_openings_that_come_at_once_do_not_all_search_at_once(user, monkeypatch):
-    await user.talked("Which kayak suits a beginner?", "The Otter.")
-    started = []
-    released = asyncio.Event()
+async def test_a_search_that_has_its_index_is_finished_though_the_wait_is_over(user, monkeypatch):
+    await user.talked(*KETTLE)
+    await user.open(REFUND)
+    rank = user.recall.rank
 
-    async def stuck(account):
-        started.append(account)
-        await released.wait()
+    async def on_a_busy_process(*arguments):
+        await asyncio.sleep(0.1)
+        return await rank(*arguments)
 
+    monkeypatch.setattr(user.recall, "rank", on_a_busy_process)
+    monkeypatch.setattr(relevance, "WAIT_SECONDS", 0.05)
+    assert "T-5512" in related(await user.open(REFUND))
+
+
+async def open_too_early(user, clock, monkeypatch):
+    """The opening goes without its layer, and the index is loaded just after it."""
+    await user.talked(*KETTLE, id="kettle")
     with monkeypatch.context() as patch:
-        patch.setattr(user.recall, "load", stuck)
-        patch.setattr(relevance, "WAIT_SECONDS", 1)
-        await asyncio.gather(*(user.open(f"Which kayak did you suggest to me, take {number}?") for number in range(12)))
-        released.set()
-    assert 2 <= len(started) < 12
+        patch.setattr(LocalIndex, "parts", lambda *arguments: asyncio.sleep(1))
+        patch.setattr(relevance, "WAIT_SECONDS", 0.01)
+        assert not related(await user.say(REFUND))
+    clock.advance(seconds=1)
+    await user.hits("kettle")
+
+
+async def test_the_turn_after_a_late_opening_does_not_wait_for_what_was_said_since(user, clock, monkeypatch):
+    await open_too_early(user, clock, monkeypatch)
+    await user.talked("Explain Rust lifetimes.", indexed=False)
+    monkeypatch.setattr(LocalIndex, "_refreshed", lambda *arguments: asyncio.sleep(60))
+    monkeypatch.setattr(relevance, "WAIT_SECONDS", 1)
+    assert "T-5512" in related(await user.say(REFUND, "Noted.", "Are you sure?"))
+
+
+async def test_the_turn_after_a_late_opening_is_not_given_what_was_deleted_since(user, clock, monkeypatch):
+    await open_too_early(user, clock, monkeypatch)
+    await deleting.delete_conversation(user.context, user.caller, "kettle")
+    assert "T-5512" not in (await user.say(REFUND, "Noted.", "Are you sure?")).prompt.memory
+
+
+async def test_a_burst_of_queries_leaves_a_core_to_the_event_loop(make_recall, monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    recall = await make_recall()
+    threads = set()
+    embed = recall.embedder.embed
+
+    def noting_the_thread(texts):
+        threads.add(threading.get_ident())
+        return embed(texts)
+
+    monkeypatch.setattr(recall.embedder, "embed", noting_the_thread)
+    assert all(await asyncio.gather(*(recall.meaning(parse_query(REFUND, 0)) for _ in range(12))))
+    assert len(threads) == 1
