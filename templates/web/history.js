@@ -44,7 +44,7 @@ document.addEventListener("DOMContentLoaded", () => document.querySelectorAll("[
 
 // It scrolls without a new entry in the history, which would lack the form's fields.
 document.addEventListener("click", (event) => {
-  const link = event.target.closest(".legend a");
+  const link = event.target.closest("[data-shows-layer]");
   if (!link) return;
   event.preventDefault();
   const layer = document.getElementById(link.hash.slice(1));

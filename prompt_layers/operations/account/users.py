@@ -64,7 +64,7 @@ async def search_users(context: MemoryContext, caller: Caller, query: str, *, pa
 
 
 async def user_meant(context: MemoryContext, caller: Caller, text: str) -> Owner | None:
-    """The user of the caller's app with this very id, or else the only one whose id, name or e-mail it is."""
+    """The user of the caller's app with this very id, or else its only one whose id, name or e-mail it is."""
     _require_listing(caller)
     if len(text) <= limits.ID_CHARS:
         owner = Owner(caller.owner.app, text)
@@ -72,6 +72,7 @@ async def user_meant(context: MemoryContext, caller: Caller, text: str) -> Owner
             return owner
     wanted = fold(text.strip())
     entries = await _matching(context, caller, text) if wanted else []
+    entries = [entry for entry in entries if entry.app == caller.owner.app]
     named = [entry for entry in entries if wanted in map(fold, (entry.user, entry.name, entry.email))]
     return Owner(named[0].app, named[0].user) if len(named) == 1 else None
 

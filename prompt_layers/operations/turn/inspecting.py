@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from prompt_layers.caller import Caller
 from prompt_layers.chat import Client, Item, LayerName, LeftOut
@@ -12,6 +13,7 @@ from prompt_layers.debug_record import DebugRecord
 from prompt_layers.errors import NotFound
 from prompt_layers.operations.pages import Page, page_of
 from prompt_layers.operations.teams.shared_facts import layer_of
+from prompt_layers.operations.turn.commands import Notice
 from prompt_layers.operations.turn.open_turn import OpenTurn
 from prompt_layers.prompt import session_metadata, tool_definitions
 from prompt_layers.prompt.assemble import latest_start
@@ -21,6 +23,9 @@ from prompt_layers.zones import zone_of
 
 _CHARS_A_TOKEN = 4
 NOT_KEPT = "[not kept]"
+
+CommandResult = Literal["changes", "asks", "declined"]
+"""What a previewed "remember" or "forget" would do. If it changes memory, the layers are as they would be after."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,8 +61,7 @@ class Explanation:
     left_out: Sequence[LeftOut]
     window: int | None
     tools: ToolTokens = ToolTokens()
-    changes_memory: bool = False
-    """The message would save or delete something. The layers are as they would be after that."""
+    command: CommandResult | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,15 +85,23 @@ async def explain(turn: OpenTurn, memory_tools: frozenset[str], client_tools: st
         ("current_session", _transcript(request.items[prompt.dropped : latest])),
         ("latest_message", "\n\n".join(filter(None, (_transcript(request.items[latest:]), prompt.attachment)))),
     ]
-    changes_memory = any(notice.effect for notice in turn.notices)
 
     def count() -> Explanation:
         layers = [Shown(name, text, tokens.count(text)) for name, text in texts if text]
         ours = tokens.count(tool_definitions.text_of(memory_tools))
         tools = ToolTokens(ours, tokens.count(client_tools), names=memory_tools)
-        return Explanation(layers, prompt.dropped, prompt.left_out, turn.window, tools, changes_memory)
+        return Explanation(layers, prompt.dropped, prompt.left_out, turn.window, tools, _result_of(turn.notices))
 
     return await asyncio.to_thread(count)
+
+
+def _result_of(notices: Sequence[Notice]) -> CommandResult | None:
+    if any(notice.offer for notice in notices):
+        return "asks"
+    if any(notice.effect for notice in notices):
+        return "changes"
+    # What is saved for a team is not applied to a preview's layers.
+    return "declined" if any(notice.kind != "shared" for notice in notices) else None
 
 
 def _transcript(items: Sequence[Item]) -> str:

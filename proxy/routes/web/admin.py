@@ -32,13 +32,14 @@ async def choose(visit: Visit) -> Response:
     scope = access.scope or visit.query("in_scope") or ""
     asker = caller_for(access, access.user or DEFAULT_USER, app, scope)
     assert asker is not None
-    if not _may_list_users(asker):
+    only_scope_changes = (typed, app) == (visit.named.get("user"), visit.named.get("app"))
+    if only_scope_changes or not _may_list_users(asker):
         if not (access.user or typed):
             return await visit.show("choose")
-        return visit.go("/", user=access.user or typed, app=app, scope=scope)
+        return visit.go("/memory", user=access.user or typed, app=app, scope=scope)
 
     if typed and (meant := await users.user_meant(visit.context, asker, typed)):
-        return visit.go("/", user=meant.user, app=meant.app, scope=scope)
+        return visit.go("/memory", user=meant.user, app=meant.app, scope=scope)
     asked = typed.strip()
     found = await users.search_users(visit.context, asker, asked, page=_page_number(visit), size=_USERS)
     return await visit.show("choose", asked=asked, found=found, in_app=app, in_scope=scope)

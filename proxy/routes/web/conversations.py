@@ -2,15 +2,16 @@
 
 import asyncio
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from starlette.responses import Response
 
 from prompt_layers import limits
 from prompt_layers.errors import Invalid, NotFound
+from prompt_layers.language import words
 from prompt_layers.language.keywords import content_terms
-from prompt_layers.language.words import shorten
 from prompt_layers.operations.conversations import transcripts
-from prompt_layers.operations.conversations.search import find
+from prompt_layers.operations.conversations.search import Finding, Hit, find
 from prompt_layers.operations.turn import reply_sources
 from prompt_layers.records import Message
 from proxy.routes.web import matches
@@ -20,6 +21,13 @@ _CONVERSATIONS = 30
 _HITS = 20
 _MESSAGES_A_PAGE = 200
 _CHARS_A_PAGE = 200_000
+
+
+class ShownHit(NamedTuple):
+    hit: Hit
+    offset: int
+    """Of the best match in its text."""
+    terms_held: int
 
 
 async def show_list(visit: Visit) -> Response:
@@ -41,10 +49,18 @@ async def _show_hits(visit: Visit, asked: str) -> Response:
     except Invalid as error:
         return await visit.show("conversations", error=error, asked=asked, hits=[])
     terms = content_terms(asked)
-    hits = await asyncio.to_thread(
-        lambda: [(each.hit, matches.best_offset(each.hit.text, terms, each.line.number)) for each in found]
-    )
+    hits = await asyncio.to_thread(shown_hits, found, terms)
     return await visit.show("conversations", asked=asked, hits=hits, terms=terms)
+
+
+def shown_hits(found: Sequence[Finding], terms: frozenset[str]) -> list[ShownHit]:
+    """Someone who types words expects the messages with all of them first. The rest keep the search's order."""
+    hits = []
+    for each in found:
+        text = each.hit.text
+        held = terms.intersection(words.terms(text))
+        hits.append(ShownHit(each.hit, matches.best_offset(text, terms, each.line.number), len(held)))
+    return sorted(hits, key=lambda each: each.terms_held < len(terms))
 
 
 async def show_transcript(visit: Visit) -> Response:
@@ -65,7 +81,7 @@ async def show_transcript(visit: Visit) -> Response:
     return await visit.show(
         "conversation",
         conversation=conversation,
-        title=transcripts.title_of(conversation) or next((shorten(each.text, 80) for each in messages), None),
+        title=transcripts.title_of(conversation) or next((words.shorten(each.text, 80) for each in messages), None),
         total=len(messages),
         messages=shown,
         earlier=messages[page.start - 1].id if page.start else None,

@@ -104,8 +104,9 @@ class _Renderer(RendererHTML):
     th_open = td_open
 
 
-# A link definition would vanish from the transcript, so it stays text.
-_PARSER = _Parser("js-default", {"breaks": True}, renderer_cls=_Renderer).disable("reference")
+# A link definition would vanish from the transcript, so it stays text. The time that a run of brackets takes grows
+# with the nesting that is allowed.
+_PARSER = _Parser("js-default", {"breaks": True, "maxNesting": 24}, renderer_cls=_Renderer).disable("reference")
 
 
 def to_html(text: str, terms: frozenset[str] = frozenset(), land_at: int | None = None) -> Markup:

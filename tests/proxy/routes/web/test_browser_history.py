@@ -63,7 +63,7 @@ def test_a_reply_links_to_the_facts_and_passages_that_it_was_given(page, user, u
 
     def follow(name):
         page.goto(address("/conversation", user, id=conversation))
-        page.get_by_text("Given 2 facts and 2 passages").click()
+        page.get_by_text("Was given 2 facts and 2 passages").click()
         page.get_by_role("link", name=name).click()
 
     follow("The Hansa rose survives frost.")
@@ -130,7 +130,15 @@ def test_the_chooser_knows_a_name_and_asks_before_it_opens_an_unknown_id(blank, 
     enter(page, "Search users", "Nobody")
     expect(page.get_by_role("heading", name="0 users match")).to_be_visible()
     page.get_by_role("link", name="start an empty memory").click()
-    expect(page.get_by_label("Whose memory: Nobody")).to_be_visible()
+    page.get_by_label("Whose memory: Nobody").click()
+    enter(page, "Scope", "work")
+    expect(page.get_by_label("Whose memory: Nobody")).to_contain_text("work")
+
+
+def test_the_chooser_does_not_leave_the_app_that_was_named(keyed, user):
+    user.memory("POST", "/facts", {"text": "I keep bees."})
+    answer = keyed.visitor(ADMIN).get("/choose", params={"q": user.name, "in_app": "shop"})
+    assert answer.status_code == 200 and "1 user matches" in answer.text
 
 
 def test_a_users_key_finds_no_other_user_through_the_chooser(keyed, user):

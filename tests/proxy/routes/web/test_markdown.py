@@ -1,6 +1,7 @@
 """Stored messages as HTML, and the place of a match in them."""
 
 from html.parser import HTMLParser
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from prompt_layers.language.keywords import content_terms
 from prompt_layers.records import Message
 from proxy.routes.web import matches
-from proxy.routes.web.conversations import pages_of
+from proxy.routes.web.conversations import pages_of, shown_hits
 from proxy.routes.web.markdown import to_html
 from proxy.routes.web.text_filters import snippet
 
@@ -61,6 +62,15 @@ def test_a_match_by_meaning_alone_is_shown_at_the_passage_that_the_search_chose(
     text = "Bread needs flour. " * 40 + "\n\n" + "A **Hansa** survives frost. " * 25
     shown = snippet(text, matches.best_offset(text, content_terms("hardy roses"), 1))
     assert "A Hansa survives frost." in shown and shown.count("Bread") < 6
+
+
+def test_hits_with_every_word_come_before_those_that_are_only_related():
+    def finding(text):
+        return SimpleNamespace(hit=SimpleNamespace(text=text), line=SimpleNamespace(number=0))
+
+    found = map(finding, ["Teva is good.", "Sandals wear out.", "Chaco makes sandals."])
+    shown = shown_hits(list(found), content_terms("Chaco sandals"))
+    assert [(each.hit.text[:4], each.terms_held) for each in shown] == [("Chac", 2), ("Teva", 0), ("Sand", 1)]
 
 
 def test_a_link_definition_stays_visible():
