@@ -45,7 +45,7 @@ class Derived:
             sweeps[piece.conversation.ref] = replace(piece, turns={**earlier.turns, **piece.turns})
         changed = [self.insights[insight_id] for insight_id in self.changed_insights]
         removed = {insight.id for insight in self.gone_insights}
-        return Effect(self.ledger.changed, self.ledger.removed, changed, removed, list(sweeps.values()))
+        return Effect(self.ledger.changed, self.ledger.removed, changed, removed, sweeps)
 
     def write(self, change: Change) -> None:
         change.put_facts(self.ledger.changed, self.ledger.removed)

@@ -61,13 +61,20 @@ async def _account(given: TurnInput, match: ConversationMatch, cut: int, budget:
     header, stored, facts = await asyncio.gather(
         user.conversation(ref), user.windows(windows, vectors=True), user.facts()
     )
+    if given.effect:
+        facts = given.effect.facts_after(facts)
+    deletes = bool(given.effect and given.effect.removed_facts)
     is_indexed = header is not None and given.search is not None and header.embedder == given.search.index_name
 
     def write() -> str:
         turns: list[tuple[Sequence[Message], bytes]] = []
-        for found, entries in stored:
-            turns += [(each.messages, entries[0] if entries and is_indexed else b"") for each in found]
-        if not match.state.account.generation:  # Nothing was ever deleted.
+        for window, (found, entries) in zip(windows, stored, strict=True):
+            for turn in found:
+                entry = entries[0] if entries and is_indexed else b""
+                if given.effect:
+                    turn, entry = given.effect.turn_after(ref, window.start, turn, entry)
+                turns.append((turn.messages, entry))
+        if not match.state.account.generation and not deletes:  # Nothing was ever deleted.
             turns += [(_unstored(given, match, at), b"") for at in positions if at >= match.position]
         outdated = Outdated([fact for fact in facts if fact.scope in given.caller.scopes], context.clock())
         rules = QuoteRules(outdated, match.state.account.switches.allow_sensitive)

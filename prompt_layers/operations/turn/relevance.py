@@ -165,6 +165,8 @@ async def _excerpts(
         stored = await turns_at(given.user, list(by_turn))
     found = []
     for place, (conversation, turn, entry) in stored.items():
+        if given.effect:
+            turn, entry = given.effect.turn_after(*place, turn, entry)
         if conversation.scope in layers.scopes:
             usable = entry if conversation.embedder == search.index_name else b""
             found.append(related_excerpts.FoundTurn(conversation, turn, usable, by_turn[place]))

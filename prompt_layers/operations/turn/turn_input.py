@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from prompt_layers.caller import Caller
 from prompt_layers.chat import ChatRequest
 from prompt_layers.context import MemoryContext
+from prompt_layers.facts.effects import Effect
 from prompt_layers.fingerprints import Fingerprinter
 from prompt_layers.prompt.assemble import Budget
 from prompt_layers.search.service import SearchService
@@ -27,6 +28,8 @@ class TurnInput:
     search: SearchService | None = None
     recalls: bool = True
     """False with `RECALL=off`."""
+    effect: Effect | None = None
+    """In a preview, what the message's commands would change. It applies to all that is read for the prompt."""
 
     @property
     def layers_variant(self) -> str:

@@ -5,13 +5,15 @@ import pytest
 from prompt_layers.operations.turn.open_turn import open_turn
 from tests.support.chat import request
 
+EARLIER = "earlier_in_this_conversation"
 
-async def preview_and_real(user, *texts, **fields):
+
+async def preview_and_real(user, *texts, window=None, **fields):
     before = await user.raw()
     asked = request(*texts, **fields)
-    preview = await open_turn(user.context, user.caller, asked, None, preview=True, search=user.recall)
+    preview = await open_turn(user.context, user.caller, asked, window, preview=True, search=user.recall)
     assert await user.raw() == before
-    return preview.prompt, (await user.open(*texts, **fields)).prompt
+    return preview.prompt, (await user.open(*texts, window=window, **fields)).prompt
 
 
 @pytest.fixture
@@ -47,3 +49,16 @@ async def test_a_previewed_remember_replaces_the_fact_that_it_contradicts(known)
     preview, real = await preview_and_real(known, "Remember that I live in Porto.")
     assert "Porto" in preview.memory and "Lyon" not in preview.memory
     assert (preview.memory, preview.attachment) == (real.memory, real.attachment)
+
+
+async def test_a_previewed_forget_reaches_the_summary_of_the_turns_that_are_cut(user):
+    texts = ["My parrot is called Quillon.", "Lovely."]
+    for number in range(20):
+        texts += [f"Question {number} is about tides. " + "word " * 150, "They follow the moon."]
+    await user.talked(*texts, id="long")
+    await user.add("My parrot is called Quillon.")
+    options = {"window": 3_000, "conversation_id": "long"}
+    assert "Quillon" in dict((await user.open(*texts, "Go on.", **options)).prompt.layers)[EARLIER]
+    preview, real = await preview_and_real(user, *texts, "Forget that my parrot is called Quillon.", **options)
+    assert EARLIER in dict(preview.layers) and "Quillon" not in preview.memory
+    assert preview.memory == real.memory
