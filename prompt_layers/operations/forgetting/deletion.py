@@ -8,7 +8,7 @@ import asyncio
 import functools
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from prompt_layers.caller import Caller
 from prompt_layers.context import MemoryContext
@@ -59,7 +59,7 @@ class Report:
     """Messages that stay, though they hold a distinctive word of a deleted fact. Only those that the caller sees."""
     kept: Sequence[Fact] = ()
     """Facts that matched, but that the caller may not remove."""
-    effect: Effect | None = None
+    effect: Effect | None = field(default=None, compare=False, repr=False)
     """Set by a dry run. It covers all scopes, so it is for building a prompt and not for showing."""
 
     @property
