@@ -1,5 +1,6 @@
 """The errors that operations raise. Each message is fit to show to whoever asked."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 
@@ -31,10 +32,20 @@ class NotFound(MemstrataError):
 class FactConflict(MemstrataError):
     status, code = 409, "fact_conflict"
 
-    def __init__(self, message: str, *, replaceable: str | None = None) -> None:
+
+class Contradiction(FactConflict):
+    """Another fact is in the way."""
+
+    def __init__(self, message: str, rivals: Sequence[str], reason: str) -> None:
         super().__init__(message)
-        self.replaceable = replaceable
-        """The text of the fact in the way, if asking to replace it would succeed."""
+        self.rivals = rivals
+        """Their texts."""
+        self.reason = reason
+        """"author", or that of a `conflicts.Refuse`. For "conflict", asking to replace them succeeds."""
+
+
+class FactChanged(FactConflict):
+    """The fact is no longer the one that the change was meant for."""
 
 
 class UserErased(MemstrataError):

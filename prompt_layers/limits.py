@@ -27,6 +27,8 @@ ACTIVE_FACTS = 1_000
 PAST_FACTS = 500
 """Superseded, retired and expired facts in each of a user's scopes; the oldest go first."""
 FACT_ORIGINS = 20
+PASTED_MEMORIES = 500
+"""In one text that is pasted into the web page."""
 SYNC_RECORDS = 1_000
 TOMBSTONES = 500
 COMMANDS = 100
@@ -53,6 +55,8 @@ IMPORT_CONVERSATION_VALUES = 3_000_000
 """JSON values in one conversation. It is held in memory whole, so these two bound the importer's memory."""
 
 PAGE_ITEMS = 1_000
+REPORTED_PASSAGES = 100
+"""The messages that the API lists in the report of a deletion."""
 DEBUG_RECORDS = 50
 RESPONSE_IDS = 2_000
 RESPONSE_DAYS = 30

@@ -264,6 +264,8 @@ class Tombstone:
     """The fact went only because its conversation did, so other conversations may go on stating it."""
     pending: bool = False
     """The deletion is still under way."""
+    spared: tuple[str, ...] = ()
+    """The sentences that the user chose to keep."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -65,6 +65,8 @@ async def _answer_error(request: Request, error: Exception) -> Response:
         where = ".".join(str(part) for part in first["loc"])
         return _error_response(request, 400, "invalid_request", f"{where[:200]}: {cause}")
     if isinstance(error, HTTPException):
+        if error.status_code in (404, 405) and _wants_a_page(request):
+            return await pages.unknown_address(request)
         code = "not_found" if error.status_code == 404 else "invalid_request"
         return _error_response(
             request,
@@ -76,6 +78,11 @@ async def _answer_error(request: Request, error: Exception) -> Response:
     if isinstance(error, ClientDisconnect):
         return _error_response(request, 400, "invalid_request", "The request's body broke off.")
     return _error_response(request, 500, "internal_error", "Memstrata failed on this request. Its log has the cause.")
+
+
+def _wants_a_page(request: Request) -> bool:
+    is_browser = request.method == "GET" and "text/html" in request.headers.get("accept", "")
+    return is_browser and not request.scope["path"].startswith("/v1/")
 
 
 def _error_response(

@@ -7,7 +7,7 @@ from typing import Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, Field
 
-from prompt_layers import records
+from prompt_layers import limits, records
 from prompt_layers.chat import LayerName, LeftOut
 from prompt_layers.operations.account import users
 from prompt_layers.operations.conversations import search, transcripts
@@ -197,6 +197,7 @@ class Deletion(BaseModel):
 
     @classmethod
     def of(cls, report: deletion.Report, now: float, *, dry_run: bool) -> Self:
+        passages = report.passages[: limits.REPORTED_PASSAGES]
         return cls(
             dry_run=dry_run,
             deleted=Counts(
@@ -207,7 +208,7 @@ class Deletion(BaseModel):
             ),
             facts=[Fact.of(each, now) for each in report.facts],
             insights=[Insight.of(each) for each in report.insights],
-            passages=[Passage.of(each.message, conversation_id=each.conversation_id) for each in report.passages],
+            passages=[Passage.of(each.message, conversation_id=each.conversation.id) for each in passages],
             mentions=report.mentions,
             kept=[Fact.of(each, now) for each in report.kept],
         )

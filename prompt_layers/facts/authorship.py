@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from prompt_layers.caller import Caller
-from prompt_layers.errors import FactConflict
+from prompt_layers.errors import Contradiction
 from prompt_layers.facts.ledger import Ledger
 from prompt_layers.records import Fact
 
@@ -21,8 +21,7 @@ def settle_authors(ledger: Ledger, stored: Mapping[str, Fact], caller: Caller) -
         if replace(fact, origins=before.origins, confirmed_at=before.confirmed_at) == before:
             ledger.put(replace(fact, origins=before.origins))
         elif before.status(ledger.now) == "active" and not caller.has_say_over(before):
-            raise FactConflict(
-                f'It would change {before.id} ("{before.text}"), which only its author or the app\'s key may.'
-            )
+            message = f'It would change {before.id} ("{before.text}"), which only its author or the app\'s key may.'
+            raise Contradiction(message, [before.text], "author")
         elif len(fact.origins) > len(before.origins):
             ledger.put(replace(fact, origins=before.origins))

@@ -38,9 +38,14 @@ def _refers_back(text: str, previous: range, span: range) -> bool:
     return same_line and bool(language_of(view)["traces.refers_back"].search(view))
 
 
-def without_topic(turn: Turn, topics: Sequence[Collection[str]], digest: Digest = str) -> Turn:
-    """If all that the user said is about the topic, so is the reply, and the whole turn goes."""
-    left = cuts.cut_turn(turn, lambda message: naming_spans(message.text, topics, digest))
+def without_topic(
+    turn: Turn, topics: Sequence[Collection[str]], digest: Digest = str, view: Callable[[str], str] = str
+) -> Turn:
+    """If all that the user said is about the topic, so is the reply, and the whole turn goes.
+
+    `view` gives the part of a text that is searched, at the same offsets.
+    """
+    left = cuts.cut_turn(turn, lambda message: naming_spans(view(message.text), topics, digest))
     return cuts.remove_turn(turn) if user_text(turn) and not user_text(left) else left
 
 

@@ -31,6 +31,8 @@ class Sweep:
     """Messages that stay and hold a distinctive word of a deleted fact."""
     keeps: int = 0
     """For a piece of a `whole` one: so many turns are left for later pieces."""
+    spared: Sequence[str] = ()
+    """The texts that stay because they were unticked."""
 
     @property
     def changes(self) -> bool:
@@ -46,6 +48,7 @@ def sweep_conversation(target: DeletionTarget, conversation: Conversation, turns
     distinctive = [trace for fact in facts for trace in fact.distinctive]
     changed: dict[int, Turn] = {}
     lost: list[Message] = []
+    spared: list[str] = []
     mentions = 0
     for position, turn in enumerate(turns):
         left = turn
@@ -54,12 +57,17 @@ def sweep_conversation(target: DeletionTarget, conversation: Conversation, turns
         for fact in facts:
             left = fact.remove_from(left, conversation.scope, conversation.id)
         if left != turn:
+            left, kept = target.selection.apply(conversation.ref, turn, left)
+            spared += kept
+        if left != turn:
             changed[position] = left
             lost += [message for message in turn.messages if message not in left.messages]
         mentions += sum(keywords.holds(distinctive, message.text) for message in left.messages)
+    if (spared and not changed) or conversation.ref in target.selection.unticked:
+        return Sweep(conversation, conversation.title, conversation.summary, mentions=mentions, spared=spared)
     remains = conversation.archived or any(changed.get(at, turn).messages for at, turn in enumerate(turns))
     title, summary = _sweep_heading(target, conversation, lost)
-    return Sweep(conversation, title, summary, changed, lost, bool(changed) and not remains, mentions)
+    return Sweep(conversation, title, summary, changed, lost, bool(changed) and not remains, mentions, spared=spared)
 
 
 def _sweep_heading(
@@ -92,15 +100,16 @@ def _sweep_heading(
     return title, summary
 
 
-def sweep_origins(ledger: Ledger, sweep: Sweep, doomed: set[str]) -> list[Fact]:
+def sweep_origins(ledger: Ledger, sweep: Sweep, target: DeletionTarget) -> list[Fact]:
     """Takes what a conversation loses out of the facts' origins. Returns the facts that go with it.
 
-    Those are the guesses that only stood for the lost words, such as an interest in a sensitive topic. A fact in
-    `doomed` goes later, and until then no longer cites the messages that have been dealt with.
+    Those are the guesses that only stood for the lost words, such as an interest in a sensitive topic. A fact of
+    the target goes later, and until then no longer cites the messages that have been dealt with.
     """
     conversation = sweep.conversation
     lost = {message.id for message in sweep.messages}
     left = {message.id: message.text for turn in sweep.turns.values() for message in turn.messages}
+    doomed = target.fact_ids
     gone = []
     for fact in list(ledger.facts.values()):
         if fact.scope != conversation.scope:
@@ -112,7 +121,8 @@ def sweep_origins(ledger: Ledger, sweep: Sweep, doomed: set[str]) -> list[Fact]:
             origins = tuple(Origin(o.conversation_id) if o in cited else o for o in fact.origins)
             ledger.put(replace(fact, origins=origins))
             continue
-        if privacy.is_interest(fact.text) and len(cited) == len(fact.origins) and not _still_private(cited, left):
+        rests_on_it = privacy.is_interest(fact.text) and len(cited) == len(fact.origins)
+        if rests_on_it and fact.id not in target.selection.unticked and not _still_private(cited, left):
             ledger.remove(fact.id)
             gone.append(fact)
             continue
@@ -147,9 +157,10 @@ def sweep_facts(target: DeletionTarget, ledger: Ledger) -> list[Fact]:
     All other facts stay, and lose only the quotes that hold it.
     """
     named = target.fact_ids
+    candidates = [fact for fact in ledger.facts.values() if fact.id not in target.selection.unticked]
     gone = [
         fact
-        for fact in ledger.facts.values()
+        for fact in candidates
         if fact.id in named or (fact.source == "inferred" and target.is_in(fact.text, fact.scope))
     ]
     for fact in gone:
@@ -163,7 +174,7 @@ def sweep_facts(target: DeletionTarget, ledger: Ledger) -> list[Fact]:
 
     for fact in list(ledger.facts.values()):
         origins = tuple(cleaned(origin, fact.scope) for origin in fact.origins)
-        if origins != fact.origins:
+        if origins != fact.origins and fact.id not in target.selection.unticked:
             ledger.put(replace(fact, origins=origins))
     return gone
 

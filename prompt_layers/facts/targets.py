@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from prompt_layers.facts import conflicts, statements
 from prompt_layers.facts.fact_passages import FactPassages
 from prompt_layers.facts.ledger import Ledger
+from prompt_layers.facts.selection import EVERYTHING, Selection
 from prompt_layers.language import claims, keywords
 from prompt_layers.language.restating import restating
 from prompt_layers.language.rules import language_of, plain
@@ -24,10 +25,13 @@ class DeletionTarget:
     """The refs of those that go whole. No other conversation changes then."""
     ended_by: float = math.inf
     """Of these, one whose last message is later stays."""
+    selection: Selection = EVERYTHING
+    spared_texts: tuple[str, ...] = ()
+    """What the selection leaves, which the tombstones must let through."""
 
     @property
     def fact_ids(self) -> set[str]:
-        return {each.fact.id for each in self.facts if each.fact.id}
+        return {each.fact.id for each in self.facts if each.fact.id} - self.selection.unticked
 
     def takes_whole(self, conversation: Conversation) -> bool:
         return conversation.ref in self.conversations and conversation.updated_at <= self.ended_by

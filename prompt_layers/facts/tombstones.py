@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Self
 
-from prompt_layers.facts import removal, statements
+from prompt_layers.facts import cuts, removal, statements
 from prompt_layers.fingerprints import Fingerprinter
-from prompt_layers.language.words import topic_terms
+from prompt_layers.language.words import sentences, topic_terms
 from prompt_layers.records import Message, Role, Tombstone, Trace, Turn, Wording
 
 
@@ -25,6 +25,18 @@ def for_fact(
     return Tombstone((), scope, now, hidden, tuple(_hashed(fingerprinter, name) for name in names))
 
 
+def sparing(fingerprinter: Fingerprinter, tombstone: Tombstone, texts: Iterable[str]) -> Tombstone:
+    """The tombstone, blind to the sentences of these texts."""
+    alone = Tombstones(fingerprinter, [tombstone])
+    found = {
+        sentence
+        for text in texts
+        for sentence in sentences(text)
+        if alone.found_in(sentence) or alone.echoed_in(sentence)
+    }
+    return replace(tombstone, spared=_hashed(fingerprinter, found))
+
+
 def _hashed(fingerprinter: Fingerprinter, words: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(map(fingerprinter.hash, words)))
 
@@ -33,7 +45,7 @@ def joined(known: Sequence[Tombstone], new: Sequence[Tombstone]) -> list[Tombsto
     """A new one takes the place of an older one for the same thing."""
 
     def thing(tombstone: Tombstone) -> Tombstone:
-        return replace(tombstone, at=0, pending=False)
+        return replace(tombstone, at=0, pending=False, spared=())
 
     again = set(map(thing, new))
     return [each for each in known if thing(each) not in again] + list(dict.fromkeys(new))
@@ -95,12 +107,23 @@ class Tombstones:
         for tombstone in likely:
             if not tombstone.hashes:
                 turn = self._without_fact(tombstone, turn, echoes)
-        topics = [each.hashes for each in likely if each.hashes]
-        return removal.without_topic(turn, topics, self._digest) if topics else turn
+        topics = [each for each in likely if each.hashes]
+        for spared in dict.fromkeys(each.spared for each in topics):
+            hashes = [each.hashes for each in topics if each.spared == spared]
+            turn = removal.without_topic(turn, hashes, self._digest, partial(self._without_spared, spared))
+        return turn
+
+    def _without_spared(self, spared: Sequence[str], text: str) -> str:
+        """Line breaks take the place of each spared sentence, so that the rest keeps its offsets."""
+        for span in list(cuts.sentence_spans(text)) if spared else ():
+            if self._fingerprinter.hash(text[span.start : span.stop]) in spared:
+                text = text[: span.start] + "\n" * len(span) + text[span.stop :]
+        return text
 
     def _without_fact(self, tombstone: Tombstone, turn: Turn, echoes: bool) -> Turn:
         def stating(message: Message) -> list[range]:
-            return statements.stating_spans(message.text, tombstone.wordings, message.role, self._digest)
+            text = self._without_spared(tombstone.spared, message.text)
+            return statements.stating_spans(text, tombstone.wordings, message.role, self._digest)
 
         def repeats(sentence: str, opens: bool) -> bool:
             return self._holds_name(tombstone, sentence)
@@ -118,9 +141,10 @@ class Tombstones:
         return [each for each in self.items if any(map(held.issuperset, signs(each)))]
 
     def _is_in(self, tombstone: Tombstone, text: str, role: Role) -> bool:
+        text = self._without_spared(tombstone.spared, text)
         if tombstone.hashes:
             return bool(removal.naming_spans(text, [tombstone.hashes], self._digest))
         return bool(statements.stating_spans(text, tombstone.wordings, role, self._digest))
 
     def _holds_name(self, tombstone: Tombstone, text: str) -> bool:
-        return removal.names_any(text, tombstone.names, self._digest)
+        return removal.names_any(self._without_spared(tombstone.spared, text), tombstone.names, self._digest)

@@ -1,5 +1,6 @@
 """What lets a browser in without a key: sessions and links. Like keys, they are kept under their hash."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import msgspec
@@ -54,12 +55,16 @@ async def get_link(store: Connection, uid: str, hashed: str) -> WebSession | Non
     return _decode(found) if found else None
 
 
-async def remove_links(store: Connection, uid: str, now: float) -> int:
-    """Returns how many of them had not expired."""
+async def get_links(store: Connection, uid: str) -> dict[bytes, WebSession]:
     async with store.session() as redis:
-        links = await redis.hvals(_links(uid))
-        await redis.delete(_links(uid))
-    return sum(_decode(each).expires_at > now for each in links)
+        found = await redis.hgetall(_links(uid))
+    return {hashed: _decode(each) for hashed, each in found.items()}
+
+
+async def remove_links(store: Connection, uid: str, hashes: Collection[bytes]) -> None:
+    if hashes:
+        async with store.session() as redis:
+            await redis.hdel(_links(uid), *hashes)
 
 
 def _links(uid: str) -> str:

@@ -12,6 +12,10 @@ function keep(name, value) {
   document.cookie = `${name}=${encodeURIComponent(value)}; path=/; max-age=31536000; samesite=lax`;
 }
 
+function unfold(element) {
+  for (let box = element?.closest("details"); box; box = box.parentElement.closest("details")) box.open = true;
+}
+
 function themeSwitch(button) {
   button.hidden = false;
   button.addEventListener("click", () => {
@@ -24,9 +28,10 @@ function themeSwitch(button) {
 
 function signIn(form) {
   const takeLink = () => {
-    if (!location.hash.startsWith("#msl-")) return;
-    form.elements.key.value = location.hash.slice(1);
-    history.replaceState(null, "", location.pathname);
+    const link = location.hash.startsWith("#msl-") ? location.hash.slice(1) : history.state?.link;
+    if (!link) return;
+    form.elements.key.value = link;
+    history.replaceState({ link }, "", location.pathname); // Out of the address, but there after a reload.
     form.querySelector("[data-by-key]").hidden = true;
     form.querySelector("[data-by-link]").hidden = false;
     // It waits for a click, or any site could sign its visitors in as a user of its choice.
@@ -34,6 +39,7 @@ function signIn(form) {
   };
   takeLink();
   addEventListener("hashchange", takeLink);
+  form.addEventListener("submit", () => history.replaceState(null, ""));
 }
 
 function enterSends(field) {
@@ -54,6 +60,7 @@ function filter(field) {
     }
     const isEmpty = (within) => !within.querySelector("[data-filtered]:not([hidden])");
     for (const group of all("[data-filter-group]")) group.hidden = isEmpty(group);
+    for (const group of all("details[data-filter-group]")) group.open = field.value !== "";
     for (const note of all("[data-filter-none]")) note.hidden = !isEmpty(document);
   });
 }
@@ -89,6 +96,12 @@ function importer(form) {
     outcome.className = `notice ${good ? "good" : "bad"}`;
     [box.hidden, outcome.hidden, onward.hidden, input.disabled, input.value] = [true, false, !good, false, ""];
   };
+  // An export brings its switches and scopes along.
+  const refreshState = async () => {
+    const page = new DOMParser().parseFromString(await (await fetch(location.href)).text(), "text/html");
+    const state = page.getElementById("state");
+    if (state) document.getElementById("state").replaceWith(state);
+  };
   const latest = (request) => {
     if (request.getResponseHeader("Content-Type")?.startsWith("text/html")) {
       const alert = new DOMParser().parseFromString(request.responseText, "text/html").querySelector("[role=alert]");
@@ -116,6 +129,7 @@ function importer(form) {
     request.addEventListener("loadend", () => {
       const { lines, error } = latest(request);
       finish(lines ?? [error?.message ?? "The connection broke. Choose the file again, and the import resumes."], !!lines);
+      if (request.status === 200) refreshState();
     });
     [box.hidden, outcome.hidden, onward.hidden, input.disabled] = [false, true, true, true];
     progress(`Uploading ${file.name}`, 0, 0);
@@ -132,6 +146,8 @@ document.addEventListener("DOMContentLoaded", () => {
   all("[data-filter]").forEach(filter);
   all("[data-copy]").forEach(copy);
   all("[data-import]").forEach(importer);
+  for (const each of all("[data-needs-script]")) each.hidden = false;
+  unfold(document.getElementById(location.hash.slice(1))?.closest("li"));
   for (const button of all("[data-busy]")) {
     button.form.addEventListener("submit", () => (button.textContent = button.dataset.busy));
   }
@@ -156,6 +172,9 @@ document.addEventListener("keydown", (event) => {
     popup.open = false;
     popup.querySelector("summary").focus();
   } else {
-    document.querySelector("[data-escape]")?.click();
+    const cancel = document.querySelector("[data-escape]");
+    const form = cancel?.closest("form");
+    const hasInput = form && ("typed" in form.dataset || all("textarea", form).some((each) => each.value !== each.defaultValue));
+    if (!hasInput) cancel?.click();
   }
 });

@@ -51,9 +51,20 @@ def link_url(base_url: str, token: str) -> str:
     return f"{base_url.rstrip('/')}/sign-in#{token}"
 
 
+async def own_links(context: MemoryContext, caller: Caller) -> dict[bytes, WebSession]:
+    """The user's links that have not expired, by hash. A key that is bound to a scope has those of its scope."""
+    links = await web_sessions.get_links(context.store, uid_of(caller.owner))
+    return {
+        name: link
+        for name, link in links.items()
+        if link.expires_at > context.clock() and (not caller.confined or link.scope == caller.scope)
+    }
+
+
 async def revoke_links(context: MemoryContext, caller: Caller) -> int:
-    caller.require_whole_user("revoke links")
-    return await web_sessions.remove_links(context.store, uid_of(caller.owner), context.clock())
+    links = await own_links(context, caller)
+    await web_sessions.remove_links(context.store, uid_of(caller.owner), links)
+    return len(links)
 
 
 async def find_session(context: MemoryContext, token: str) -> WebSession | None:

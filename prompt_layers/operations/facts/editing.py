@@ -5,15 +5,15 @@ from enum import Enum
 
 from prompt_layers.caller import Caller
 from prompt_layers.context import MemoryContext
-from prompt_layers.errors import FactConflict, FactRefused
+from prompt_layers.errors import FactChanged, FactRefused
 from prompt_layers.facts import conflicts
 from prompt_layers.facts.drafting import NewFact, new_fact_id
 from prompt_layers.language import privacy
 from prompt_layers.language.written_dates import WRITTEN_DATE
 from prompt_layers.operations.facts.listing import find_fact
 from prompt_layers.operations.facts.revising import UserFacts, revise
-from prompt_layers.operations.facts.saving import draft_fact, saved_or_conflict
-from prompt_layers.records import Fact, Origin, Source
+from prompt_layers.operations.facts.saving import draft_fact, require_no_rival, saved_or_conflict
+from prompt_layers.records import Fact, FactKind, Origin, Source
 
 
 class Unset(Enum):
@@ -31,19 +31,31 @@ async def edit_fact(
     text: str | None = None,
     expires_at: float | Unset | None = UNSET,
     timezone: str | None = None,
+    kind: FactKind | None = None,
+    seen_text: str | None = None,
+    may_replace: bool = True,
+    consented: bool = False,
 ) -> Fact:
-    """The fact keeps its id. Its old wording stays in the history, which takes it out of the other layers."""
+    """The fact keeps its id. Its old wording stays in the history, which takes it out of the other layers.
+
+    It is refused if the fact no longer has `seen_text`, or without `may_replace` if it would retire another.
+    """
 
     def edit(facts: UserFacts) -> Fact:
         ledger = facts.ledger
         old = find_fact(ledger, caller, fact_id)
         if old.superseded_by is not None:
-            raise FactConflict("This fact has been superseded. Edit the one that replaced it, or add it again.")
+            raise FactChanged("This fact has been superseded. Edit the one that replaced it, or add it again.")
         if old.retired_at is not None:
-            raise FactConflict("This fact has been retired. Restore it first.")
+            raise FactChanged("This fact has been retired. Restore it first.")
+        if seen_text is not None and not _is_among(old.text, seen_text, text or ""):
+            raise FactChanged("This fact has been changed meanwhile.")
         source: Source = "user" if old.source == "inferred" else old.source
         new = replace(old, source=source, confirmed_at=ledger.now)
-        if text is not None and text.strip() != old.text:
+        if kind not in (None, old.kind):
+            new = replace(new, kind=kind or old.kind, subject="answers" if kind == "instruction" else None)
+        if text is not None and not _is_among(old.text, text):
+            new = replace(new, consented=old.consented or consented)
             drafted = draft_fact(facts, _reworded(new, text, caller, timezone)).fact
             if drafted.source != source:
                 raise FactRefused(f"Not saved: {privacy.NO_CONSENT}")
@@ -54,6 +66,8 @@ async def edit_fact(
             new = replace(new, expires_at=expires_at)
         if new.status(ledger.now) == "expired":
             return ledger.put(new)
+        if not may_replace:
+            require_no_rival(ledger, new)
         saved = saved_or_conflict(ledger.propose(new, replace=True))
         if saved.id != old.id:
             # It now says what another fact says already.
@@ -63,9 +77,14 @@ async def edit_fact(
     return await revise(context, caller, edit)
 
 
-async def confirm_fact(context: MemoryContext, caller: Caller, fact_id: str) -> Fact:
+def _is_among(text: str, *others: str) -> bool:
+    """A browser rewrites the line breaks in a form."""
+    return any(text.splitlines() == other.strip().splitlines() for other in others)
+
+
+async def confirm_fact(context: MemoryContext, caller: Caller, fact_id: str, *, may_replace: bool = True) -> Fact:
     """Makes a guess the user's own word."""
-    return await edit_fact(context, caller, fact_id)
+    return await edit_fact(context, caller, fact_id, may_replace=may_replace)
 
 
 async def retire_fact(context: MemoryContext, caller: Caller, fact_id: str) -> Fact:
@@ -79,13 +98,17 @@ async def retire_fact(context: MemoryContext, caller: Caller, fact_id: str) -> F
     return await revise(context, caller, edit, anew=False)
 
 
-async def restore_fact(context: MemoryContext, caller: Caller, fact_id: str) -> Fact:
+async def restore_fact(context: MemoryContext, caller: Caller, fact_id: str, *, may_replace: bool = True) -> Fact:
     """Makes a retired, superseded or expired fact hold again. One that contradicts it is superseded in its turn."""
 
     def edit(facts: UserFacts) -> Fact:
         ledger = facts.ledger
         fact = find_fact(ledger, caller, fact_id)
-        return fact if fact.status(ledger.now) == "active" else saved_or_conflict(ledger.restore(fact))
+        if fact.status(ledger.now) == "active":
+            return fact
+        if not may_replace:
+            require_no_rival(ledger, replace(fact, confirmed_at=ledger.now))
+        return saved_or_conflict(ledger.restore(fact))
 
     return await revise(context, caller, edit)
 

@@ -1,5 +1,6 @@
 """Reading a user's facts, changing them and writing them back. The one rule for rebuilding layers is here."""
 
+import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -61,16 +62,17 @@ async def revise(
     anew: bool = True,
     chat: bool = False,
     dry_run: bool = False,
+    bulky: bool = False,
 ) -> T:
     """Applies `edit` in one write, and runs it again if another change came between.
 
-    What is stated `anew` is no longer treated as forgotten.
+    What is stated `anew` is no longer treated as forgotten. A `bulky` edit runs in a thread.
     """
     user = context.store.user(caller.owner)
 
     async def attempt() -> T:
         facts = await read_facts(context, await user.account())
-        result = edit(facts)
+        result = await asyncio.to_thread(edit, facts) if bulky else edit(facts)
         if caller.owner.is_team:
             settle_authors(facts.ledger, facts.stored, caller)
         if dry_run:

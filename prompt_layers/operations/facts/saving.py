@@ -4,10 +4,11 @@ import dataclasses
 
 from prompt_layers.caller import Caller, check_id
 from prompt_layers.context import MemoryContext
-from prompt_layers.errors import FactConflict, FactRefused, Forbidden, Invalid
-from prompt_layers.facts.conflicts import Refuse
+from prompt_layers.errors import Contradiction, FactRefused, Forbidden, Invalid
+from prompt_layers.facts import conflicts
+from prompt_layers.facts.conflicts import Refuse, Supersede
 from prompt_layers.facts.drafting import Draft, NewFact, draft
-from prompt_layers.facts.ledger import Saved
+from prompt_layers.facts.ledger import Ledger, Saved
 from prompt_layers.language import privacy
 from prompt_layers.operations.facts.revising import UserFacts, read_facts, revise, write_facts
 from prompt_layers.operations.import_guard import ImportGuard
@@ -66,8 +67,15 @@ def saved_or_conflict(result: Saved | Refuse) -> Fact:
     if isinstance(result, Saved):
         return result.fact
     why = _REFUSALS[result.reason].format(source=result.by.source)
-    replaceable = result.by.text if result.reason == "conflict" else None
-    raise FactConflict(f'It contradicts {result.by.id} ("{result.by.text}"), {why}.', replaceable=replaceable)
+    raise Contradiction(f'It contradicts {result.by.id} ("{result.by.text}"), {why}.', [result.by.text], result.reason)
+
+
+def require_no_rival(ledger: Ledger, new: Fact) -> None:
+    """Raises `Contradiction` if saving it would retire a fact that it contradicts, even a guess."""
+    others = [fact for fact in ledger.active(new.scope) if fact.id != new.id]
+    decision = conflicts.resolve(new, others, replace=True)
+    if isinstance(decision, Supersede) and (rivals := conflicts.contradicted(new, decision.facts)):
+        raise Contradiction(f'It contradicts "{rivals[0].text}".', [each.text for each in rivals], "conflict")
 
 
 async def add_fact(
@@ -82,6 +90,7 @@ async def add_fact(
     replace: bool = False,
     timezone: str | None = None,
     said_at: float | None = None,
+    consented: bool = False,
 ) -> Fact:
     """For the API, the web page and the command line. Raises `FactConflict` or `FactRefused`.
 
@@ -96,7 +105,7 @@ async def add_fact(
     if expires_at is not None and expires_at <= context.clock():
         raise Invalid("expires_at lies in the past.")
     new = NewFact(text, source, caller.scope, Origin(key=caller.key_id), said_at, kind, key, expires_at, timezone)
-    new = dataclasses.replace(new, author=caller.member)
+    new = dataclasses.replace(new, author=caller.member, consented=consented)
 
     def edit(facts: UserFacts) -> Saved | Refuse:
         return save_fact(facts, new, replace=replace or key is not None)

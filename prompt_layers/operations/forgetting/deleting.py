@@ -10,6 +10,7 @@ from prompt_layers.errors import Invalid, NotFound
 from prompt_layers.facts import targets
 from prompt_layers.facts.fact_passages import FactPassages
 from prompt_layers.facts.ledger import Ledger
+from prompt_layers.facts.selection import EVERYTHING, Selection
 from prompt_layers.facts.targets import DeletionTarget, target_for
 from prompt_layers.language import keywords
 from prompt_layers.language.words import storable
@@ -68,7 +69,13 @@ async def delete_insight(context: MemoryContext, caller: Caller, insight_id: str
 
 
 async def forget(
-    context: MemoryContext, caller: Caller, text: str, *, dry_run: bool = False, fact_ids: Sequence[str] = ()
+    context: MemoryContext,
+    caller: Caller,
+    text: str,
+    *,
+    dry_run: bool = False,
+    fact_ids: Sequence[str] = (),
+    selection: Selection = EVERYTHING,
 ) -> Report:
     """For a topic, the facts and sentences that name it. For a statement, those that make it. `fact_ids` go too."""
     if not 0 < len(text.strip()) <= limits.QUERY_CHARS:
@@ -79,6 +86,10 @@ async def forget(
     # "My parrot is called Quillon" gives a name, and then the name is the topic.
     topics = keywords.given_names(text) if is_statement else keywords.topic_traces(text)
     kept: list[Fact] = []
+    spared: Sequence[str] = ()
+    if selection.unticked and not dry_run:
+        # The tombstones are set before anything is read, and must know what stays.
+        spared = (await forget(context, caller, text, dry_run=True, fact_ids=fact_ids, selection=selection)).spared
 
     def aim(ledger: Ledger) -> DeletionTarget:
         visible = [fact for fact in ledger.facts.values() if fact.scope in caller.scopes]
@@ -91,7 +102,8 @@ async def forget(
         kept[:] = [fact for fact in about if not _may_delete(fact, caller)]
         target = _within_rights(target_for(ledger, [fact for fact in about if fact not in kept]), caller)
         said = [FactPassages(Fact("", text, scope=scope), only_own_scope=True) for scope in scopes if is_statement]
-        return replace(target, facts=(*target.facts, *said), topics=topics, topic_scopes=scopes)
+        spared_texts = (*spared, *(fact.text for fact in visible if fact.id in selection.unticked))
+        return DeletionTarget((*target.facts, *said), topics, scopes, selection=selection, spared_texts=spared_texts)
 
     return replace(await delete(context, caller, aim, dry_run=dry_run), kept=kept)
 

@@ -27,7 +27,6 @@ from prompt_layers.records import Conversation, Fact, Insight, Message, Owner, T
 from prompt_layers.store.change import MOST_TURNS
 from prompt_layers.store.keys import digest
 
-_PASSAGES_SHOWN = 100
 _YIELD_SECONDS = 0.005
 
 Aim = Callable[[Ledger], DeletionTarget]
@@ -36,8 +35,10 @@ Aim = Callable[[Ledger], DeletionTarget]
 
 @dataclass(frozen=True, slots=True)
 class Passage:
-    conversation_id: str
+    conversation: Conversation
     message: Message
+    left: Message | None
+    """What stays of it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +48,7 @@ class Report:
     facts: Sequence[Fact] = ()
     insights: Sequence[Insight] = ()
     passages: Sequence[Passage] = ()
-    """The first hundred of the messages that were removed or lost sentences."""
+    """The messages that were removed or lost sentences."""
     fact_count: int = 0
     insight_count: int = 0
     message_count: int = 0
@@ -61,6 +62,8 @@ class Report:
     """Facts that matched, but that the caller may not remove."""
     effect: Effect | None = field(default=None, compare=False, repr=False)
     """Set by a dry run. It covers all scopes, so it is for building a prompt and not for showing."""
+    spared: Sequence[str] = ()
+    """The texts of messages that stay because they were unticked."""
 
     @property
     def empty(self) -> bool:
@@ -107,11 +110,13 @@ def _tombstones(context: MemoryContext, target: DeletionTarget) -> list[Tombston
         for trace in target.topics
     ]
     for each in target.facts:
+        if each.fact.id in target.selection.unticked:
+            continue
         tombstone = tombstones.for_fact(fingerprinter, each.wordings, each.names, each.fact.scope, now)
         found.append(
             replace(tombstone, other_scopes=not each.only_own_scope, with_conversation=bool(target.conversations))
         )
-    return found
+    return [tombstones.sparing(fingerprinter, each, target.spared_texts) for each in found]
 
 
 class _Deletion:
@@ -125,6 +130,7 @@ class _Deletion:
         """As they were before any of their origins went."""
         self._swept: list[Sweep] = []
         self._mentions: dict[str, int] = {}
+        self._spared: list[str] = []
         self._gone_facts: list[Fact] = []
         self._gone_insights: list[Insight] = []
 
@@ -155,6 +161,7 @@ class _Deletion:
                 found = sweep.sweep_conversation(self._target, conversation, turns)
             if conversation.scope in self._caller.scopes:
                 self._mentions[conversation.ref] = found.mentions
+            self._spared += found.spared
             if found.changes:
                 if batch and size + sweeping.weight(found) > MOST_TURNS:
                     yield batch
@@ -223,16 +230,15 @@ class _Deletion:
 
     def _report(self) -> Report:
         scopes = self._caller.scopes
-        passages = [
-            Passage(found.conversation.id, message)
-            for found in self._swept
-            if found.conversation.scope in scopes
-            for message in found.messages
-        ]
+        passages = []
+        for found in self._swept:
+            if found.conversation.scope in scopes:
+                left = {message.id: message for turn in found.turns.values() for message in turn.messages}
+                passages += [Passage(found.conversation, each, left.get(each.id)) for each in found.messages]
         return Report(
             facts=[fact for fact in self._gone_facts if fact.scope in scopes],
             insights=[insight for insight in self._gone_insights if insight.scope in scopes],
-            passages=passages[:_PASSAGES_SHOWN],
+            passages=passages,
             fact_count=len(self._gone_facts),
             insight_count=len(self._gone_insights),
             message_count=sum(len(found.messages) for found in self._swept),
@@ -240,6 +246,7 @@ class _Deletion:
             touched=len({found.conversation.ref for found in self._swept}),
             mentions=sum(self._mentions.values()),
             effect=self._simulated.effect(self._swept) if self._simulated else None,
+            spared=self._spared,
         )
 
 

@@ -101,7 +101,7 @@ async def sweep_derived(
             derived.gone_facts += sweep.sweep_facts(target, derived.ledger)
             derived.gone_facts += sweep.withdraw_conversation(derived.ledger, found.conversation)
         else:
-            derived.gone_facts += sweep.sweep_origins(derived.ledger, found, target.fact_ids)
+            derived.gone_facts += sweep.sweep_origins(derived.ledger, found, target)
     for insight in list(derived.insights.values()):
         left: Insight | None = insight
         removed: set[str] = set()

@@ -1,49 +1,115 @@
 """Every deletion of the web page. The first request shows what would go; only a confirmed one deletes."""
 
-from collections.abc import Awaitable, Callable
+import asyncio
+from collections import Counter
 
 from starlette.responses import Response
 
-from prompt_layers.errors import Invalid
+from prompt_layers.caller import Caller
+from prompt_layers.errors import Invalid, NotFound
+from prompt_layers.facts.selection import Selection
+from prompt_layers.operations.conversations import transcripts
 from prompt_layers.operations.forgetting import deleting, erasing
 from prompt_layers.operations.forgetting.deletion import Report
+from prompt_layers.store.keys import digest
 from proxy.auth.sessions import LINK_KEY_ID
+from proxy.routes.web.deletion_preview import losses_of
 from proxy.routes.web.visit import Visit
 
-_DELETIONS: dict[str, tuple[Callable[..., Awaitable[Report]], str]] = {
-    "fact": (deleting.delete_fact, "/memory"),
-    "topic": (deleting.forget, "/memory"),
-    "insight": (deleting.delete_insight, "/insights"),
-    "conversation": (deleting.delete_conversation, "/conversations"),
+_BACK = {
+    "fact": "/memory",
+    "topic": "/memory",
+    "insight": "/insights",
+    "conversation": "/conversations",
+    "everything": "/settings",
 }
 
 
 async def delete(visit: Visit) -> Response:
-    kind, target, dry_run = visit.form.get("kind", ""), visit.form.get("target", ""), "confirmed" not in visit.form
-    if visit.query("team") and kind not in ("fact", "topic"):
-        raise Invalid("Of a team, only a fact or a topic can be deleted here.")
-    if kind == "everything":
-        report, back = await erasing.erase(visit.context, visit.caller, dry_run=dry_run), "/settings"
-    elif kind in _DELETIONS:
-        deletion, back = _DELETIONS[kind]
-        caller = await visit.fact_caller(writes=True)
-        report = await deletion(visit.context, caller, target, dry_run=dry_run)
-    else:
+    kind = visit.form.get("kind", "")
+    team = visit.query("team")
+    if kind not in _BACK:
         raise Invalid("The form names nothing to delete.")
-    if dry_run:
-        return await visit.show("delete", kind=kind, target=target, report=report, back=back)
+    if team and kind not in ("fact", "topic"):
+        raise Invalid("Of a team, only a fact or a topic can be deleted here.")
+    caller = await visit.fact_caller(writes=True)
+    try:
+        return await (_delete if "confirmed" in visit.form else _preview)(visit, caller, kind)
+    except NotFound:
+        # A second click, a reload or another tab: the visitor has what they asked for.
+        return visit.go(_BACK[kind], team=team, done="gone")
+    except Invalid as error:
+        if kind != "topic":
+            raise
+        return await visit.show("forget", error=error, target=visit.form.get("target", ""), kept=())
+
+
+async def _run(visit: Visit, caller: Caller, kind: str, *, dry_run: bool) -> Report:
+    context = visit.context
+    target = visit.form.get("target", "")
+    match kind:
+        case "fact":
+            return await deleting.delete_fact(context, caller, target, dry_run=dry_run)
+        case "topic":
+            return await deleting.forget(context, caller, target, dry_run=dry_run, selection=_selection(visit))
+        case "insight":
+            return await deleting.delete_insight(context, caller, target, dry_run=dry_run)
+        case "conversation":
+            # Once a scope's conversation is gone, its id may name one outside the scope.
+            found = await transcripts.find_conversation(context, caller, target)
+            if visit.form.get("ref", found.ref) != found.ref:
+                raise NotFound("There is no such conversation.")
+            return await deleting.delete_conversation(context, caller, target, dry_run=dry_run)
+    return await erasing.erase(context, caller, dry_run=dry_run)
+
+
+def _selection(visit: Visit) -> Selection:
+    """A browser sends only the boxes that are ticked. Where two have one key, both must be."""
+    ticked = Counter(visit.form.getlist("goes"))
+    unticked = frozenset(Counter(visit.form.get("listed", "").split()) - ticked)
+    return Selection(frozenset(ticked) - unticked, unticked)
+
+
+async def _preview(visit: Visit, caller: Caller, kind: str) -> Response:
+    target = visit.form.get("target", "")
+    report = await _run(visit, caller, kind, dry_run=True)
+    if kind == "topic" and report.empty:
+        return await visit.show("forget", target=target, kept=report.kept)
+    losses = await asyncio.to_thread(losses_of, report.passages, whole=kind == "conversation")
+    conversations = [loss.conversation for loss in losses]
+    ref = None
+    if kind == "conversation":
+        conversations = [await transcripts.find_conversation(visit.context, caller, target)]
+        ref = conversations[0].ref
+    return await visit.show(
+        "delete",
+        kind=kind,
+        target=target,
+        target_digest=digest(8, target),
+        ref=ref,
+        report=report,
+        losses=losses,
+        titles=await transcripts.titles_or_openings(visit.context, caller, conversations),
+        back=_BACK[kind],
+    )
+
+
+async def _delete(visit: Visit, caller: Caller, kind: str) -> Response:
+    report = await _run(visit, caller, kind, dry_run=False)
     if kind == "everything" and visit.access.key_id == LINK_KEY_ID:
         # The link went with the rest, so there is no page to go back to.
         visit.admitted = visit.chosen = None
-        response = await visit.show("erased", report=report)
-        response.delete_cookie(visit.cookie_name)
-        return response
+        return await visit.show("erased", report=report, repeatable=False)
+    if report.empty and kind != "everything":
+        done = "spared" if _selection(visit).unticked else "gone"
+        return visit.go(_BACK[kind], team=visit.query("team"), done=done)
     return visit.go(
-        back,
+        _BACK[kind],
         team=visit.query("team"),
         done="deleted",
         facts=report.fact_count,
         insights=report.insight_count,
         messages=report.message_count,
         conversations=report.conversation_count,
+        sentences=kind in ("fact", "topic"),
     )

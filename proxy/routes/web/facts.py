@@ -1,106 +1,109 @@
-"""The Memory page: facts with their history, and the changes that a visitor makes to them."""
+"""The changes that a visitor makes to one fact."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from datetime import date, datetime, time
 
 from starlette.responses import Response
 
 from prompt_layers import limits
 from prompt_layers.caller import Caller
-from prompt_layers.errors import FactConflict, FactRefused, Invalid, MemstrataError
+from prompt_layers.errors import FactConflict, FactRefused, Invalid, NotFound
+from prompt_layers.language import privacy
 from prompt_layers.operations.facts import editing, listing, saving
-from prompt_layers.operations.teams.members import teams_of
-from prompt_layers.records import EVERYONE, Fact
+from prompt_layers.records import Fact, FactKind
+from proxy.routes.web import pasting, profile
 from proxy.routes.web.visit import Visit
 
-
-async def all_facts(visit: Visit, caller: Caller | None = None) -> list[Fact]:
-    found: list[Fact] = []
-    while True:
-        after = found[-1].id if found else None
-        page = await listing.list_facts(
-            visit.context, caller or visit.caller, everything=True, limit=limits.PAGE_ITEMS, after=after
-        )
-        found += page.items
-        if not page.has_more:
-            return found
+_KINDS: dict[str, FactKind] = {"fact": "fact", "instruction": "instruction"}
 
 
-async def show(visit: Visit, error: MemstrataError | None = None) -> Response:
-    actor = await visit.fact_caller(writes=False)
-    team = visit.query("team")
-    current, history = _with_history(await all_facts(visit, actor))
-    groups = defaultdict[str, list[Fact]](list)
-    for fact in current:
-        groups[_group(fact, visit.context.clock())].append(fact)
-    return await visit.show(
-        "memory",
-        error=error,
-        actor=actor,
-        team=team,
-        teams=await teams_of(visit.context, visit.caller.owner),
-        writable=actor.trusted or team != EVERYONE,
-        facts=groups,
-        history=history,
-        editing=visit.form.get("id") if visit.form.get("action") == "edit" else visit.query("edit"),
-        switches=(await visit.context.store.user(visit.caller.owner).account()).switches,
-    )
+class NeedsConsent(FactRefused):
+    code = "needs_consent"
 
 
-def _group(fact: Fact, now: float) -> str:
-    if fact.status(now) != "active":
-        return "past"
-    return "instruction" if fact.kind == "instruction" and fact.source == "user" else fact.source
-
-
-def _with_history(everything: Sequence[Fact]) -> tuple[list[Fact], dict[str, list[Fact]]]:
-    """The facts that nothing in sight has replaced, and the earlier versions of each; newest first."""
-    by_id = {fact.id: fact for fact in everything}
-    current, history = list[Fact](), defaultdict[str, list[Fact]](list)
-    for fact in sorted(everything, key=lambda fact: -fact.confirmed_at):
-        last, seen = fact, {fact.id}
-        # An imported history may run in a circle.
-        while (successor := by_id.get(last.superseded_by or "")) and successor.id not in seen:
-            last = successor
-            seen.add(last.id)
-        (current if successor or last is fact else history[last.id]).append(fact)
-    return current, history
+async def all_facts(visit: Visit) -> list[Fact]:
+    return await listing.visible_facts(visit.context, visit.caller, everything=True)
 
 
 async def change(visit: Visit) -> Response:
-    try:
-        fact, done = await _changed(visit)
-    except (Invalid, FactConflict, FactRefused) as error:
-        return await show(visit, error)
-    typed = " ".join(visit.form.get("text", fact.text).split())
-    return visit.go("/memory", fact.id, team=visit.query("team"), done=done, fact=fact.id, reworded=typed != fact.text)
-
-
-async def _changed(visit: Visit) -> tuple[Fact, str]:
-    context, form = visit.context, visit.form
+    team = visit.query("team")
+    typed = visit.form.get("text", "").strip()
+    if visit.form.get("action") == "add" and "\n" in typed and not team and not visit.form.get("until"):
+        return await pasting.preview(visit)
     caller = await visit.fact_caller(writes=True)
-    text, until = form.get("text", ""), form.get("until", "")
-    match form.get("action"):
-        case "add" | "replace" as action:
-            ends, zone = _end_of(visit, until), str(visit.zone)
-            fact = await saving.add_fact(
-                context, caller, text, expires_at=ends, replace=action == "replace", timezone=zone
-            )
-            return fact, "saved"
+    try:
+        fact, done = await _changed(visit, caller)
+    except (Invalid, NotFound, FactConflict, FactRefused) as error:
+        return await profile.show(visit, error)
+    is_reworded = bool(typed) and typed.split() != fact.text.split()
+    return visit.go("/memory", fact.id, team=team, done=done, fact=fact.id, reworded=is_reworded)
+
+
+async def _changed(visit: Visit, caller: Caller) -> tuple[Fact, str]:
+    context = visit.context
+    fact_id = visit.form.get("id", "")
+    may_replace = "replace" in visit.form
+    match visit.form.get("action"):
+        case "add":
+            return await _add(visit, caller), "saved"
         case "edit":
-            # The form shows only the day, so an untouched one must not move the hour.
-            expires_at = editing.UNSET if until == form.get("until_was") else _end_of(visit, until)
-            return await editing.edit_fact(
-                context, caller, form.get("id", ""), text=text, expires_at=expires_at
-            ), "saved"
+            return await _edit(visit, caller), "saved"
         case "confirm":
-            return await editing.confirm_fact(context, caller, form.get("id", "")), "confirmed"
+            return await editing.confirm_fact(context, caller, fact_id, may_replace=may_replace), "confirmed"
         case "retire":
-            return await editing.retire_fact(context, caller, form.get("id", "")), "retired"
+            return await editing.retire_fact(context, caller, fact_id), "retired"
         case "restore":
-            return await editing.restore_fact(context, caller, form.get("id", "")), "restored"
+            return await editing.restore_fact(context, caller, fact_id, may_replace=may_replace), "restored"
     raise Invalid("The form names no action.")
+
+
+async def _add(visit: Visit, caller: Caller) -> Fact:
+    text = visit.form.get("text", "")
+    return await saving.add_fact(
+        visit.context,
+        caller,
+        text,
+        expires_at=_end_of(visit, visit.form.get("until", "")),
+        replace="replace" in visit.form,
+        timezone=str(visit.zone),
+        consented=await _consents(visit, caller, text),
+    )
+
+
+async def _edit(visit: Visit, caller: Caller) -> Fact:
+    """Only the fields that the visitor has touched are changed."""
+    form = visit.form
+    fact = await listing.get_fact(visit.context, caller, form.get("id", ""))
+    text = form.get("text", "")
+    until = form.get("until", "")
+    is_screened = fact.source != "system" and not fact.consented and text.strip() != fact.text
+    return await editing.edit_fact(
+        visit.context,
+        caller,
+        fact.id,
+        text=text,
+        # The form shows only the day, so an untouched one must not move the hour.
+        expires_at=editing.UNSET if until == form.get("until_was") else _end_of(visit, until),
+        timezone=str(visit.zone),
+        kind=None if form.get("kind") == form.get("kind_was") else _KINDS.get(form.get("kind", "")),
+        seen_text=form.get("text_was"),
+        may_replace="replace" in form,
+        consented=is_screened and await _consents(visit, caller, text),
+    )
+
+
+async def _consents(visit: Visit, caller: Caller, text: str) -> bool:
+    """A sensitive matter is saved as it was typed, or not at all. Raises until the visitor has said yes."""
+    switches = (await visit.context.store.user(caller.owner).account()).switches
+    if switches.allow_sensitive or not privacy.needs_consent(text[: 2 * limits.FACT_CHARS]):
+        return False
+    if caller.owner.is_team:
+        raise FactRefused("Street addresses and sensitive personal details are not saved for a team.")
+    if "consent" not in visit.form:
+        raise NeedsConsent(
+            "This holds a street address or something sensitive, such as health or beliefs. "
+            "If you save it, the assistant is told it in your conversations."
+        )
+    return True
 
 
 def _end_of(visit: Visit, day: str) -> float | None:

@@ -19,6 +19,7 @@ from prompt_layers.caller import Caller
 from prompt_layers.errors import Invalid, MemstrataError, TooLarge
 from prompt_layers.language.words import shorten
 from prompt_layers.operations.import_guard import ImportGuard
+from proxy.routes.web.plain_words import plain
 from proxy.routes.web.visit import Visit
 from proxy.wire.codec import dumps
 from workers.importers.run import import_history
@@ -93,8 +94,8 @@ class _Import(Response):
                 self._visit.context, self._caller, path, name=name, progress=note, guard=self._guard
             )
         except MemstrataError as error:
-            return {"error": {"message": str(error)}}
-        return {"lines": report.lines()}
+            return {"error": {"message": plain(error)}}
+        return {"lines": [plain(line) for line in report.lines()]}
 
 
 def _line(value: object) -> bytes:

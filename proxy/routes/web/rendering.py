@@ -13,11 +13,15 @@ from prompt_layers.errors import BadConfig
 from prompt_layers.language import words
 from prompt_layers.prompt import templating
 from prompt_layers.store.keys import digest
-from proxy.routes.web import text_filters
+from proxy.routes.web import plain_words, text_filters
 
 ASSETS = {"style.css": "text/css", "page.js": "text/javascript", "icon.svg": "image/svg+xml"}
 # The files that are joined into each. style.css comes last, so that an operator's rules win.
-_SOURCES = {"style.css": ("history.css", "style.css"), "page.js": ("page.js", "history.js"), "icon.svg": ("icon.svg",)}
+_SOURCES = {
+    "style.css": ("history.css", "profile.css", "style.css"),
+    "page.js": ("page.js", "forms.js", "history.js"),
+    "icon.svg": ("icon.svg",),
+}
 
 
 class Renderer:
@@ -32,7 +36,9 @@ class Renderer:
             auto_reload=False,
         )
         environment.filters |= {"at": _at, "count": _count, "span": _span, "shorten": words.shorten}
+        environment.filters |= {"plain": plain_words.plain, "sentence": plain_words.sentence}
         environment.filters |= text_filters.FILTERS
+        environment.globals["contradiction"] = plain_words.contradiction
         environment.globals["limits"] = limits
         # An operator's mistake shows at the start. Our own templates wait for their first use.
         for path in sorted((override / "web").glob("*.html")) if override else ():

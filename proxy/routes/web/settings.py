@@ -2,19 +2,21 @@
 
 from starlette.responses import Response
 
-from prompt_layers.operations.account import settings, users
+from prompt_layers.operations.account import settings, users, web_sessions
 from proxy.routes.memory import streamed_export
 from proxy.routes.web.visit import Visit
 
 
 async def show(visit: Visit) -> Response:
     context, caller = visit.context, visit.caller
+    links = len(await web_sessions.own_links(context, caller))
     if caller.confined:
-        return await visit.show("settings", switches=None, scopes=[])
+        return await visit.show("settings", switches=None, scopes=[], links=links)
     return await visit.show(
         "settings",
         switches=await settings.get_settings(context, caller),
         scopes=await users.list_scopes(context, caller),
+        links=links,
     )
 
 

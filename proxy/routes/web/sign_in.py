@@ -4,37 +4,32 @@ import re
 
 from starlette.responses import RedirectResponse, Response
 
-from prompt_layers.errors import Unauthorized
 from prompt_layers.operations.account import web_sessions
 from proxy.auth import sessions
 from proxy.routes.web import whose
-from proxy.routes.web.visit import Visit
+from proxy.routes.web.visit import LinkEnded, Visit
 
 _OWN_PAGE = re.compile(r"/[a-z]*(?:\?[!-~]{0,4000})?")
+_COOKIE_SECONDS = 90 * 86_400
+"""Longer than any session or link, so that the page can tell the visitor that theirs has ended."""
 
 
 async def show(visit: Visit) -> Response:
-    return await visit.show("sign_in", ended=False, onward="/")
+    return await visit.show("sign_in", ended=False, onward="/", has_cookie=visit.cookie_name in visit.request.cookies)
 
 
 async def sign_in(visit: Visit) -> Response:
     context, given = visit.context, visit.form.get("key", "").strip()
     if link := web_sessions.LINK.search(given):
         token = link.group()
-        if not (admitted := await sessions.admit(visit.context, visit.services.gate, token)):
-            raise Unauthorized("This link has expired or was revoked. Ask for a new one.")
-        assert admitted.expires_at
-        seconds = round(admitted.expires_at - context.clock())
+        if not await sessions.admit(context, visit.services.gate, token):
+            raise LinkEnded
     else:
         await visit.services.gate.check(given)
-        token, seconds = (
-            await web_sessions.open_session(context, await sessions.issuer_of(context, given)),
-            web_sessions.SESSION_SECONDS,
-        )
+        token = await web_sessions.open_session(context, await sessions.issuer_of(context, given))
     onward = visit.form.get("next", "")
     response = RedirectResponse(onward if _OWN_PAGE.fullmatch(onward) else "/", 303)
-    secure = visit.request.headers.get("origin", "").startswith("https://")
-    response.set_cookie(visit.cookie_name, token, max_age=seconds, secure=secure, httponly=True, samesite="lax")
+    visit.set_cookie(response, visit.cookie_name, token, _COOKIE_SECONDS)
     return response
 
 

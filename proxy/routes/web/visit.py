@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
+from starlette.datastructures import ImmutableMultiDict
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from prompt_layers.caller import Caller
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import Forbidden, Invalid, MemstrataError, TooLarge, Unauthorized
+from prompt_layers.operations.account.web_sessions import LINK
 from prompt_layers.operations.teams.access import for_team
 from prompt_layers.store.keys import digest
 from prompt_layers.zones import zone_of
@@ -23,6 +25,7 @@ from proxy.services import Services
 from proxy.wire.headers import bearer_of
 
 _FORM_BYTES = 2**20
+_FORM_FIELDS = 30_000
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -41,13 +44,18 @@ class NoUser(Invalid):
     """An app's key has not said whose memory to show."""
 
 
+class LinkEnded(Unauthorized):
+    def __init__(self) -> None:
+        super().__init__("This link has ended: it has expired or was revoked. Ask for a new one where you got it.")
+
+
 @dataclass(slots=True)
 class Visit:
     request: Request
     services: Services
     admitted: sessions.Admitted | None = None
     chosen: Caller | None = None
-    form: Mapping[str, str] = field(default_factory=dict)
+    form: ImmutableMultiDict[str, str] = field(default_factory=ImmutableMultiDict)
 
     @property
     def context(self) -> MemoryContext:
@@ -103,8 +111,18 @@ class Visit:
     def go(self, path: str, anchor: str = "", **query: object) -> Response:
         return RedirectResponse(self.url(path, **query) + (f"#{anchor}" if anchor else ""), 303)
 
-    async def show(self, name: str, /, *, error: MemstrataError | None = None, **values: object) -> Response:
+    def set_cookie(self, response: Response, name: str, value: str, seconds: int, path: str = "/") -> None:
+        secure = self.request.headers.get("origin", "").startswith("https://")
+        response.set_cookie(name, value, max_age=seconds, path=path, secure=secure, httponly=True, samesite="lax")
+
+    async def show(
+        self, name: str, /, *, error: MemstrataError | None = None, repeatable: bool = True, **values: object
+    ) -> Response:
+        """A page that answers a form is a preview: on Back or a reload, page.js sends a `repeatable` form again."""
         renderer: Renderer = self.request.app.state.renderer
+        posted = None
+        if self.request.method == "POST":
+            posted = self.form.multi_items() if repeatable and not error else []
         common = {
             "admitted": self.admitted,
             "who": self.chosen,
@@ -112,6 +130,7 @@ class Visit:
             "url": self.url,
             "query": self.request.query_params,
             "form": self.form,
+            "posted": posted,
             "zone": self.zone,
             "now": self.context.clock(),
             "base_url": sessions.base_url_of(self.request),
@@ -135,14 +154,17 @@ def endpoint(
         try:
             if request.method == "POST":
                 _require_own_page(request.headers)
+                if not upload:
+                    # First, so that the page of any refusal can give back what was typed.
+                    visit.form = await _read_form(request)
             if not public:
                 await _identify(visit)
                 if _needs_name_in_address(visit):
                     address = visit.url(request.scope["path"], **(dict(request.query_params) | visit.shown))
                     return RedirectResponse(address, 303, _HEADERS)
-            if request.method == "POST" and not upload:
-                visit.form = await _read_form(request)
             response = await handler(visit)
+        except LinkEnded as error:
+            response = await visit.show("link_ended", error=error, is_open=await visit.services.gate.is_open())
         except Unauthorized as error:
             asked = f"{request.scope['path']}?{request.query_params}".rstrip("?") if request.method == "GET" else "/"
             response = await visit.show(
@@ -183,6 +205,8 @@ async def _identify(visit: Visit) -> None:
     if token := request.cookies.get(visit.cookie_name):
         visit.admitted = await sessions.admit(visit.context, visit.services.gate, token)
     if visit.admitted is None:
+        if LINK.fullmatch(token or "") and not bearer_of(request.headers):
+            raise LinkEnded
         access = await authenticate(request)
         visit.admitted = sessions.Admitted(access, await sessions.issuer_of(visit.context, bearer_of(request.headers)))
     named = visit.named
@@ -199,14 +223,16 @@ def _needs_name_in_address(visit: Visit) -> bool:
     return is_browser and visit.chosen is not None and not whose.is_complete(visit.named)
 
 
-async def _read_form(request: Request) -> dict[str, str]:
+async def _read_form(request: Request) -> ImmutableMultiDict[str, str]:
     data = bytearray()
     async for piece in request.stream():
         data += piece
         if len(data) > _FORM_BYTES:
-            raise TooLarge(f"A form may hold {_FORM_BYTES // 2**20} MB.")
+            raise TooLarge(
+                f"That is more than the {_FORM_BYTES // 2**20} MB that a form may hold. Go back and shorten it."
+            )
     try:
-        fields = parse_qsl(data.decode(errors="replace"), keep_blank_values=True, max_num_fields=20)
+        fields = parse_qsl(data.decode(errors="replace"), keep_blank_values=True, max_num_fields=_FORM_FIELDS)
     except ValueError:
         raise Invalid("The form has too many fields.") from None
-    return {name: value.replace("\r\n", "\n") for name, value in fields}
+    return ImmutableMultiDict([(name, value.replace("\r\n", "\n")) for name, value in fields])

@@ -29,55 +29,11 @@ def test_the_admin_signs_in_and_gives_a_user_a_link(blank, user):
 
     page.goto(link)
     expect(page.get_by_role("heading", name="See what is remembered")).to_be_visible()
+    page.reload()
     press(page, "Continue")
-    expect(page.locator("#user_memory")).to_contain_text("Juniper")
+    expect(page.get_by_role("heading", name="Your profile")).to_be_visible()
+    expect(page.locator(".fact")).to_contain_text("Juniper")
     expect(page.get_by_role("link", name="Admin")).to_have_count(0)
-
-
-def test_facts_are_added_replaced_edited_and_confirmed(page, user):
-    user.chat("Remember that I live in Lyon.")
-    user.memory("POST", "/facts", {"text": "I play the oboe.", "source": "inferred"})
-    page.goto("/memory")
-    page.locator(".fact", has_text="Lyon").get_by_text("Source").click()
-    expect(page.get_by_text("Remember that I live in Lyon.")).to_be_visible()
-    enter(page, "A new fact", "I live in Porto.")
-    expect(page.get_by_role("alert")).to_contain_text("I live in Lyon.")
-    press(page, "Replace it")
-    page.get_by_role("link", name="Edit: I live in Porto.").click()
-    expect(page.get_by_label("The fact")).to_be_focused()
-    enter(page, "The fact", "I live in Braga.")
-    expect(page.locator(".fact", has_text="Braga")).to_contain_text("2 earlier versions")
-    press(page, "Confirm")
-    expect(page.get_by_role("status")).to_have_text("Confirmed")
-    held = {(fact["text"], fact["source"]) for fact in user.memory("GET", "/facts")["data"]}
-    assert held == {("I live in Braga.", "user"), ("I play the oboe.", "user")}
-
-
-def test_deleting_first_shows_what_else_will_go(page, user):
-    user.memory("POST", "/facts", {"text": "My parrot is called Zanzibar."})
-    store(user, "Zanzibar bit me again.", "Ouch.")
-    store(user, "I have a parrot named Zanzibar.", "Lovely.")
-    page.goto("/memory")
-    press(page, "Delete: My parrot is called")
-    expect(page.get_by_role("listitem").filter(has_text="User").filter(has_text="named Zanzibar")).to_be_visible()
-    expect(page.get_by_text("1 message that only mentions it stays")).to_be_visible()
-    page.get_by_role("link", name="Cancel").click()
-    assert fact_texts(user) == ["My parrot is called Zanzibar."]
-    enter(page, "A topic to forget", "Zanzibar")
-    press(page, "Delete for good")
-    expect(page.get_by_role("status")).to_contain_text("Deleted 1 fact")
-    assert "Zanzibar" not in json.dumps(user.memory("GET", "/export"))
-
-
-def test_a_fact_is_retired_and_restored(page, user):
-    user.memory("POST", "/facts", {"text": "I keep bees."})
-    page.goto("/memory")
-    press(page, "No longer true: I keep bees")
-    expect(page.get_by_role("heading", name="No longer used")).to_be_visible()
-    assert fact_texts(user) == []
-    press(page, "Restore: I keep bees")
-    expect(page.get_by_role("status")).to_contain_text("Restored")
-    assert fact_texts(user) == ["I keep bees."]
 
 
 def test_a_history_is_imported_searched_exported_and_erased(page, user, tmp_path):
@@ -181,12 +137,12 @@ def test_a_tab_never_acts_on_the_user_whose_link_was_opened_in_another(two_tabs,
     expect_refusal()
     assert (fact_texts(mum), fact_texts(dad)) == (["I keep bees."], ["I sail."])
     assert mum.memory("GET", "/conversations")["data"] == dad.memory("GET", "/conversations")["data"] == []
-    second.get_by_role("navigation").get_by_role("link", name="Memory").click()
+    second.get_by_role("navigation").get_by_role("link", name="Profile").click()
     expect(second.get_by_text("I sail.")).to_be_visible()
 
     first.get_by_role("link", name="Sign in again").click()
     enter(first, "Key", mum.memory("POST", "/links")["url"])
-    expect(first.locator("#user_memory")).to_contain_text("I keep bees.")
+    expect(first.locator(".fact")).to_contain_text("I keep bees.")
 
 
 def test_a_page_on_another_port_cannot_use_the_visitors_session(page, keyed, user, upstream):

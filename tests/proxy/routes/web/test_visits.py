@@ -1,16 +1,20 @@
 """Sessions, links and forms, as HTTP."""
 
 import json
+import re
 import time
 
+import httpx
 import pytest
 
+from prompt_layers import limits
 from prompt_layers.caller import Caller
 from prompt_layers.config import Config
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import BadConfig
 from prompt_layers.operations.account import keys, web_sessions
 from prompt_layers.records import Owner
+from proxy.routes.web.pages import router
 from proxy.routes.web.rendering import Renderer
 from tests.support import exports
 from tests.support.keyed import ADMIN, address, fact_texts, store
@@ -190,3 +194,29 @@ def test_an_operators_broken_template_is_named_at_the_start(tmp_path):
     (tmp_path / "web/base.html").write_text("\n{% if %}")
     with pytest.raises(BadConfig, match=r"base\.html, line 2"):
         Renderer(tmp_path)
+
+
+def test_an_ended_link_says_so_on_every_action_even_in_open_mode(keyed, opened):
+    for product in (keyed.product, opened):
+        user = product.user(key=ADMIN)
+        with httpx.Client(base_url=product.url, headers={"Origin": product.url}, trust_env=False) as visitor:
+            visitor.post("/sign-in", data={"key": link_of(user, hours=1)})
+            # The browser must still have the cookie when the link's time is up.
+            assert next(iter(visitor.cookies.jar)).expires > time.time() + limits.LINK_HOURS * 3600
+            user.memory("DELETE", "/links")
+            for route in router.routes:
+                if route.path not in ("/assets/{name}", "/sign-in", "/sign-out"):
+                    answer = visitor.request(min(route.methods), address(route.path, user))
+                    assert answer.status_code == 401 and "This link has ended" in answer.text, route.path
+
+
+def test_deleting_a_conversation_twice_spares_its_namesake_outside_the_scope(keyed, user):
+    store(user, "Hello", id="same")
+    store(user.having(scope="work"), "Good morning", id="same")
+    visitor = keyed.visitor(link_of(user))
+    action = address("/delete", user, scope="work")
+    form = {"kind": "conversation", "target": "same"}
+    ref = re.search(r'name="ref" value="(\w+)"', visitor.post(action, data=form).text)[1]
+    for news in ("Deleted 1 message", "already been deleted"):
+        assert news in visitor.post(action, data=form | {"ref": ref, "confirmed": "yes"}, follow_redirects=True).text
+    assert user.memory("GET", "/conversations/same")["messages"][0]["content"] == "Hello"

@@ -65,7 +65,8 @@ def test_every_form_and_link_of_every_page_names_whose_memory_it_is_for(keyed, u
     pages += [visitor.get(address(path, user, scope=scope, **query)) for path, query in queries.items()]
     for path, form in (("/delete", {"kind": "everything"}), ("/delete", {"kind": "topic", "target": "oboe"})):
         pages.append(visitor.post(address(path, user, scope=scope), data=form))
-    pages.append(visitor.post(address("/link", user, scope=scope)))
+    pages.append(visitor.post(address("/link", user, scope=scope), follow_redirects=True))
+    pages.append(visitor.post(address("/paste", user, scope=scope), data={"text": "I ski."}))
 
     posted_to = set()
     for page in pages:
