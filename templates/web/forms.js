@@ -23,7 +23,7 @@ function keepDraft(form) {
   form.addEventListener("submit", () => sessionStorage.setItem("sent", JSON.stringify(draftKeys(form))));
   form.querySelector("[data-discard]")?.addEventListener("click", () => draftKeys(form).forEach((key) => sessionStorage.removeItem(key)));
   // A yes that was asked for one text does not hold for another.
-  form.querySelector("textarea")?.addEventListener("input", () => form.querySelector(".ask[data-question]")?.remove());
+  form.querySelector("textarea")?.addEventListener("input", () => form.querySelector(".notice.ask")?.remove());
 }
 
 function dropSentDrafts() {
@@ -64,7 +64,7 @@ function ticks(form) {
     }
     const boxes = boxesIn(form);
     const count = boxes.filter((box) => box.checked).length;
-    form.querySelector("[data-tick-count]").textContent = boxes.length ? `${count} of ${boxes.length} ticked` : "";
+    form.querySelector("[data-tick-count]").textContent = boxes.length ? `${count} of ${boxes.length}` : "";
     for (const button of all("[data-needs-tick]", form)) button.disabled = !count;
   };
   form.addEventListener("input", (event) => {

@@ -40,6 +40,11 @@ async def reconcile(context: MemoryContext, owner: Owner, fact: Fact, facts: Seq
     await revise(context, Caller(owner), lambda read: _apply(read.ledger, verdict, keep_stated), anew=False)
 
 
+def contradicted(analyzer: "Analyzer", fact: Fact, facts: Sequence[Fact], now: float) -> list[Fact]:
+    """Those of `facts` that `reconcile` would find at odds with it."""
+    return _judge(analyzer, fact, facts, now).contradicts
+
+
 def _judge(analyzer: "Analyzer", fact: Fact, facts: Sequence[Fact], now: float) -> _Verdict:
     from prompt_layers.language.relations import adds_detail, relate
 

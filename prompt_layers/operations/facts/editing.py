@@ -1,5 +1,6 @@
 """Editing, confirming, retiring and restoring a fact."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum
 
@@ -111,6 +112,19 @@ async def restore_fact(context: MemoryContext, caller: Caller, fact_id: str, *, 
         return saved_or_conflict(ledger.restore(fact))
 
     return await revise(context, caller, edit)
+
+
+async def supersede_facts(context: MemoryContext, caller: Caller, outdated: Sequence[Fact], by_id: str) -> None:
+    """Passes over those that have ended or been reworded since they were read."""
+
+    def edit(facts: UserFacts) -> None:
+        ledger = facts.ledger
+        seen = {(fact.id, fact.text) for fact in outdated if fact.id != by_id}
+        for fact in ledger.active():
+            if (fact.id, fact.text) in seen and by_id in ledger.facts:
+                ledger.supersede(find_fact(ledger, caller, fact.id), ledger.facts[by_id])
+
+    await revise(context, caller, edit, anew=False)
 
 
 def _end_after_rewording(old: Fact, text: str, now: float) -> float | None:

@@ -1,22 +1,32 @@
 """Saving a list of memories that the user has pasted from another assistant."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from prompt_layers.caller import Caller
 from prompt_layers.context import MemoryContext
-from prompt_layers.errors import Contradiction, FactRefused
+from prompt_layers.errors import FactRefused
+from prompt_layers.facts import conflicts
 from prompt_layers.facts.conflicts import Refuse
 from prompt_layers.facts.drafting import NewFact
 from prompt_layers.facts.ledger import Ledger
 from prompt_layers.language import privacy
 from prompt_layers.operations.facts.revising import UserFacts, revise
-from prompt_layers.operations.facts.saving import draft_fact, require_no_rival, save_fact
+from prompt_layers.operations.facts.saving import save_fact, saved_or_conflict
 from prompt_layers.records import Fact, Origin
 
 Doubt = Literal["sensitive", "deleted", "contradicts"]
 Refusal = Literal["known", "ended", "refused", "rank", "older", "retired", "conflict"]
+RivalFinder = Callable[[Fact, Sequence[Fact]], list[Fact]]
+"""Gives those of the facts that the first one contradicts, beyond what the rules see."""
+
+
+@dataclass(frozen=True, slots=True)
+class Paste:
+    caller: Caller
+    timezone: str | None
+    find_rivals: RivalFinder
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,78 +45,84 @@ class Verdict:
     doubts: Sequence[Doubt] = ()
     """With any, it is saved only if the user insists."""
     refusal: Refusal | None = None
-    rivals: Sequence[str] = ()
-    """The texts of the facts that it repeats or contradicts."""
+    rivals: Sequence[Fact] = ()
+    """The facts that it repeats or contradicts."""
     note: str | None = None
     """What the privacy rules took out, or why it is "refused"."""
 
 
-async def preview_pasted(
-    context: MemoryContext, caller: Caller, memories: Sequence[Pasted], timezone: str | None
-) -> list[Verdict]:
+async def preview_pasted(context: MemoryContext, paste: Paste, memories: Sequence[Pasted]) -> list[Verdict]:
     """Each is judged as if those before it that raise no doubt were saved."""
 
     def edit(facts: UserFacts) -> list[Verdict]:
-        return [_take(facts, caller, each, timezone, insists=False) for each in memories]
+        return [_take(facts, paste, each, insists=False) for each in memories]
 
-    return await revise(context, caller, edit, dry_run=True, bulky=True)
+    return await revise(context, paste.caller, edit, dry_run=True, bulky=True)
 
 
 async def save_pasted(
-    context: MemoryContext,
-    caller: Caller,
-    memories: Sequence[Pasted],
-    insisted: Collection[Pasted],
-    timezone: str | None,
+    context: MemoryContext, paste: Paste, memories: Sequence[Pasted], insisted: Collection[Pasted]
 ) -> list[Pasted]:
     """Returns those that memory does not hold afterwards."""
 
     def edit(facts: UserFacts) -> list[Pasted]:
         left = []
         for each in memories:
-            verdict = _take(facts, caller, each, timezone, insists=each in insisted)
+            verdict = _take(facts, paste, each, insists=each in insisted)
             is_held_back = verdict.doubts and each not in insisted
             if verdict.refusal != "known" and (verdict.refusal or is_held_back):
                 left.append(each)
         return left
 
-    return await revise(context, caller, edit, bulky=True)
+    return await revise(context, paste.caller, edit, bulky=True)
 
 
-def _take(facts: UserFacts, caller: Caller, pasted: Pasted, timezone: str | None, *, insists: bool) -> Verdict:
+def _take(facts: UserFacts, paste: Paste, pasted: Pasted, *, insists: bool) -> Verdict:
     is_sensitive = not facts.account.switches.allow_sensitive and privacy.needs_consent(pasted.text)
-    origin = Origin(key=caller.key_id)
-    new = NewFact(pasted.text, "user", caller.scope, origin, pasted.said_at, timezone=timezone, consented=is_sensitive)
+    new = NewFact(
+        pasted.text,
+        "user",
+        paste.caller.scope,
+        Origin(key=paste.caller.key_id),
+        pasted.said_at,
+        timezone=paste.timezone,
+        consented=is_sensitive,
+    )
     try:
-        verdict = _judge(facts, pasted, new)
+        verdict = _judge(facts, paste, pasted, new)
     except FactRefused as refusal:
         return Verdict(pasted, refusal="refused", note=str(refusal))
     if not verdict.refusal and (insists or not verdict.doubts):
-        save_fact(_without_tombstones(facts), new, replace=True)
+        saved = saved_or_conflict(save_fact(_without_tombstones(facts), new, replace=True))
+        for rival in verdict.rivals:
+            facts.ledger.supersede(rival, saved)
     return verdict
 
 
-def _judge(facts: UserFacts, pasted: Pasted, new: NewFact) -> Verdict:
+def _judge(facts: UserFacts, paste: Paste, pasted: Pasted, new: NewFact) -> Verdict:
     """Changes nothing. Raises `FactRefused`."""
     ledger = facts.ledger
     trial = replace(_without_tombstones(facts), ledger=Ledger(ledger.facts.values(), ledger.now))
     result = save_fact(trial, new, replace=True)
     if isinstance(result, Refuse):
-        return Verdict(pasted, refusal=result.reason, rivals=[result.by.text])
-    if result.fact.status(ledger.now) != "active":
+        return Verdict(pasted, refusal=result.reason, rivals=[result.by])
+    fact = result.fact
+    if fact.status(ledger.now) != "active":
         return Verdict(pasted, refusal="ended")
-    if result.repeated and ledger.facts[result.fact.id].source != "inferred":
-        return Verdict(pasted, refusal="known", rivals=[result.fact.text])
-    doubts: list[Doubt] = ["sensitive"] if new.consented else []
+    if result.repeated and ledger.facts[fact.id].source != "inferred":
+        return Verdict(pasted, refusal="known", rivals=[fact])
+    others = [each for each in trial.ledger.active() if each.scope in paste.caller.scopes]
+    rivals = [*conflicts.contradicted(fact, result.displaced), *paste.find_rivals(fact, others)]
+    if records := [rival for rival in rivals if rival.source == "system"]:
+        return Verdict(pasted, refusal="rank", rivals=records)
+    if newer := [rival for rival in rivals if rival.confirmed_at > fact.confirmed_at]:
+        return Verdict(pasted, refusal="older", rivals=newer)
+    doubts: list[Doubt] = ["contradicts"] if rivals else []
+    if new.consented:
+        doubts.append("sensitive")
     if facts.tombstones(new.scope).covers_fact(new.text):
         doubts.append("deleted")
-    rivals: Sequence[str] = ()
-    try:
-        require_no_rival(ledger, draft_fact(facts, new).fact)
-    except Contradiction as contradiction:
-        doubts.append("contradicts")
-        rivals = contradiction.rivals
-    return Verdict(pasted, result.fact, doubts, rivals=rivals, note=result.note)
+    return Verdict(pasted, fact, doubts, rivals=rivals, note=result.note)
 
 
 def _without_tombstones(facts: UserFacts) -> UserFacts:

@@ -5,6 +5,7 @@ from collections import Counter
 
 from starlette.responses import Response
 
+from prompt_layers import limits
 from prompt_layers.caller import Caller
 from prompt_layers.errors import Invalid, NotFound
 from prompt_layers.facts.selection import Selection
@@ -81,6 +82,9 @@ async def _preview(visit: Visit, caller: Caller, kind: str) -> Response:
     if kind == "conversation":
         conversations = [await transcripts.find_conversation(visit.context, caller, target)]
         ref = conversations[0].ref
+    elif kind == "everything":
+        everything = await visit.context.store.user(caller.owner).all_conversations()
+        conversations = sorted(everything, key=lambda each: -each.updated_at)[: limits.PAGE_ITEMS]
     return await visit.show(
         "delete",
         kind=kind,
@@ -89,6 +93,7 @@ async def _preview(visit: Visit, caller: Caller, kind: str) -> Response:
         ref=ref,
         report=report,
         losses=losses,
+        conversations=conversations,
         titles=await transcripts.titles_or_openings(visit.context, caller, conversations),
         back=_BACK[kind],
     )

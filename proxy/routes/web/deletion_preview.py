@@ -10,20 +10,18 @@ from prompt_layers.records import Conversation, Message
 
 _PARTS_SHOWN = 1_000
 """Past these, a conversation is only named."""
+_OPENING_MESSAGES = 4
+"""Enough to know a conversation that goes whole."""
 _CONTEXT_CHARS = 90
 
 
 @dataclass(frozen=True, slots=True)
 class Excerpt:
-    """One part, between a little of what stays around it."""
+    """One part, between a little of what stays around it on its line."""
 
     key: str
     pieces: Sequence[tuple[str, bool]]
     """Each with whether it goes."""
-
-    @property
-    def removed(self) -> str:
-        return " ".join(text for text, goes in self.pieces if goes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +43,7 @@ def losses_of(passages: Sequence[Passage], *, whole: bool) -> list[ConversationL
     by_ref = defaultdict[str, list[Passage]](list)
     for passage in sorted(passages, key=lambda each: -each.conversation.updated_at):
         by_ref[passage.conversation.ref].append(passage)
-    room = _PARTS_SHOWN
+    room = _OPENING_MESSAGES if whole else _PARTS_SHOWN
     losses = []
     for own in by_ref.values():
         messages = []
@@ -79,12 +77,14 @@ def _marked(text: str, part: Part) -> Iterator[tuple[str, bool]]:
 
 
 def _end_of(text: str) -> str:
+    text = text.rpartition("\n")[2]
     if len(text) <= _CONTEXT_CHARS:
         return text
     return "…" + text[-_CONTEXT_CHARS:].split(" ", 1)[-1]
 
 
 def _start_of(text: str) -> str:
+    text = text.partition("\n")[0]
     if len(text) <= _CONTEXT_CHARS:
         return text
     return text[:_CONTEXT_CHARS].rsplit(" ", 1)[0] + "…"

@@ -1,5 +1,6 @@
 """The changes that a visitor makes to one fact."""
 
+from dataclasses import replace
 from datetime import date, datetime, time
 
 from starlette.responses import Response
@@ -7,10 +8,11 @@ from starlette.responses import Response
 from prompt_layers import limits
 from prompt_layers.caller import Caller
 from prompt_layers.errors import FactConflict, FactRefused, Invalid, NotFound
+from prompt_layers.facts.expiry import resolve_dates
 from prompt_layers.language import privacy
 from prompt_layers.operations.facts import editing, listing, saving
 from prompt_layers.records import Fact, FactKind
-from proxy.routes.web import pasting, profile
+from proxy.routes.web import pasting, profile, rivals
 from proxy.routes.web.visit import Visit
 
 _KINDS: dict[str, FactKind] = {"fact": "fact", "instruction": "instruction"}
@@ -18,10 +20,6 @@ _KINDS: dict[str, FactKind] = {"fact": "fact", "instruction": "instruction"}
 
 class NeedsConsent(FactRefused):
     code = "needs_consent"
-
-
-async def all_facts(visit: Visit) -> list[Fact]:
-    return await listing.visible_facts(visit.context, visit.caller, everything=True)
 
 
 async def change(visit: Visit) -> Response:
@@ -43,10 +41,12 @@ async def _changed(visit: Visit, caller: Caller) -> tuple[Fact, str]:
     fact_id = visit.form.get("id", "")
     may_replace = "replace" in visit.form
     match visit.form.get("action"):
-        case "add":
-            return await _add(visit, caller), "saved"
-        case "edit":
-            return await _edit(visit, caller), "saved"
+        case "add" | "edit" as action:
+            outdated = await _rivals(visit, caller)
+            fact = await (_add if action == "add" else _edit)(visit, caller)
+            if outdated:
+                await editing.supersede_facts(context, caller, outdated, fact.id)
+            return fact, "saved"
         case "confirm":
             return await editing.confirm_fact(context, caller, fact_id, may_replace=may_replace), "confirmed"
         case "retire":
@@ -54,6 +54,19 @@ async def _changed(visit: Visit, caller: Caller) -> tuple[Fact, str]:
         case "restore":
             return await editing.restore_fact(context, caller, fact_id, may_replace=may_replace), "restored"
     raise Invalid("The form names no action.")
+
+
+async def _rivals(visit: Visit, caller: Caller) -> list[Fact]:
+    text = visit.form.get("text", "").strip()
+    if not 0 < len(text) <= limits.FACT_CHARS or text == visit.form.get("text_was"):
+        return []
+    now = visit.context.clock()
+    new = Fact("", text, scope=caller.scope)
+    if "id" in visit.form:
+        old = await listing.get_fact(visit.context, caller, visit.form["id"])
+        new = Fact(old.id, text, old.kind, old.source, scope=old.scope)
+    end = _end_of(visit, visit.form.get("until", "")) or resolve_dates(text, now, str(visit.zone)).expires_at
+    return await rivals.ask_first(visit, caller, replace(new, confirmed_at=now, expires_at=end))
 
 
 async def _add(visit: Visit, caller: Caller) -> Fact:

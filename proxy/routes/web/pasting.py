@@ -7,6 +7,7 @@ from starlette.responses import Response
 from prompt_layers.errors import Invalid, MemstrataError
 from prompt_layers.operations.facts import pasting
 from prompt_layers.store.keys import digest
+from proxy.routes.web.rivals import rival_finder
 from proxy.routes.web.visit import Visit
 from workers.importers.pasted import PastedText, read_pasted
 
@@ -24,7 +25,7 @@ async def preview(visit: Visit, error: MemstrataError | None = None) -> Response
         pasted = await _read(visit)
     except Invalid as invalid:
         return await show(visit, invalid)
-    verdicts = await pasting.preview_pasted(visit.context, visit.caller, pasted.memories, str(visit.zone))
+    verdicts = await pasting.preview_pasted(visit.context, await _paste(visit), pasted.memories)
     return await visit.show(
         "paste",
         error=error,
@@ -41,11 +42,15 @@ async def _save(visit: Visit) -> Response:
     chosen = [memory for number, memory in numbered.items() if number in ticked or memory in insisted]
     if not chosen:
         return await preview(visit, Invalid("Tick at least one memory first."))
-    left = await pasting.save_pasted(visit.context, visit.caller, chosen, insisted, str(visit.zone))
+    left = await pasting.save_pasted(visit.context, await _paste(visit), chosen, insisted)
     if left:
         saved = len(chosen) - len(left)
         return await preview(visit, Invalid(f"Saved {saved} of {len(chosen)}. The rest are below, with the reasons."))
     return visit.go("/memory", done="pasted", count=len(chosen))
+
+
+async def _paste(visit: Visit) -> pasting.Paste:
+    return pasting.Paste(visit.caller, str(visit.zone), await rival_finder(visit))
 
 
 async def _read(visit: Visit) -> PastedText:

@@ -46,7 +46,7 @@ class NoUser(Invalid):
 
 class LinkEnded(Unauthorized):
     def __init__(self) -> None:
-        super().__init__("This link has ended: it has expired or was revoked. Ask for a new one where you got it.")
+        super().__init__("Your link has expired or was revoked. Ask for a new one where you got it.")
 
 
 @dataclass(slots=True)

@@ -58,9 +58,10 @@ def test_too_many_pasted_memories_are_refused_whole():
 async def test_a_pasted_memory_that_was_deleted_here_returns_only_if_the_user_insists(person):
     await deleting.delete_fact(person.context, person.caller, (await person.add("I keep bees.")).id)
     memories = [Pasted("I keep bees."), Pasted("I sail."), Pasted("I sail.")]
-    verdicts = await pasting.preview_pasted(person.context, person.caller, memories, None)
+    paste = pasting.Paste(person.caller, None, lambda fact, others: [])
+    verdicts = await pasting.preview_pasted(person.context, paste, memories)
     assert [(each.doubts, each.refusal) for each in verdicts] == [(["deleted"], None), ([], None), ((), "known")]
-    assert await pasting.save_pasted(person.context, person.caller, memories, (), None) == memories[:1]
+    assert await pasting.save_pasted(person.context, paste, memories, ()) == memories[:1]
     assert await person.facts() == ["I sail."]
-    assert await pasting.save_pasted(person.context, person.caller, memories, memories[:1], None) == []
+    assert await pasting.save_pasted(person.context, paste, memories, memories[:1]) == []
     assert sorted(await person.facts()) == ["I keep bees.", "I sail."]

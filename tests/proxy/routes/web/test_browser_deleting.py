@@ -48,7 +48,7 @@ def test_what_is_unticked_in_a_topics_preview_stays_also_after_back_and_reload(p
     page.wait_for_url("**/conversation?*")
     for leave in (page.go_back, page.reload):
         leave(wait_until="commit")
-        expect(page.get_by_text("2 of 6 ticked")).to_be_visible()
+        expect(page.get_by_text("2 of 6")).to_be_visible()
     assert "Zanzibar" not in page.url
     press(page, "Delete for good")
     expect(page.get_by_role("status")).to_have_text("Deleted 1 fact and words from 1 message.")

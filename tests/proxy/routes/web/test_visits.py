@@ -150,7 +150,7 @@ def test_odd_addresses_and_forms_get_a_page(keyed, user):
         ("/memory", b"&" * 100, 400),
         ("/delete", b"kind=topic&target=+", 400),
         ("/settings", b"name=nothing", 400),
-        ("/", b"message=+", 400),
+        ("/inspector", b"message=+", 400),
     ):
         answer = visitor.post(address(path, user), content=content)
         assert answer.status_code == status and 'role="alert"' in answer.text, content[:40]
@@ -220,3 +220,29 @@ def test_deleting_a_conversation_twice_spares_its_namesake_outside_the_scope(key
     for news in ("Deleted 1 message", "already been deleted"):
         assert news in visitor.post(action, data=form | {"ref": ref, "confirmed": "yes"}, follow_redirects=True).text
     assert user.memory("GET", "/conversations/same")["messages"][0]["content"] == "Hello"
+
+
+@pytest.mark.parametrize(
+    ("path", "form", "yes"),
+    [("/memory", {"action": "add"}, {"replace": "yes"}), ("/paste", {}, {"save": "yes", "insist": "0"})],
+)
+def test_a_contradiction_that_only_the_classifiers_see_is_asked_about_too(keyed, user, path, form, yes):
+    user.memory("POST", "/facts", {"text": "I am vegetarian."})
+    visitor = keyed.visitor(link_of(user))
+    form = form | {"text": "I eat meat again."}
+    assert "contradicts “I am vegetarian.”" in visitor.post(address(path, user), data=form).text
+    assert fact_texts(user) == ["I am vegetarian."]
+    visitor.post(address(path, user), data=form | yes)
+    assert fact_texts(user) == ["I eat meat again."]
+
+
+def test_a_fact_that_is_sensitive_and_contradicts_another_is_saved_after_both_answers(keyed, user):
+    user.memory("POST", "/facts", {"text": "I live in Lyon."})
+    visitor = keyed.visitor(link_of(user))
+    form = {"action": "add", "text": "I live at 12 Baker Street, London."}
+    for _ in range(2):
+        question = visitor.post(address("/memory", user), data=form).text
+        answers = re.findall(r'name="(consent|replace)" value="yes"', question)
+        form = {"action": "add", "text": form["text"]} | dict.fromkeys(answers, "yes")
+    visitor.post(address("/memory", user), data=form)
+    assert fact_texts(user) == [form["text"]]
