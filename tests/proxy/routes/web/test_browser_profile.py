@@ -33,7 +33,7 @@ def test_a_fact_is_replaced_retired_and_restored(page, user):
     press(page, "No longer true: I live in Porto")
     expect(page.get_by_role("status")).to_have_text("Marked as no longer true")
     assert fact_texts(user) == []
-    page.reload()
+    page.goto("/memory")
     page.get_by_role("heading", name="No longer true").click()
     press(page, "Restore: I live in Porto")
     expect(page.get_by_role("status")).to_have_text("Restored")
