@@ -31,7 +31,10 @@ def test_every_route_asks_for_the_key_before_it_reads_the_request(keyed, user, k
         "/admin",
     ]
     routes += [("GET", path) for path in (*pages, "/openapi.json")]
-    routes += [("POST", path) for path in ("/mcp", "/inspector", "/memory", "/guesses", "/paste", "/delete", "/settings", "/import", "/link")]
+    routes += [
+        ("POST", path)
+        for path in ("/mcp", "/inspector", "/memory", "/guesses", "/paste", "/delete", "/settings", "/import", "/link")
+    ]
     headers = {"Origin": keyed.product.url} | ({"Authorization": f"Bearer {key}"} if key else {})
     for method, path in routes:
         response = keyed.product.http.request(method, f"{path}?limit=no", content=b"{", headers=headers)
