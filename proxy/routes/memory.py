@@ -299,6 +299,8 @@ async def make_link(
 
 
 @router.delete("/links")
-async def revoke_links(context: WithContext, caller: Asker) -> views.Revoked:
+async def revoke_links(context: WithContext, caller: Asker, dry_run: DryRun) -> views.Revoked:
     """Ends all of this user's links, and the visits that they began."""
+    if dry_run:
+        return views.Revoked(revoked=len(await web_sessions.own_links(context, caller)))
     return views.Revoked(revoked=await web_sessions.revoke_links(context, caller))

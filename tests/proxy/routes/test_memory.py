@@ -207,3 +207,9 @@ def test_the_openapi_document_types_answers_and_errors(user):
         assert schemas["400"] == schemas["401"] == {"$ref": "#/components/schemas/Error"}
     fact = user.memory("POST", "/facts", {"text": "I ski."})
     assert set(document["components"]["schemas"]["Fact"]["required"]) == set(fact)
+
+
+def test_a_dry_run_counts_a_users_links_and_revokes_none(user):
+    user.memory("POST", "/links")
+    assert user.memory("DELETE", "/links?dry_run=true") == {"revoked": 1}
+    assert user.memory("DELETE", "/links") == {"revoked": 1}
