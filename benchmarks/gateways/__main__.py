@@ -1,5 +1,7 @@
 """Memstrata with memory, beside gateways without: `python -m benchmarks.gateways [--plot docs/performance.svg]`.
 
+One case beside one rival is quicker: `--cases short --beside litellm --rounds 20`.
+
 Needs Linux, uv and npm. The rivals are installed outside the checkout. Portkey listens on every interface, so the
 run itself takes place in a network namespace that has only loopback.
 """
@@ -22,7 +24,7 @@ import uvloop
 from benchmarks.gateways import report, rivals
 from benchmarks.rig.client import Target
 from benchmarks.rig.measure import Case, Contender, measure, warm_up
-from benchmarks.rig.servers import cpu_seconds, memstrata, mock_upstream, redis_over_tls, stolen_seconds
+from benchmarks.rig.servers import Memstrata, cpu_seconds, memstrata, mock_upstream, redis_over_tls, stolen_seconds
 from benchmarks.rig.talk import Talk
 from prompt_layers.config import Config
 from prompt_layers.search.embedder import make_embedder
@@ -30,6 +32,13 @@ from prompt_layers.search.embedder import make_embedder
 USERS = 4
 BACKLOG = 200
 """Conversations of 20 messages that wait for the worker at the start. The run's own turns keep it busy afterwards."""
+CASES = {
+    "short": Case(long=False, stream=False),
+    "short-streamed": Case(long=False, stream=True),
+    "long": Case(long=True, stream=False),
+    "long-streamed": Case(long=True, stream=True),
+}
+OTHERS = ("busy", "tls", "portkey", "litellm")
 
 
 def main() -> None:
@@ -43,6 +52,10 @@ def main() -> None:
     parser.add_argument(
         "--warm-up", type=float, default=24, help="seconds of load for Portkey, which Node compiles as it runs"
     )
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument(
+        "--beside", nargs="*", choices=OTHERS, default=OTHERS, help="what is measured beside a plain Memstrata"
+    )
     parser.add_argument("--plot", type=Path)
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -55,7 +68,7 @@ def main() -> None:
         raise SystemExit("This network namespace has a route to the outside.")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    _compare(options.rivals.absolute(), options.rounds, options.seconds, options.pause, options.warm_up, options.plot)
+    _compare(options)
 
 
 def _download(folder: Path) -> None:
@@ -64,47 +77,62 @@ def _download(folder: Path) -> None:
         embedder.load()
 
 
-def _compare(folder: Path, rounds: int, seconds: float, pause: float, warming: float, plot: Path | None) -> None:
+def _compare(options: argparse.Namespace) -> None:
+    results = []
+    stolen = []
+    spells: list[tuple[float, float]] = []
     with contextlib.ExitStack() as stack:
-        upstream = stack.enter_context(mock_upstream())
-        ours = stack.enter_context(memstrata(upstream))
-        over_tls = stack.enter_context(memstrata(upstream, redis_url=stack.enter_context(redis_over_tls())))
-        talk = Talk()
-        users = [f"user{number}" for number in range(USERS)]
-        for each in (ours, over_tls):
-            for user in users:
-                each.add_user(user, talk)
-            os.kill(each.pid("worker"), signal.SIGSTOP)
-            stack.callback(os.kill, each.pid("worker"), signal.SIGCONT)
-        worker = ours.pid("worker")
-        spells: list[tuple[float, float]] = []
-        for topic in range(BACKLOG):
-            ours.add_conversation("importer", talk, topic, turns=10)
-
-        targets = [ours.target(user) for user in users]
-        portkey = Contender("Portkey", [stack.enter_context(rivals.portkey(folder, upstream))])
-        contenders = [
-            Contender("Direct", [Target(upstream)]),
-            Contender("Memstrata", targets),
-            Contender("Memstrata, worker busy", targets, partial(_running, worker, spells)),
-            Contender("Memstrata, Redis over TLS", [over_tls.target(user) for user in users]),
-            portkey,
-            Contender("LiteLLM", [stack.enter_context(rivals.litellm(folder, upstream))]),
-        ]
-        uvloop.run(warm_up(portkey, warming))
-        results, stolen = [], []
-        for case in (Case(long, stream) for long in (False, True) for stream in (False, True)):
+        contenders = _start(stack, options, spells)
+        for case in map(CASES.__getitem__, options.cases):
             print(f"{case.name}…", file=sys.stderr)
-            began, before = time.perf_counter(), stolen_seconds()
-            results += uvloop.run(measure(case, contenders, rounds, seconds, pause))
+            began = time.perf_counter()
+            before = stolen_seconds()
+            results += uvloop.run(measure(case, contenders, options.rounds, options.seconds, options.pause))
             stolen.append(f"{(stolen_seconds() - before) / (time.perf_counter() - began):.1%}")
 
-    print(report.table(results), report.ratios(results), sep="\n\n")
-    cpu, wall = map(sum, zip(*spells, strict=True))
-    print(f"\nWhile it ran, the worker used {cpu / wall:.0%} of a core.")
-    print(f"In the four cases, the machine's host withheld {', '.join(stolen)} of the time.")
-    if plot:
-        plot.write_text(report.plot(results))
+    print(report.table(results), report.ratios(results), sep="\n\n", end="\n\n")
+    if spells:
+        cpu, wall = map(sum, zip(*spells, strict=True))
+        print(f"While it ran, the worker used {cpu / wall:.0%} of a core.")
+    print(f"By case, the machine's host withheld {', '.join(stolen)} of the time.")
+    if options.plot:
+        options.plot.write_text(report.plot(results))
+
+
+def _start(
+    stack: contextlib.ExitStack, options: argparse.Namespace, spells: list[tuple[float, float]]
+) -> list[Contender]:
+    """The direct call first. `spells` gets the worker's processor time and wall time, each time that it runs."""
+    folder = options.rivals.absolute()
+    upstream = stack.enter_context(mock_upstream())
+    talk = Talk()
+    ours = stack.enter_context(memstrata(upstream))
+    targets = _with_users(stack, ours, talk)
+    contenders = [Contender("Direct", [Target(upstream)]), Contender("Memstrata", targets)]
+    if "busy" in options.beside:
+        for topic in range(BACKLOG):
+            ours.add_conversation("importer", talk, topic, turns=10)
+        contenders.append(Contender("Memstrata, worker busy", targets, partial(_running, ours.pid("worker"), spells)))
+    if "tls" in options.beside:
+        over_tls = stack.enter_context(memstrata(upstream, redis_url=stack.enter_context(redis_over_tls())))
+        contenders.append(Contender("Memstrata, Redis over TLS", _with_users(stack, over_tls, talk)))
+    if "portkey" in options.beside:
+        contenders.append(Contender("Portkey", [stack.enter_context(rivals.portkey(folder, upstream))]))
+        uvloop.run(warm_up(contenders[-1], options.warm_up))
+    if "litellm" in options.beside:
+        contenders.append(Contender("LiteLLM", [stack.enter_context(rivals.litellm(folder, upstream))]))
+    return contenders
+
+
+def _with_users(stack: contextlib.ExitStack, ours: Memstrata, talk: Talk) -> list[Target]:
+    """Gives each user all layers, and then suspends the worker."""
+    users = [f"user{number}" for number in range(USERS)]
+    for user in users:
+        ours.add_user(user, talk)
+    worker = ours.pid("worker")
+    os.kill(worker, signal.SIGSTOP)
+    stack.callback(os.kill, worker, signal.SIGKILL)  # Woken, it would start on the whole backlog.
+    return [ours.target(user) for user in users]
 
 
 @contextlib.contextmanager

@@ -30,11 +30,13 @@ def ratios(results: Sequence[Result]) -> str:
     ]
     for ours in (each for each in results if each.contender.startswith("Memstrata")):
         others = {each.contender: each for each in results if each.case == ours.case}
-        rivals = (others["LiteLLM"], others["Portkey"])
-        cells = [f"{ours.median / rival.median:.2f}" for rival in rivals]
+        litellm = others.get("LiteLLM")
+        rivals = (litellm, others.get("Portkey"))
+        cells = [f"{ours.median / rival.median:.2f}" if rival else "" for rival in rivals]
         for rival in rivals:
-            cells.append(f"{ours.first_token_median / rival.first_token_median:.2f}" if "streamed" in ours.case else "")
-        cells.append(f"{ours.requests_a_second / rivals[0].requests_a_second:.1f}")
+            streams = "streamed" in ours.case
+            cells.append(f"{ours.first_token_median / rival.first_token_median:.2f}" if rival and streams else "")
+        cells.append(f"{ours.requests_a_second / litellm.requests_a_second:.1f}" if litellm else "")
         lines.append(f"| {ours.case} | {ours.contender} | {' | '.join(cells)} |")
     return "\n".join(lines)
 

@@ -55,9 +55,13 @@ async def test_there_is_no_account_without_chat_history(user):
 
 @pytest.mark.parametrize(("window", "reached"), [(WINDOW, True), (None, False)])
 async def test_recall_reaches_the_conversations_own_turns_once_they_are_cut(user, window, reached):
-    await user.say(*history(14), window=window)
+    said = ["The cabin is Birchwood 7."]
+    for number in range(14):
+        # The replies fill the window, since only their start is embedded.
+        said += ["Packing notes. " * 100, f"Box{number}x holds the gear."]
+    await user.say(*said, window=window)
     await user.index()
-    turn = await user.open(*history(14), "Noted.", "Which cabin did I mention?", window=window)
+    turn = await user.open(*said, "Noted.", "Which cabin did I mention?", window=window)
     found = await run_tool(user.recall, user.caller, "conversation_search", json.dumps({"query": "cabin"}), turn)
     assert ("Birchwood" in found) == reached
     assert ("Birchwood" in await inline_recall(user.recall, user.caller, turn)) == reached
