@@ -15,6 +15,7 @@ from prompt_layers.operations.conversations.search import Finding, Hit, find
 from prompt_layers.operations.turn import reply_sources
 from prompt_layers.records import Message
 from proxy.routes.web import matches
+from proxy.routes.web.empty_views import why_empty
 from proxy.routes.web.visit import Visit
 
 _CONVERSATIONS = 30
@@ -40,7 +41,15 @@ async def show_list(visit: Visit) -> Response:
         after = None  # The conversation that ended the page before has been deleted.
         page = await transcripts.list_conversations(visit.context, visit.caller, limit=_CONVERSATIONS)
     titles = await transcripts.titles_or_openings(visit.context, visit.caller, page.items)
-    return await visit.show("conversations", asked="", page=page, is_first=not after, titles=titles)
+    return await visit.show(
+        "conversations",
+        asked="",
+        page=page,
+        is_first=not after,
+        titles=titles,
+        why=None if page.items else await why_empty(visit, "conversations"),
+        switches=(await visit.context.store.user(visit.caller.owner).account()).switches,
+    )
 
 
 async def _show_hits(visit: Visit, asked: str) -> Response:
@@ -50,7 +59,8 @@ async def _show_hits(visit: Visit, asked: str) -> Response:
         return await visit.show("conversations", error=error, asked=asked, hits=[])
     terms = content_terms(asked)
     hits = await asyncio.to_thread(shown_hits, found, terms)
-    return await visit.show("conversations", asked=asked, hits=hits, terms=terms)
+    why = None if hits else await why_empty(visit, "conversations")
+    return await visit.show("conversations", asked=asked, hits=hits, terms=terms, why=why)
 
 
 def shown_hits(found: Sequence[Finding], terms: frozenset[str]) -> list[ShownHit]:
@@ -68,7 +78,7 @@ async def show_transcript(visit: Visit) -> Response:
     try:
         conversation, messages = await transcripts.get_conversation(context, visit.caller, visit.query("id") or "")
     except NotFound as error:
-        return await visit.show("gone", error=error, thing="conversation")
+        return await visit.show("gone", error=error, thing="conversation", why=await why_empty(visit, "conversations"))
 
     wanted = visit.query("message") or visit.query("from")
     position = next((at for at, message in enumerate(messages) if message.id == wanted), None)

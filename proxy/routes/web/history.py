@@ -10,6 +10,7 @@ from prompt_layers import limits
 from prompt_layers.errors import NotFound
 from prompt_layers.operations import insights
 from prompt_layers.records import Insight
+from proxy.routes.web.empty_views import why_empty
 from proxy.routes.web.visit import Visit
 from workers import control
 
@@ -49,6 +50,7 @@ async def show_insights(visit: Visit) -> Response:
     return await visit.show(
         "insights",
         insights=found,
+        why=None if found else await why_empty(visit, "insights"),
         timeline=timeline(found, visit.context.clock(), visit.zone) if found else None,
         account=await visit.context.store.user(visit.caller.owner).account(),
     )
@@ -57,7 +59,8 @@ async def show_insights(visit: Visit) -> Response:
 async def show_insight(visit: Visit) -> Response:
     insight = next((each for each in await _insights(visit) if each.id == visit.query("id")), None)
     if insight is None:
-        return await visit.show("gone", error=NotFound("There is no such insight."), thing="insight")
+        error = NotFound("There is no such insight.")
+        return await visit.show("gone", error=error, thing="insight", why=await why_empty(visit, "insights"))
     return await visit.show(
         "insight",
         insight=insight,

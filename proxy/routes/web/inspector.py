@@ -19,6 +19,7 @@ from prompt_layers.prompt import tool_definitions
 from prompt_layers.routing import ECHO
 from prompt_layers.store.step_downs import recent_step_downs
 from proxy.chat.turn import preview
+from proxy.routes.web.empty_views import WhyEmpty, why_empty
 from proxy.routes.web.visit import Visit
 from proxy.wire import codec
 
@@ -65,7 +66,7 @@ def _model(visit: Visit, recent: Page[DebugRecord]) -> str:
 
 
 async def _preview(visit: Visit, model: str) -> tuple[codec.Json, inspecting.Explanation]:
-    if not (text := visit.form.get("message", _OPENING)).strip():
+    if not (text := visit.form.get("text", _OPENING)).strip():
         raise Invalid("Type a message to inspect.")
     messages = []
     if instructions := visit.form.get("instructions", "").strip():
@@ -93,6 +94,7 @@ async def _page(
     strata = _strata(explanation, past) if explanation else []
     shown_model = past.record.model if past else _model(visit, recent)
     step_downs = await recent_step_downs(context.store, context.clock())
+    account = await context.store.user(visit.caller.owner).account()
     return await visit.show(
         "inspector",
         error=error,
@@ -106,8 +108,21 @@ async def _page(
         body=body and json.dumps(body, indent=2, ensure_ascii=False),
         model=_model(visit, recent),
         opening=_OPENING,
-        is_new=(await context.store.user(visit.caller.owner).account()).created_at is None,
+        is_new=account.created_at is None,
+        keeps_history=account.switches.chat_history,
+        missing=await _why_missing(visit, strata) if explanation and not past else [],
     )
+
+
+async def _why_missing(visit: Visit, strata: Sequence[Stratum]) -> list[WhyEmpty]:
+    """For the layers of facts and conversations, if a switch or another scope is why one is absent."""
+    names = {each.name for each in strata}
+    found = []
+    if "user_memory" not in names:
+        found.append(await why_empty(visit, "facts"))
+    if "recent_conversations" not in names:
+        found.append(await why_empty(visit, "conversations"))
+    return [each for each in found if each.switches_off or each.other_scopes]
 
 
 def _strata(explanation: inspecting.Explanation, past: inspecting.PastRequest | None) -> list[Stratum]:

@@ -78,6 +78,21 @@ def test_a_reply_links_to_the_facts_and_passages_that_it_was_given(page, user, u
     assert "Zanzibar" not in page.content()
 
 
+def test_an_empty_view_names_the_scope_or_the_switch_that_is_the_reason(page, user):
+    stored = store(user.having(scope="work"), "Which rose is hardy?", "Hansa.")
+    for path, query in (("/conversations", {}), ("/conversations", {"q": "rose"}), ("/inspector", {})):
+        page.goto(address(path, user, **query))
+        expect(page.locator("main")).to_contain_text("There are conversations in another scope: work")
+    page.goto(address("/conversation", user, id=stored["id"]))
+    page.get_by_role("link", name="work", exact=True).click()
+    expect(page.locator(".transcript")).to_contain_text("Hansa.")
+
+    user.memory("PATCH", "/settings", {"chat_history": False})
+    for path, query in (("/conversations", {}), ("/conversations", {"q": "rose"}), ("/insights", {})):
+        page.goto(address(path, user, scope="work", **query))
+        expect(page.locator("main")).to_contain_text("“Chat history” is switched off")
+
+
 def introduce(keyed, app, people):
     """Each is an id, a name and an e-mail address."""
 

@@ -150,7 +150,7 @@ def test_odd_addresses_and_forms_get_a_page(keyed, user):
         ("/memory", b"&" * 100, 400),
         ("/delete", b"kind=topic&target=+", 400),
         ("/settings", b"name=nothing", 400),
-        ("/inspector", b"message=+", 400),
+        ("/inspector", b"text=+", 400),
     ):
         answer = visitor.post(address(path, user), content=content)
         assert answer.status_code == status and 'role="alert"' in answer.text, content[:40]

@@ -133,7 +133,7 @@ def test_the_forms_of_open_mode_name_the_default_user_and_work(opened):
     found = Targets(opened.http.get("/").text).found
     assert all(query["user"] == "default" for _, _, query in found)
     action = next(target for tag, target, _ in found if tag == "form" and "?" in target)
-    assert opened.http.post(action, data={"message": "Hi"}, headers={"Origin": opened.url}).status_code == 200
+    assert opened.http.post(action, data={"text": "Hi"}, headers={"Origin": opened.url}).status_code == 200
 
 
 def test_a_browser_is_sent_on_to_the_address_that_names_the_user(keyed, user):
