@@ -15,7 +15,7 @@ from prompt_layers.operations.forgetting import deleting, erasing
 from prompt_layers.operations.teams import members
 from prompt_layers.operations.teams.access import for_team
 from prompt_layers.operations.tools.memory_tools import run_tool
-from prompt_layers.operations.turn import inspecting
+from prompt_layers.operations.turn import inspecting, reply_sources
 from prompt_layers.operations.turn.storing import store_turn
 from prompt_layers.records import Origin, Owner
 from prompt_layers.search.service import SearchService
@@ -97,6 +97,16 @@ async def test_only_an_app_with_teams_pays_a_further_trip(shop, person, monkeypa
     assert not asked
     await shop.bob.say("Hello", "Noted.", "Again")
     assert len(asked) == 1
+
+
+async def test_a_reply_names_the_team_facts_that_it_was_given_only_to_a_member(shop, context):
+    await (await shop.team(shop.ann)).add(SECRET)
+    await shop.bob.say("Hello")
+    records = (await inspecting.list_requests(context, shop.bob.caller)).items
+    [given] = await reply_sources.sources_of(context, shop.bob.caller, records)
+    assert [(each.team, each.fact.text) for each in given.team_facts] == [("board", SECRET)]
+    await shop.remove("board", "bob")
+    assert "Zephyrine" not in repr(await reply_sources.sources_of(context, shop.bob.caller, records))
 
 
 async def test_a_debug_record_shows_a_teams_facts_only_to_a_member(shop, context):
