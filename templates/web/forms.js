@@ -1,6 +1,6 @@
 // Forms that lose nothing: drafts, Back and reload, double clicks, and lists of boxes to tick.
 
-// A draft stays in this tab until its form is sent or cancelled. If the form is refused, the page brings the text back.
+// A draft stays in this tab until its form is accepted or cancelled.
 const draftKey = (form, name = form.dataset.draft) => `draft ${name} ${form.getAttribute("action").split("#")[0]}`;
 const draftKeys = (form) => [form.dataset.draft, form.dataset.alsoSends].filter(Boolean).map((name) => draftKey(form, name));
 
@@ -27,8 +27,9 @@ function keepDraft(form) {
 }
 
 function dropSentDrafts() {
-  // Not after Back or a reload, which may come from the browser's own error page.
-  if (performance.getEntriesByType("navigation")[0].type === "navigate") {
+  // Not after a refusal, nor after Back or a reload, which may come from the browser's own error page.
+  const isRefusal = root.dataset.posted === "[]";
+  if (!isRefusal && performance.getEntriesByType("navigation")[0].type === "navigate") {
     JSON.parse(sessionStorage.getItem("sent") ?? "[]").forEach((key) => sessionStorage.removeItem(key));
   }
   sessionStorage.removeItem("sent");
@@ -80,6 +81,7 @@ function ticks(form) {
 
 document.addEventListener("DOMContentLoaded", () => {
   dropSentDrafts();
+  if (document.querySelector("[data-erased]")) sessionStorage.clear();
   surviveBackAndReload();
   all("[data-draft]").forEach(keepDraft);
   all("[data-ticks]").forEach(ticks);

@@ -64,12 +64,15 @@ async def save_pasted(
     context: MemoryContext, paste: Paste, memories: Sequence[Pasted], insisted: Collection[Pasted]
 ) -> list[Pasted]:
     """Returns those that memory does not hold afterwards."""
+    # The preview found no rivals for the others. Looking again is slow, and any change meanwhile would restart it.
+    unrivalled = replace(paste, find_rivals=lambda fact, others: [])
 
     def edit(facts: UserFacts) -> list[Pasted]:
         left = []
         for each in memories:
-            verdict = _take(facts, paste, each, insists=each in insisted)
-            is_held_back = verdict.doubts and each not in insisted
+            insists = each in insisted
+            verdict = _take(facts, paste if insists else unrivalled, each, insists=insists)
+            is_held_back = verdict.doubts and not insists
             if verdict.refusal != "known" and (verdict.refusal or is_held_back):
                 left.append(each)
         return left

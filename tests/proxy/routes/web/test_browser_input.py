@@ -86,6 +86,9 @@ def test_an_ended_link_says_so_and_gives_the_text_back(page, user):
     expect(page.get_by_role("heading", name="This link has ended")).to_be_visible()
     expect(page.get_by_label("What you typed")).to_have_value("I keep bees.")
     assert fact_texts(user) == []
+    page.goto(user.memory("POST", "/links")["url"])
+    press(page, "Continue")
+    expect(page.get_by_label("A new fact")).to_have_value("I keep bees.")
 
 
 def test_back_and_reload_make_no_second_link_and_a_scoped_key_revokes_only_its_own(blank, keyed, user):
