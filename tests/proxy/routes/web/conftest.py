@@ -6,6 +6,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from prompt_layers.language.encoder import loading
+
 expect.set_options(timeout=30_000)
 
 
@@ -47,3 +49,10 @@ def page(blank, keyed, user):
     cookies = keyed.visitor(user.memory("POST", "/links")["url"]).cookies
     blank.context.add_cookies([{"name": name, "value": cookies[name], "url": keyed.product.url} for name in cookies])
     return blank
+
+
+@pytest.fixture
+def encoder():
+    """The page uses it only if it is on this machine already."""
+    if not loading.is_downloaded():
+        loading.load_encoder()

@@ -10,7 +10,7 @@ def add(user, text, **fields):
     return user.memory("POST", "/facts", {"text": text, **fields})
 
 
-def test_a_users_key_opens_on_the_profile_by_subject(blank, keyed, user):
+def test_a_users_key_opens_on_the_profile_by_subject(blank, keyed, user, encoder):
     add(user, "I live in Lyon.")
     add(user, "I work as a nurse.")
     add(user, "Keep answers short.", kind="instruction")

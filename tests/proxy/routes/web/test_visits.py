@@ -226,7 +226,7 @@ def test_deleting_a_conversation_twice_spares_its_namesake_outside_the_scope(key
     ("path", "form", "yes"),
     [("/memory", {"action": "add"}, {"replace": "yes"}), ("/paste", {}, {"save": "yes", "insist": "0"})],
 )
-def test_a_contradiction_that_only_the_classifiers_see_is_asked_about_too(keyed, user, path, form, yes):
+def test_a_contradiction_that_only_the_classifiers_see_is_asked_about_too(keyed, user, encoder, path, form, yes):
     user.memory("POST", "/facts", {"text": "I am vegetarian."})
     visitor = keyed.visitor(link_of(user))
     form = form | {"text": "I eat meat again."}
