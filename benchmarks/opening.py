@@ -11,7 +11,6 @@ import contextlib
 import os
 import signal
 import statistics
-import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -30,6 +29,11 @@ from prompt_layers.search.service import SearchService
 
 _PAUSE_SECONDS = 0.01
 _WARMING_OPENINGS = 10
+_HEADING = (
+    "| Messages | Redis per message, bytes | CPU for a cold search, s | Added proxy memory, MB "
+    "| A warm first turn adds, ms | LiteLLM's proxy adds, ms | First turns with history |\n"
+    "|--:|--:|--:|--:|--:|--:|--:|"
+)
 _QUERY = {"query": "Why is my sourdough starter too slow?"}
 
 
@@ -64,8 +68,7 @@ async def measure(ours: Memstrata, others: Mapping[str, Target], sizes: list[int
     ours.call("/v1/memory/search", "warming", _QUERY)
     await median_milliseconds({"ours": ours.target("warming", all_layers=False)}, talk, 1)
 
-    print("| Messages | Redis, B each | Cold CPU, s | Wall, s | Growth, MB | Opening, ms | LiteLLM | With history |")
-    print("|---|---|---|---|---|---|---|---|")
+    print(_HEADING)
     for size in sizes:
         user = str(size)
         empty = (await context.store.redis.info("memory"))["used_memory"]
@@ -74,16 +77,14 @@ async def measure(ours: Memstrata, others: Mapping[str, Target], sizes: list[int
 
         cpu = cpu_seconds(proxy)
         resident = resident_megabytes(proxy)
-        began = time.perf_counter()
         assert ours.call("/v1/memory/search", user, _QUERY)["data"]
-        wall = time.perf_counter() - began
         cpu = cpu_seconds(proxy) - cpu
 
         medians = await median_milliseconds({**others, "ours": ours.target(user, all_layers=False)}, talk, openings)
         growth = resident_megabytes(proxy) - resident
         rival = f"{medians['LiteLLM'] - medians['direct']:.1f}" if "LiteLLM" in medians else ""
         added = medians["ours"] - medians["direct"]
-        figures = f"{size:,} | {stored / size:,.0f} | {cpu:.2f} | {wall:.2f} | {growth:.0f} | {added:.1f}"
+        figures = f"{size:,} | {stored / size:,.0f} | {cpu:.2f} | {growth:.0f} | {added:.1f}"
         print(f"| {figures} | {rival} | {share_with_history(ours, user):.0%} |", flush=True)
     await context.close()
 

@@ -86,14 +86,19 @@ class LocalIndex:
 
     async def parts(self, user: UserStore, account: Account, as_of: float = math.inf) -> Sequence[Part]:
         """At least as new as `account`, or else as the time `as_of`. A deletion counts in any case."""
+        as_of = min(as_of, self._clock())
         view = self._views.get(user.owner, _View())
-        if not _is_new_enough(view, account, as_of):
+        if not _is_current(view, account) and not self._was_read_after(view, account, as_of):
             async with self._locks.setdefault(user.owner, asyncio.Lock()):
                 view = self._views.get(user.owner, _View())
-                if not _is_new_enough(view, account, as_of):
+                if not self._was_read_after(view, account, as_of):
                     view = await self._refreshed(user, view)
         self._keep(user.owner, view)
         return view.parts
+
+    def _was_read_after(self, view: _View, account: Account, moment: float) -> bool:
+        """Not if the clock has been set back since."""
+        return view.generation == account.generation and moment < view.read_at <= self._clock()
 
     async def _refreshed(self, user: UserStore, view: _View) -> _View:
         began = self._clock()
@@ -192,8 +197,8 @@ def _suffices(wanted: _Wanted, stored: Sequence[bytes]) -> bool:
     return len(stored) == wanted.turns and not header.has_rounds and not (header.archived and not wanted.start)
 
 
-def _is_new_enough(view: _View, account: Account, as_of: float) -> bool:
-    return view.generation == account.generation and (view.sequence == account.sequence or view.read_at > as_of)
+def _is_current(view: _View, account: Account) -> bool:
+    return (view.generation, view.sequence) == (account.generation, account.sequence)
 
 
 def _stamp(account: Account, header: Header) -> int:

@@ -114,3 +114,11 @@ async def test_entries_of_the_earlier_format_are_passed_over_and_made_again(user
     assert await user.found("pet bird") == []
     await user.index()
     assert await user.found("pet bird") == ["My parrot talks."]
+
+
+async def test_a_new_message_is_found_after_the_clock_was_set_back(user, clock):
+    await user.talked("My parrot talks.", indexed=False)
+    assert await user.found("parrot")
+    clock.advance(days=-0.1)
+    await user.talked("Boil the rice.", indexed=False)
+    assert "Boil the rice." in await user.found("rice")
