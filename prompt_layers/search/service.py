@@ -17,11 +17,11 @@ from typing import TYPE_CHECKING
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import BadConfig, EmbedderUnavailable, StoreUnavailable
 from prompt_layers.language.search_rules import language
-from prompt_layers.records import Account, Conversation, Fact, Owner, Turn
-from prompt_layers.search.embedder import Embedder, Floats, make_embedder
+from prompt_layers.records import Account, Fact, Owner
+from prompt_layers.search.embedder import Embedder, make_embedder
 from prompt_layers.search.milvus_client import IndexUnavailable, MilvusServer
 from prompt_layers.search.query import Filter, Match, Meaning, Query
-from prompt_layers.search.turn_range import INDEX_FORMAT, TurnRange
+from prompt_layers.search.turn_range import INDEX_FORMAT
 
 if TYPE_CHECKING:
     from prompt_layers.search.fact_vectors import FactVectors
@@ -160,21 +160,6 @@ class SearchService:
             await self._prepare()
             assert self._milvus
             await self._milvus.purge(self.context.store.user(owner).keys.uid)
-
-    async def message_vectors(
-        self, owner: Owner, conversation: Conversation, turns: Sequence[Turn]
-    ) -> dict[str, Floats]:
-        """The stored vectors, by message id, of a conversation whose `turns` are given from its first on."""
-        if self.index_name is None or conversation.embedder != self.index_name or not turns:
-            return {}
-        await self._prepare()
-        from prompt_layers.search.indexing import by_message
-
-        user = self.context.store.user(owner)
-        turn_range = TurnRange(conversation, 0, turns, await user.vectors(conversation.ref, 0, len(turns)))
-        if self._milvus:
-            [turn_range] = await self._milvus.with_vectors(user, [turn_range])
-        return by_message(turn_range)
 
     async def fact_closeness(self, owner: Owner, facts: Sequence[Fact], meaning: Meaning) -> dict[str, float]:
         """By id; empty while the embedder is down."""

@@ -163,16 +163,6 @@ async def test_there_is_no_search_without_chat_history(gardener):
     assert await gardener.found("rose") == []
 
 
-async def test_stored_vectors_are_given_by_message(user, encoder):
-    conversation = await user.talked(*ROSE, *RUST)
-    turns = await user.store.turns(conversation.ref)
-    vectors = await user.recall.message_vectors(
-        user.caller.owner, await user.store.conversation(conversation.ref), turns
-    )
-    for message in (each for turn in turns for each in turn.messages):
-        assert vectors[message.id] @ encoder.embed([message.text])[0] == pytest.approx(1, abs=0.001)
-
-
 async def test_bad_requests_name_their_fault_and_odd_queries_are_answered(gardener):
     for query, options, cause in (
         (" ", {}, "empty"),
