@@ -101,9 +101,9 @@ class LocalIndex:
         return view.generation == account.generation and moment < view.read_at <= self._clock()
 
     async def _refreshed(self, user: UserStore, view: _View) -> _View:
-        began = self._clock()
         # Another search may have moved the view past the caller's copy of the account.
         account = await user.account()
+        began = self._clock()
         # Counters go back only if the store was restored from a backup, or emptied.
         continues = view.sequence <= account.sequence and view.created_at == account.created_at
         return replace(await self._updated(user, account, view if continues else _View()), read_at=began)
