@@ -243,6 +243,10 @@ class Ledger:
                 self.remove(fact.id)
 
 
+def with_origin(fact: Fact, origin: Origin) -> Fact:
+    return replace(fact, origins=_joined(fact.origins, [origin]))
+
+
 def _without_key(fact: Fact) -> Fact:
     return replace(fact, key=None)
 

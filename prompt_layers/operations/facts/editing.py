@@ -9,6 +9,7 @@ from prompt_layers.context import MemoryContext
 from prompt_layers.errors import FactChanged, FactRefused
 from prompt_layers.facts import conflicts
 from prompt_layers.facts.drafting import NewFact, new_fact_id
+from prompt_layers.facts.ledger import with_origin
 from prompt_layers.language import privacy
 from prompt_layers.language.written_dates import WRITTEN_DATE
 from prompt_layers.operations.facts.listing import find_fact
@@ -52,7 +53,8 @@ async def edit_fact(
         if seen_text is not None and not _is_among(old.text, seen_text, text or ""):
             raise FactChanged("This fact has been changed meanwhile.")
         source: Source = "user" if old.source == "inferred" else old.source
-        new = replace(old, source=source, confirmed_at=ledger.now)
+        # With an origin of its own, it outlasts the conversation that it came from.
+        new = with_origin(replace(old, source=source, confirmed_at=ledger.now), Origin(key=caller.key_id))
         if kind not in (None, old.kind):
             new = replace(new, kind=kind or old.kind, subject="answers" if kind == "instruction" else None)
         if text is not None and not _is_among(old.text, text):

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from prompt_layers.caller import Caller
 from prompt_layers.context import MemoryContext
 from prompt_layers.errors import Contradiction
-from prompt_layers.facts.ledger import Ledger
+from prompt_layers.facts.ledger import Ledger, with_origin
 from prompt_layers.operations.facts.revising import UserFacts, revise
 from prompt_layers.operations.facts.saving import require_no_rival, saved_or_conflict
-from prompt_layers.records import Fact
+from prompt_layers.records import Fact, Origin
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +27,7 @@ async def confirm_guesses(context: MemoryContext, caller: Caller, fact_ids: Coll
         for guess in guesses:
             if ledger.facts[guess.id].status(ledger.now) != "active":
                 continue  # One that was confirmed just now says the same.
-            stated = replace(guess, source="user", confirmed_at=ledger.now)
+            stated = with_origin(replace(guess, source="user", confirmed_at=ledger.now), Origin(key=caller.key_id))
             try:
                 require_no_rival(ledger, stated)
                 saved = saved_or_conflict(ledger.propose(stated, replace=True))
