@@ -6,6 +6,13 @@ from dataclasses import dataclass, field
 from prompt_layers.language.words import label
 
 _PLURALS = {"saved memory": "saved memories", "entry": "entries", "reply": "replies"}
+SWITCH_IS = {
+    "saved_memory": "Saved memory is",
+    "chat_history": "Chat history is",
+    "infer": "Guesses are",
+    "allow_sensitive": "Sensitive topics is",
+}
+"""The start of a sentence about each switch, under the name that the web page gives it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +30,8 @@ class ImportReport:
     """Stored replies that gave way to newer ones."""
     projects: dict[str, str] = field(default_factory=dict)
     """The scope of each project, with its name if the export has one."""
+    switched: dict[str, bool] = field(default_factory=dict)
+    """The switches that changed, with their new values."""
 
     def lines(self) -> list[str]:
         came = f"{_count(self.conversations, 'conversation')}, {_count(self.messages, 'message')}"
@@ -36,6 +45,8 @@ class ImportReport:
         for scope, name in self.projects.items():
             project = f'The project "{name}"' if name else "A project"
             lines.append(f"{project} has the scope {scope}.")
+        for switch, is_on in self.switched.items():
+            lines.append(f"{SWITCH_IS[switch]} now {'on' if is_on else 'off'}.")
         return lines + skipped_lines(self.skipped)
 
 
@@ -57,6 +68,7 @@ class Tally:
     skipped: Counter[str] = field(default_factory=Counter)
     project_scopes: set[str] = field(default_factory=set)
     project_names: dict[str, str] = field(default_factory=dict)
+    switched: dict[str, bool] = field(default_factory=dict)
 
     def skip(self, thing: str, reason: str, number: int = 1) -> None:
         self.skipped[f"{thing}: {reason}"] += number
@@ -67,7 +79,16 @@ class Tally:
         skipped = dict(self.skipped.most_common())
         projects = {scope: label(self.project_names.get(scope, "")) for scope in sorted(self.project_scopes)}
         return ImportReport(
-            source, created, updated, unchanged, self.messages, self.facts, skipped, self.replaced, projects
+            source,
+            created,
+            updated,
+            unchanged,
+            self.messages,
+            self.facts,
+            skipped,
+            self.replaced,
+            projects,
+            self.switched,
         )
 
 

@@ -86,6 +86,7 @@ async def _take(
         case OwnProfile(fields):
             added = await restoring.restore_profile(context, caller, fields, guard)
             tally.facts += added.facts
+            tally.switched.update(added.switched)
             for (thing, reason), number in added.skipped.items():
                 tally.skip(thing, reason, number)
         case OwnConversation(document):

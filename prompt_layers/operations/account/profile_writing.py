@@ -38,6 +38,8 @@ class AddedProfile:
     facts: int = 0
     skipped: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By the kind of record and the reason."""
+    switched: dict[str, bool] = field(default_factory=dict)
+    """The switches that changed, with their new values."""
 
 
 async def add_profile(context: MemoryContext, caller: Caller, guard: ImportGuard, profile: Profile) -> AddedProfile:

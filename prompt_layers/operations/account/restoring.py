@@ -52,22 +52,22 @@ async def restore_profile(
     guard = guard or await ImportGuard.start(context, caller.owner)
     given = await asyncio.to_thread(parsed, document, ExportedProfile)
     profile = await asyncio.to_thread(_profile, given, caller.scope)
-    left_off = await _restore_switches(guard, given.settings) if given.settings else []
+    switched, left_off = await _restore_switches(guard, given.settings) if given.settings else ({}, [])
     added = await add_profile(context, caller, guard, profile)
     added.skipped.update(("setting", f"{name} is off here, and stays off") for name in left_off)
-    return added
+    return replace(added, switched=switched)
 
 
-async def _restore_switches(guard: ImportGuard, exported: Switches) -> list[str]:
-    """Returns the switches that stay off. One goes on only for a user who starts afresh, and has not set it."""
+async def _restore_switches(guard: ImportGuard, exported: Switches) -> tuple[dict[str, bool], list[str]]:
+    """Returns those that changed and those that stay off. One goes on only for a new user who has not set it."""
     user = guard.user
 
-    async def attempt() -> list[str]:
+    async def attempt() -> tuple[dict[str, bool], list[str]]:
         account = await guard.account()
         current = asdict(account.switches)
         differing = {name: value for name, value in asdict(exported).items() if value != current[name]}
         if not differing:
-            return []
+            return {}, []
         # An erasure by the user's own key leaves the system facts.
         is_fresh = not await user.conversation_count() and all(fact.source == "system" for fact in await user.facts())
         chosen = await user.chosen_switches()
@@ -78,7 +78,7 @@ async def _restore_switches(guard: ImportGuard, exported: Switches) -> list[str]
                 change.deletes()
             change.set_switches(switches)
             await change.commit()
-        return left_off
+        return switches, left_off
 
     return await retrying(attempt)
 

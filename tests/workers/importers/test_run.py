@@ -169,7 +169,7 @@ async def test_our_own_export_moves_a_user_whole(context, caller, bring, sort_ke
     before = json.loads(await exported(context, caller))
     moved = replace(caller, owner=Owner("default", caller.owner.user + "-moved"))
     report = await bring(json.dumps(before, sort_keys=sort_keys).encode("utf-16"), to=moved)
-    assert report.lines() == ["Imported from Memstrata: 2 conversations, 4 messages, 1 fact."]
+    assert report.lines() == ["Imported from Memstrata: 2 conversations, 4 messages, 1 fact.", "Guesses are now off."]
     assert json.loads(await exported(context, moved)) == before | {"user": moved.owner.user}
 
 
