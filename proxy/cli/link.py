@@ -27,6 +27,7 @@ def link(
     if url and not url.startswith(("http://", "https://")):
         raise Invalid("--url must start with http:// or https://.")
     from prompt_layers.operations.account import web_sessions
+    from prompt_layers.operations.teams.departures import has_place
     from proxy import views
 
     caller = caller_for(user, app, scope)
@@ -40,6 +41,9 @@ def link(
 
     async def make(context: "MemoryContext") -> views.Link:
         token, expires_at = await web_sessions.make_link(context, caller, hours, issuer=None)
+        account = await context.store.user(caller.owner).account()
+        if account.created_at is None and not await has_place(context, caller.owner):
+            note(f"Nothing is stored for user {user!r} of app {app!r}, so the link opens an empty profile.")
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(context.config.host, context.config.host)
         here = f"http://{f'[{host}]' if ':' in host else host}:{context.config.port}"
         return views.Link(url=web_sessions.link_url(url or here, token), expires_at=views.moment(expires_at))

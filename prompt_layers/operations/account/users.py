@@ -1,6 +1,7 @@
 """Who is known."""
 
 import math
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,9 @@ from prompt_layers.language.words import fold
 from prompt_layers.operations.pages import Page, check_limit
 from prompt_layers.records import Account, Owner
 from prompt_layers.store.directory import Entry, read_directory
+
+_BASE_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+"""Those that Unicode does not split into a letter and an accent."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +45,7 @@ class FoundUsers:
 async def find_users(
     context: MemoryContext, caller: Caller, query: str, *, limit: int = 100, after: str | None = None
 ) -> tuple[Page[KnownUser], int]:
-    """A page of those whose id, name or e-mail holds `query`, and their total. The order is fixed but means nothing."""
+    """A page of those whose id, name or e-mail hold the words of `query`, and their total. The order is fixed."""
     _require_listing(caller)
     check_limit(limit)
     if query.strip() or caller.authority != "admin":
@@ -85,13 +89,21 @@ def _require_listing(caller: Caller) -> None:
 
 async def _matching(context: MemoryContext, caller: Caller, query: str) -> list[Entry]:
     """Of all apps for the admin, and else of the caller's."""
-    wanted = fold(query.strip())
+    wanted = _unaccented(query).split()
     found = []
     async for entry in read_directory(context.store, await context.store.uids()):
         is_visible = caller.authority == "admin" or entry.app == caller.owner.app
-        if is_visible and any(wanted in fold(text) for text in (entry.user, entry.name, entry.email)):
+        details = _unaccented(f"{entry.user} {entry.name} {entry.email}")
+        if is_visible and all(word in details for word in wanted):
             found.append(entry)
     return found
+
+
+def _unaccented(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    letters = unicodedata.normalize("NFD", fold(text)).translate(_BASE_LETTERS)
+    return "".join(each for each in letters if not unicodedata.combining(each))
 
 
 async def all_users(context: MemoryContext, caller: Caller) -> list[KnownUser]:

@@ -168,3 +168,10 @@ async def test_a_running_proxy_is_closed_by_the_time_the_first_key_is_printed(sh
     assert await gate.is_open()
     await asyncio.to_thread(shell.out, "keys", "create", "--user", "ann")
     assert not await gate.is_open()
+
+
+def test_a_link_for_an_unknown_user_is_made_with_a_warning(shell):
+    status, out, err = shell("users", "link", "--app", "shop", "--user", "ann")
+    assert status == 0 and "/sign-in#" in out and "Nothing is stored for user 'ann' of app 'shop'" in err
+    shell.out("facts", "add", "I ski.", "--app", "shop", "--user", "ann")
+    assert "Nothing is stored" not in shell("users", "link", "--app", "shop", "--user", "ann")[2]
