@@ -1,5 +1,6 @@
 """Saving a list of memories that the user has pasted from another assistant."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -15,6 +16,8 @@ from prompt_layers.language import privacy
 from prompt_layers.operations.facts.revising import UserFacts, revise
 from prompt_layers.operations.facts.saving import save_fact, saved_or_conflict
 from prompt_layers.records import Fact, Origin
+
+_RIVAL_LINES = 3
 
 Doubt = Literal["sensitive", "deleted", "contradicts"]
 Refusal = Literal["known", "ended", "refused", "rank", "older", "retired", "conflict"]
@@ -49,33 +52,62 @@ class Verdict:
     """The facts that it repeats or contradicts."""
     note: str | None = None
     """What the privacy rules took out, or why it is "refused"."""
+    rival_lines: Sequence[Fact] = ()
+    """Other memories of the same text that it contradicts, and that are not among `rivals`."""
+
+
+@dataclass(frozen=True, slots=True)
+class PasteOutcome:
+    left: list[Pasted]
+    """Those that were refused or held back."""
+    replaced: int
+    """Those that a later one of the same text superseded."""
 
 
 async def preview_pasted(context: MemoryContext, paste: Paste, memories: Sequence[Pasted]) -> list[Verdict]:
     """Each is judged as if those before it that raise no doubt were saved."""
 
     def edit(facts: UserFacts) -> list[Verdict]:
-        return [_take(facts, paste, each, insists=False) for each in memories]
+        return _with_rival_lines(paste, [_take(facts, paste, each, insists=False) for each in memories])
 
     return await revise(context, paste.caller, edit, dry_run=True, bulky=True)
 
 
+def _with_rival_lines(paste: Paste, verdicts: Sequence[Verdict]) -> list[Verdict]:
+    """A doubtful memory is not in the ledger, so those after it have not been compared with it."""
+    doubtful: list[Fact] = []
+    rivals = defaultdict[str, list[Fact]](list)
+    for verdict in verdicts:
+        if (fact := verdict.fact) is None:
+            continue
+        found = [*conflicts.contradicted(fact, doubtful), *paste.find_rivals(fact, doubtful)] if doubtful else []
+        for earlier in {each.id: each for each in found}.values():
+            rivals[fact.id].append(earlier)
+            rivals[earlier.id].append(fact)
+        if verdict.doubts:
+            doubtful.append(fact)
+    return [replace(each, rival_lines=rivals[each.fact.id][:_RIVAL_LINES]) if each.fact else each for each in verdicts]
+
+
 async def save_pasted(
     context: MemoryContext, paste: Paste, memories: Sequence[Pasted], insisted: Collection[Pasted]
-) -> list[Pasted]:
-    """Returns those that memory does not hold afterwards."""
+) -> PasteOutcome:
     # The preview found no rivals for the others. Looking again is slow, and any change meanwhile would restart it.
     unrivalled = replace(paste, find_rivals=lambda fact, others: [])
 
-    def edit(facts: UserFacts) -> list[Pasted]:
+    def edit(facts: UserFacts) -> PasteOutcome:
         left = []
+        saved = []
         for each in memories:
             insists = each in insisted
             verdict = _take(facts, paste if insists else unrivalled, each, insists=insists)
             is_held_back = verdict.doubts and not insists
             if verdict.refusal != "known" and (verdict.refusal or is_held_back):
                 left.append(each)
-        return left
+            elif verdict.fact:
+                saved.append(verdict.fact.id)
+        active = {fact.id for fact in facts.ledger.active()}
+        return PasteOutcome(left, sum(fact_id not in active for fact_id in saved))
 
     return await revise(context, paste.caller, edit, bulky=True)
 
@@ -99,6 +131,7 @@ def _take(facts: UserFacts, paste: Paste, pasted: Pasted, *, insists: bool) -> V
         saved = saved_or_conflict(save_fact(_without_tombstones(facts), new, replace=True))
         for rival in verdict.rivals:
             facts.ledger.supersede(rival, saved)
+        return replace(verdict, fact=saved)
     return verdict
 
 

@@ -42,11 +42,11 @@ async def _save(visit: Visit) -> Response:
     chosen = [memory for number, memory in numbered.items() if number in ticked or memory in insisted]
     if not chosen:
         return await preview(visit, Invalid("Tick at least one memory first."))
-    left = await pasting.save_pasted(visit.context, await _paste(visit), chosen, insisted)
-    if left:
-        saved = len(chosen) - len(left)
+    outcome = await pasting.save_pasted(visit.context, await _paste(visit), chosen, insisted)
+    saved = len(chosen) - len(outcome.left) - outcome.replaced
+    if outcome.left:
         return await preview(visit, Invalid(f"Saved {saved} of {len(chosen)}. The rest are below, with the reasons."))
-    return visit.go("/memory", done="pasted", count=len(chosen))
+    return visit.go("/memory", done="pasted", count=saved, replaced=outcome.replaced)
 
 
 async def _paste(visit: Visit) -> pasting.Paste:

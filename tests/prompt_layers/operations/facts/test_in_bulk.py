@@ -44,6 +44,11 @@ async def test_rejecting_takes_only_guesses_that_the_caller_may_change(person):
         ),
         ("Ann is a nurse. Ann sails. Ann has a cat.", ["Ann is a nurse.", "Ann sails.", "Ann has a cat."]),
         ("---", []),
+        ("| Topic | Detail |\n|:--|---|\n| **Pet** | Cat |\n| 2 | Sails |", ["Pet: Cat", "Sails"]),
+        ("- Sails\n- Rows\n| Pet | Cat | Tom |", ["Sails", "Rows", "Pet: Cat, Tom"]),
+        ("I sail.\nGardening\nI grow figs.\nHobbies", ["I sail.", "I grow figs."]),
+        ("- Sails\nFood and drink\n- Likes tea", ["Sails", "Likes tea"]),
+        ("Vegetarian\nLikes tea\nI sail\n| Pet | Cat |", ["Vegetarian", "Likes tea", "I sail", "Pet: Cat"]),
     ],
 )
 def test_the_memories_of_a_pasted_text_are_found(text, memories):
@@ -61,7 +66,7 @@ async def test_a_pasted_memory_that_was_deleted_here_returns_only_if_the_user_in
     paste = pasting.Paste(person.caller, None, lambda fact, others: [])
     verdicts = await pasting.preview_pasted(person.context, paste, memories)
     assert [(each.doubts, each.refusal) for each in verdicts] == [(["deleted"], None), ([], None), ((), "known")]
-    assert await pasting.save_pasted(person.context, paste, memories, ()) == memories[:1]
+    assert (await pasting.save_pasted(person.context, paste, memories, ())).left == memories[:1]
     assert await person.facts() == ["I sail."]
-    assert await pasting.save_pasted(person.context, paste, memories, memories[:1]) == []
+    assert (await pasting.save_pasted(person.context, paste, memories, memories[:1])).left == []
     assert sorted(await person.facts()) == ["I keep bees.", "I sail."]
