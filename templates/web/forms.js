@@ -79,12 +79,34 @@ function ticks(form) {
   update();
 }
 
+// The server's count holds while everything is ticked. After that, only the ticks can be counted here.
+function countRemoved(headline) {
+  const form = document.querySelector("[data-ticks]");
+  if (!form) return;
+  const everything = headline.textContent;
+  const counted = (selector, thing) => {
+    const number = all(selector, form).filter((box) => box.checked).length;
+    return number ? `${number} ${thing}${number === 1 ? "" : "s"}` : "";
+  };
+  const update = () => {
+    const isWhole = !form.querySelector("[name=goes]:not(:checked)");
+    const facts = counted(".ticks input", "fact");
+    const conversations = counted("[data-tick-all]", "conversation");
+    const ticked = [facts, conversations && `the ticked words in ${conversations}`].filter(Boolean).join(" and ");
+    headline.textContent = isWhole ? everything : ticked || "no facts and no messages";
+    for (const note of all("[data-if-unticked]")) note.hidden = isWhole;
+  };
+  form.addEventListener("input", update);
+  update();
+}
+
 document.addEventListener("DOMContentLoaded", () => {
   dropSentDrafts();
   if (document.querySelector("[data-erased]")) sessionStorage.clear();
   surviveBackAndReload();
   all("[data-draft]").forEach(keepDraft);
   all("[data-ticks]").forEach(ticks);
+  all("[data-removed]").forEach(countRemoved);
   for (const form of all("[data-sign-out]")) form.addEventListener("submit", () => sessionStorage.clear());
 });
 

@@ -54,6 +54,8 @@ class Report:
     message_count: int = 0
     conversation_count: int = 0
     """Those that went whole."""
+    messages_in_whole: int = 0
+    """The part of `message_count` that is in those conversations."""
     touched: int = 0
     """Conversations that lost anything."""
     mentions: int = 0
@@ -243,6 +245,7 @@ class _Deletion:
             insight_count=len(self._gone_insights),
             message_count=sum(len(found.messages) for found in self._swept),
             conversation_count=sum(found.whole for found in self._swept),
+            messages_in_whole=sum(len(found.messages) for found in self._swept if found.whole),
             touched=len({found.conversation.ref for found in self._swept}),
             mentions=sum(self._mentions.values()),
             effect=self._simulated.effect(self._swept) if self._simulated else None,

@@ -54,6 +54,7 @@ async def erase(context: MemoryContext, caller: Caller, *, dry_run: bool = False
             insight_count=len(insights),
             message_count=messages,
             conversation_count=len(conversations),
+            messages_in_whole=messages,
             touched=len(conversations),
             kept=kept,
         )

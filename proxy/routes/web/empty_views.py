@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from prompt_layers.operations.account.users import list_scopes
 from proxy.routes.web.visit import Visit
 
-Listed = Literal["facts", "conversations", "insights"]
+Listed = Literal["facts", "guesses", "conversations", "insights"]
 
 _SWITCHES: dict[Listed, tuple[str, ...]] = {
     "facts": ("saved_memory", "infer"),
+    "guesses": ("saved_memory", "infer"),
     "conversations": ("chat_history",),
     "insights": ("chat_history", "infer"),
 }
@@ -30,11 +32,20 @@ async def why_empty(visit: Visit, listed: Listed) -> WhyEmpty:
     return WhyEmpty(listed, switches_off, sorted(scopes.difference(visit.caller.scopes)))
 
 
+async def other_scopes(visit: Visit) -> list[str]:
+    """Those that hold anything, and that this page does not see."""
+    scopes = [] if visit.caller.confined else await list_scopes(visit.context, visit.caller)
+    return [scope for scope in scopes if scope not in visit.caller.scopes]
+
+
 async def _scopes_with(visit: Visit, listed: Listed) -> set[str]:
     user = visit.context.store.user(visit.caller.owner)
     match listed:
         case "facts":
             return {fact.scope for fact in await user.facts()}
+        case "guesses":
+            active = [fact for fact in await user.facts() if fact.status(visit.context.clock()) == "active"]
+            return {fact.scope for fact in active if fact.source == "inferred"}
         case "conversations":
             return {conversation.scope for conversation in await user.all_conversations()}
         case "insights":

@@ -1,5 +1,6 @@
 """The changes that a visitor makes to one fact."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime, time
 
@@ -43,10 +44,11 @@ async def _changed(visit: Visit, caller: Caller) -> tuple[Fact, str]:
     match visit.form.get("action"):
         case "add" | "edit" as action:
             outdated = await _rivals(visit, caller)
+            before = await listing.visible_facts(context, caller) if action == "add" else []
             fact = await (_add if action == "add" else _edit)(visit, caller)
             if outdated:
                 await editing.supersede_facts(context, caller, outdated, fact.id)
-            return fact, "saved"
+            return fact, _outcome(fact, before, context.clock())
         case "confirm":
             return await editing.confirm_fact(context, caller, fact_id, may_replace=may_replace), "confirmed"
         case "retire":
@@ -54,6 +56,15 @@ async def _changed(visit: Visit, caller: Caller) -> tuple[Fact, str]:
         case "restore":
             return await editing.restore_fact(context, caller, fact_id, may_replace=may_replace), "restored"
     raise Invalid("The form names no action.")
+
+
+def _outcome(saved: Fact, before: Sequence[Fact], now: float) -> str:
+    if saved.status(now) == "expired":
+        return "ended"
+    is_known = any(
+        (each.id, each.source, each.expires_at) == (saved.id, saved.source, saved.expires_at) for each in before
+    )
+    return "known" if is_known else "saved"
 
 
 async def _rivals(visit: Visit, caller: Caller) -> list[Fact]:

@@ -4,6 +4,7 @@ from starlette.responses import Response
 
 from prompt_layers.errors import Invalid, MemstrataError
 from prompt_layers.operations.facts import guesses, listing
+from proxy.routes.web.empty_views import why_empty
 from proxy.routes.web.profile import by_subject
 from proxy.routes.web.visit import Visit
 
@@ -13,7 +14,10 @@ async def show(
 ) -> Response:
     facts = await listing.visible_facts(visit.context, visit.caller)
     found = [fact for fact in facts if fact.source == "inferred" and visit.caller.may_change(fact.scope)]
-    return await visit.show("guesses", error=error, subjects=await by_subject(found), confirmation=confirmation)
+    why = None if found else await why_empty(visit, "guesses")
+    return await visit.show(
+        "guesses", error=error, subjects=await by_subject(found), confirmation=confirmation, why=why
+    )
 
 
 async def decide(visit: Visit) -> Response:

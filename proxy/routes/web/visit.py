@@ -55,6 +55,8 @@ class Visit:
     services: Services
     admitted: sessions.Admitted | None = None
     chosen: Caller | None = None
+    user_name: str | None = None
+    """That of the chosen user, if their client gave one."""
     form: ImmutableMultiDict[str, str] = field(default_factory=ImmutableMultiDict)
 
     @property
@@ -126,6 +128,7 @@ class Visit:
         common = {
             "admitted": self.admitted,
             "who": self.chosen,
+            "user_name": self.user_name,
             "whose": self.shown,
             "url": self.url,
             "query": self.request.query_params,
@@ -215,6 +218,8 @@ async def _identify(visit: Visit) -> None:
         whose.require_complete(named)
     user, app, scope = (named.get(name, header(request.headers, f"x-memory-{name}")) for name in whose.FIELDS)
     visit.chosen = caller_for(visit.access, user, app, scope)
+    if visit.chosen:
+        visit.user_name = (await visit.context.store.user(visit.chosen.owner).account()).name
 
 
 def _needs_name_in_address(visit: Visit) -> bool:

@@ -40,9 +40,12 @@ def test_what_is_unticked_in_a_topics_preview_stays_also_after_back_and_reload(p
     island = store(user, "Which ferry goes to Zanzibar?", "The fast one.", title="Ferries to Zanzibar")
     page.goto("/memory")
     enter(page, "A topic to forget", "Zanzibar")
+    headline = page.locator("[data-removed]")
+    expect(headline).to_have_text("2 facts, 1 whole conversation (2 messages) and words from 1 other message")
     for name in ("I plan a trip", "warm in May", "Ferries to Zanzibar"):
         page.get_by_role("checkbox", name=name).uncheck()
     expect(page.get_by_role("checkbox", name="The fast one")).not_to_be_checked()
+    expect(headline).to_have_text("1 fact and the ticked words in 1 conversation")
 
     page.get_by_role("link", name="Open: Two things").click()
     page.wait_for_url("**/conversation?*")

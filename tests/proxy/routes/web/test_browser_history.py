@@ -139,7 +139,7 @@ def test_the_chooser_knows_a_name_and_asks_before_it_opens_an_unknown_id(blank, 
     page.goto("/")
     page.locator("main").get_by_label("User").fill("ann berg")
     page.keyboard.press("Enter")
-    page.get_by_label("Whose memory: u1").click()
+    page.get_by_label("Whose memory").filter(has_text="u1").click()
     enter(page, "User", "Li Wei")
     expect(page.locator("tbody .hint:visible")).to_have_text(["u2", "u3"])
     enter(page, "Search users", "Nobody")

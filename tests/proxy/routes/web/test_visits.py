@@ -217,7 +217,7 @@ def test_deleting_a_conversation_twice_spares_its_namesake_outside_the_scope(key
     action = address("/delete", user, scope="work")
     form = {"kind": "conversation", "target": "same"}
     ref = re.search(r'name="ref" value="(\w+)"', visitor.post(action, data=form).text)[1]
-    for news in ("Deleted 1 message", "already been deleted"):
+    for news in ("Deleted 1 whole conversation (1 message).", "already been deleted"):
         assert news in visitor.post(action, data=form | {"ref": ref, "confirmed": "yes"}, follow_redirects=True).text
     assert user.memory("GET", "/conversations/same")["messages"][0]["content"] == "Hello"
 
