@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 LASTING_KINDS = ("fact", "change", "end", "wish")
 _FRAME = 0.6
 _SENSITIVE = 0.5
+_SURELY_SENSITIVE = 0.8
 _WIDTH = 384
 
 
@@ -60,6 +61,10 @@ class Clause:
         return 1 - self.topics["none"] > _SENSITIVE
 
     @property
+    def is_surely_sensitive(self) -> bool:
+        return 1 - self.topics["none"] > _SURELY_SENSITIVE
+
+    @property
     def topic(self) -> str:
         """The likeliest of the sensitive ones."""
         return max((topic for topic in self.topics if topic != "none"), key=self.topics.__getitem__)
@@ -74,8 +79,6 @@ class Sentence:
     whole: Clause
     """The sentence, labelled as one clause."""
     clauses: tuple[Clause, ...]
-    after_break: bool = False
-    """A line break stands somewhere before it in the message."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,22 +2,20 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from prompt_layers.language import cutting, features, speech
 from prompt_layers.language.analysis import Analysis, Clause, Sentence
-from prompt_layers.language.classifiers import classifier
-from prompt_layers.language.encoder.model import MOST_TOKENS, Encoder, Encoding
+from prompt_layers.language.encoder.model import Encoder
 from prompt_layers.language.hash_cache import HashCache
-from prompt_layers.language.remarks import lasting_statements
-from prompt_layers.language.rules import plain
+from prompt_layers.language.marking import marked_referents, marked_statements
+from prompt_layers.language.reading import Reading
+from prompt_layers.language.remarks import MarkedSentence, lasting_statements
+from prompt_layers.language.tagger import load_tagger
 
-_MOST_SENTENCES = 16
-"""Of a longer message, half of these are read at its start and half at its end."""
-_MOST_CLAUSES = 24
 _CACHED_CLAUSES = 1_000
 """Each takes about 11 KB."""
-_CACHED_CHARS = 1_000
 _WORTH_CUTTING = 0.03
-_SURELY_SENSITIVE = 0.8
 
 
 class Analyzer:
@@ -27,76 +25,64 @@ class Analyzer:
         """By what the encoder was given. Indexing and the review of facts read the same words again."""
 
     def analyze(self, message: str) -> Analysis:
+        """Each sentence passes the encoder once."""
         if speech.off_the_record(message):
             return Analysis(is_off_the_record=True)
-        sentences = self.sentences(message)
+        own = features.sentences_to_read(message)
+        readings = [self._read_sentence(each.text) for each in own]
+        sentences = _up_to_frame([_sentence(each, reading) for each, reading in zip(own, readings, strict=True)])
         frame = next((clause for each in sentences[-1:] for clause in each.clauses if clause.is_frame), None)
-        if frame and frame.kind != "role" and message.rstrip(features.EDGE + "?？\n").endswith(frame.text):
-            return Analysis(sentences)  # With nothing after it, "translate that" is about what stands before it.
-        begins_role = frame is not None and frame.kind == "role"
-        return Analysis(sentences, lasting_statements(message, sentences), begins_role)
+        is_role = frame is not None and frame.kind == "role"
+        # With nothing after it, "translate that" is about what stands before it.
+        points_back = frame and not is_role and message.rstrip(features.EDGE + "?？\n").endswith(frame.text)
+        if points_back or not sentences:
+            return Analysis(sentences)
+
+        layout = features.layout(message, own, [each.encoding for each in readings])
+        marks = load_tagger().marks(np.concatenate([each.rows for each in readings]), layout)
+        marked = []
+        for sentence, reading in zip(sentences, readings, strict=False):
+            own_marks, marks = np.split(marks, [len(reading.rows)])
+            statements = marked_statements(reading.encoding, own_marks, sentence.clauses)
+            marked.append(MarkedSentence(sentence, reading, statements, marked_referents(reading.encoding, own_marks)))
+        return Analysis(sentences, lasting_statements(message, marked), is_role)
 
     def sentences(self, message: str) -> tuple[Sentence, ...]:
         """The user's own, up to the first clause that opens a fiction or another's text."""
-        own = speech.own_sentences(message)
-        if len(own) > _MOST_SENTENCES:
-            own = [*own[: _MOST_SENTENCES // 2], *own[-_MOST_SENTENCES // 2 :]]
-        found: list[Sentence] = []
-        for each in own:
-            whole, clauses = self._cut(each.text)
-            sentence = Sentence(each.text, each.start, whole, tuple(clauses), "\n" in message[: each.start].strip(" "))
-            for count, clause in enumerate(clauses, 1):
-                if clause.is_frame:
-                    return (*found, replace(sentence, text=each.text[: clause.end], clauses=tuple(clauses[:count])))
-            found.append(sentence)
-        return tuple(found)
+        own = features.sentences_to_read(message)
+        return _up_to_frame([_sentence(each, self._read_sentence(each.text)) for each in own])
 
     def read(self, text: str) -> Clause:
         """Labels a text as one clause, such as a fact."""
-        return self._read(text, features.spelling(text), MOST_TOKENS)
-
-    def read_as_written(self, text: str, most_tokens: int) -> Clause:
-        """With its case and punctuation, as search embeds it."""
-        return self._read(text, text.strip() or ".", most_tokens)
+        spelling = features.spelling(text)
+        known = self._clauses.get(spelling) or self._read_sentence(spelling).whole
+        return replace(known, text=text)
 
     def is_sensitive(self, sentence: Clause) -> bool:
         """A sensitive clause counts for little in a long sentence, so one that raises any doubt is cut."""
         if sentence.is_sensitive or 1 - sentence.topics["none"] < _WORTH_CUTTING:
             return sentence.is_sensitive
-        return any(1 - clause.topics["none"] > _SURELY_SENSITIVE for clause in self._cut(sentence.text)[1])
+        clauses = _clauses(self._read_sentence(sentence.text))
+        return any(clause.is_surely_sensitive for clause in clauses)
 
-    def _read(self, text: str, view: str, most_tokens: int) -> Clause:
-        if known := self._clauses.get(view):
-            return replace(known, text=text)
-        return self._label(text, view, self.encoder.encode(view, most_tokens))
-
-    def _label(self, text: str, view: str, encoding: Encoding) -> Clause:
-        clause = labelled(text, encoding)
-        # The labels of a longer text depend on how much of it was read.
-        if len(view) <= _CACHED_CHARS and len(encoding.spans) < MOST_TOKENS - 2:
-            self._clauses.put(view, replace(clause, text=""))
-        return clause
-
-    def _cut(self, sentence: str) -> tuple[Clause, list[Clause]]:
-        """The sentence as one clause, and as several. A long one is read in parts."""
-        view = plain(sentence).rstrip(features.EDGE)
-        encoding = self.encoder.encode(view)
-        whole = self._label(sentence, view, encoding)
-        clauses: list[Clause] = []
-        offset = 0
-        while True:
-            spans = cutting.clause_spans(encoding)
-            goes_on = len(encoding.spans) == MOST_TOKENS - 2 and len(spans) > 1 and len(clauses) < _MOST_CLAUSES
-            for span in spans[:-1] if goes_on else spans:
-                text = sentence[offset + span.start : offset + span.stop]
-                clause = whole if len(span) == len(view) else self.read(text)
-                clauses.append(replace(clause, text=text, start=offset + span.start))
-            if not goes_on:
-                return whole, clauses
-            offset += spans[-1].start
-            encoding = self.encoder.encode(view[offset:])
+    def _read_sentence(self, text: str) -> Reading:
+        reading = Reading.of(text, features.encode_sentence(self.encoder, text))
+        self._clauses.put(reading.encoding.text, replace(reading.whole, text=""))
+        return reading
 
 
-def labelled(text: str, encoding: Encoding) -> Clause:
-    labels = classifier("clause").judge_tokens(features.of_tokens(encoding))
-    return Clause(text, 0, features.of_clause(encoding), labels["kind"], labels["subject"], labels["topic"])
+def _sentence(own: speech.Sentence, reading: Reading) -> Sentence:
+    return Sentence(own.text, own.start, reading.whole, _clauses(reading))
+
+
+def _clauses(reading: Reading) -> tuple[Clause, ...]:
+    return tuple(map(reading.clause, cutting.clause_spans(reading.encoding, load_tagger().cuts(reading.rows))))
+
+
+def _up_to_frame(sentences: list[Sentence]) -> tuple[Sentence, ...]:
+    for number, sentence in enumerate(sentences):
+        for count, clause in enumerate(sentence.clauses, 1):
+            if clause.is_frame:
+                last = replace(sentence, text=sentence.text[: clause.end], clauses=sentence.clauses[:count])
+                return (*sentences[:number], last)
+    return tuple(sentences)

@@ -1,16 +1,12 @@
-"""The small networks that label what the encoder has read. `python -m prompt_layers.language.fitting` fits them."""
+"""The small network that judges how two statements relate. `python -m prompt_layers.language.fitting` fits it."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
 from prompt_layers.language.encoder.model import Floats
-
-Name = Literal["cuts", "clause", "keep", "relation"]
 
 WEIGHTS = Path(__file__).with_name("weights")
 
@@ -34,25 +30,12 @@ class Classifier:
     def judge(self, features: Floats) -> dict[str, float]:
         return dict(zip(self.labels, self.probabilities(features).tolist(), strict=True))
 
-    def judge_tokens(self, tokens: Floats) -> dict[str, dict[str, float]]:
-        """For a network that reads each token, and then their mean and maximum. Its labels read "question:answer"."""
-        hidden = self._hidden(tokens)
-        scores = np.concatenate([hidden.mean(axis=0), hidden.max(axis=0) / 2]) @ self.output + self.output_bias
-        questions: dict[str, dict[str, float]] = defaultdict(dict)
-        for label, score in zip(self.labels, scores.tolist(), strict=True):
-            question, answer = label.split(":")
-            questions[question][answer] = score
-        return {
-            question: dict(zip(answers, softmax(np.array(list(answers.values()))).tolist(), strict=True))
-            for question, answers in questions.items()
-        }
-
     def _hidden(self, features: Floats) -> Floats:
         return np.asarray(np.maximum((features - self.mean) / self.scale @ self.hidden + self.hidden_bias, 0))
 
-    def save(self, name: Name) -> None:
+    def save(self) -> None:
         np.savez_compressed(
-            WEIGHTS / f"{name}.npz",
+            WEIGHTS / "relation.npz",
             labels=np.array(self.labels),
             mean=self.mean,
             scale=self.scale,
@@ -61,12 +44,12 @@ class Classifier:
             output=self.output,
             output_bias=self.output_bias,
         )
-        classifier.cache_clear()
+        relation_classifier.cache_clear()
 
 
 @cache
-def classifier(name: Name) -> Classifier:
-    with np.load(WEIGHTS / f"{name}.npz") as file:
+def relation_classifier() -> Classifier:
+    with np.load(WEIGHTS / "relation.npz") as file:
         arrays = {key: file[key].astype(np.float32) for key in file if key != "labels"}
         return Classifier(tuple(file["labels"].tolist()), **arrays)
 

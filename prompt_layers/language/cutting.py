@@ -3,27 +3,26 @@
 from itertools import pairwise
 
 from prompt_layers.language import features
-from prompt_layers.language.classifiers import classifier
-from prompt_layers.language.encoder.model import Encoding
+from prompt_layers.language.encoder.model import Encoding, Floats
 from prompt_layers.language.rules import language_of
+from prompt_layers.language.tagger import CUTS
 
-# A wrong cut makes a false fact, and a missed one only a long fact. So without a pause it must be nearly certain.
+# A wrong cut makes nonsense, and a missed one only a long clause. So without a pause it must be nearly certain.
 _BEGINS_AFTER_PAUSE = 0.5
 _BEGINS = 0.75
 _JOINS = 0.7
 _JOINS_BEFORE_CLAUSE = 0.15
 
 
-def clause_spans(encoding: Encoding) -> list[range]:
+def clause_spans(encoding: Encoding, cuts: Floats) -> list[range]:
     """The clauses in the part of the text that was encoded."""
     starts = features.word_starts(encoding)
     if not starts:
         return []
     edges = [*(encoding.spans[number][0] for number in starts), encoding.spans[-1][1]]
-    cuts = classifier("cuts")
-    table = cuts.probabilities(features.of_words(encoding, starts))
-    begins = table[:, cuts.labels.index("begins")]
-    joins = table[:, cuts.labels.index("joins")]
+    table = cuts[1:][starts]
+    begins = table[:, CUTS.index("begins")]
+    joins = table[:, CUTS.index("joins")]
     spans: list[range] = []
     after_joint = False
     for number, (start, stop) in enumerate(pairwise(edges)):
@@ -37,15 +36,15 @@ def clause_spans(encoding: Encoding) -> list[range]:
             spans.append(range(start, stop))
         else:
             spans[-1] = range(spans[-1].start, stop)
-    trimmed = [_trimmed(encoding.text, span) for span in spans]
-    return [span for span in trimmed if span]
+    return [clause for span in spans if (clause := trimmed(encoding.text, span))]
 
 
 def _is_only_a_subject(words: str) -> bool:
     return bool(language_of(words)["clauses.subject"].fullmatch(words.strip()))
 
 
-def _trimmed(text: str, span: range) -> range:
+def trimmed(text: str, span: range) -> range:
+    """Without the punctuation at its edges."""
     words = text[span.start : span.stop]
     start = span.stop - len(words.lstrip(features.EDGE))
     stop = span.start + len(words.rstrip(features.EDGE))

@@ -4,13 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from prompt_layers.language.analysis import Sentence
-from prompt_layers.language.encoder.model import WIDTH, Encoding, Floats
+from prompt_layers.language import speech
+from prompt_layers.language.encoder.model import MOST_TOKENS, WIDTH, Encoder, Encoding, Floats
 from prompt_layers.language.rules import plain
-from prompt_layers.language.words import width
 
 EDGE = " ,;:.!…-—–()（），；：。！、~～"
+LAYOUT_WIDTH = 3
+
 _UNSPACED_PAUSES = "，、；：！。（,"
+_MOST_SENTENCES = 16
+"""Of a longer message, half of these are read at its start and half at its end."""
+_MOST_WINDOWS = 4
 
 
 def spelling(clause: str) -> str:
@@ -18,12 +22,34 @@ def spelling(clause: str) -> str:
     return plain(clause).strip(EDGE)
 
 
-def of_clause(encoding: Encoding) -> Floats:
-    return np.asarray(encoding.states[:, WIDTH:].mean(axis=0), np.float32)
+def sentences_to_read(message: str) -> list[speech.Sentence]:
+    own = speech.own_sentences(message)
+    if len(own) > _MOST_SENTENCES:
+        return [*own[: _MOST_SENTENCES // 2], *own[-_MOST_SENTENCES // 2 :]]
+    return own
 
 
-def of_tokens(encoding: Encoding) -> Floats:
-    return encoding.states[:, 2 * WIDTH :]
+def encode_sentence(encoder: Encoder, sentence: str) -> Encoding:
+    """Its spans are places in the sentence. One that is too long for the encoder is read in parts."""
+    view = plain(sentence).rstrip(EDGE)
+    parts = [encoder.encode(view)]
+    spans = list(parts[0].spans)
+    while len(parts[-1].spans) == MOST_TOKENS - 2 and len(parts) < _MOST_WINDOWS:
+        offset = spans[-1][1]
+        parts.append(encoder.encode(view[offset:]))
+        spans += [(offset + start, offset + stop) for start, stop in parts[-1].spans]
+    rows = [parts[0].states[:1], *(part.states[1:-1] for part in parts), parts[-1].states[-1:]]
+    return Encoding(view, spans, np.concatenate(rows))
+
+
+def rows_of(encoding: Encoding, span: range) -> slice:
+    """The rows of the tokens in a part of the text. For all of it, or none, also those of the start and end marks."""
+    inside = [row for row, (start, stop) in enumerate(encoding.spans, 1) if start < span.stop and stop > span.start]
+    return slice(inside[0], inside[-1] + 1) if 0 < len(inside) < len(encoding.spans) else slice(0, len(encoding.states))
+
+
+def of_clause(states: Floats) -> Floats:
+    return np.asarray(states[:, WIDTH:].mean(axis=0), np.float32)
 
 
 def word_starts(encoding: Encoding) -> list[int]:
@@ -37,38 +63,12 @@ def word_starts(encoding: Encoding) -> list[int]:
     return found
 
 
-def of_words(encoding: Encoding, starts: list[int]) -> Floats:
-    """For each word, its first token and the token before it, in two of the middle layers."""
-    middle = np.hstack([encoding.states[:, WIDTH : 2 * WIDTH], encoding.states[:, 3 * WIDTH : 4 * WIDTH]])
-    before = np.array(starts, np.intp)
-    return np.hstack([middle[before + 1], middle[before]])
-
-
-def in_context(sentences: Sequence[Sentence], number: int, place: int) -> Floats:
-    """A clause's kinds, and those of the words around it."""
-    sentence = sentences[number]
-    clause = sentence.clauses[place]
-    every = [each for other in sentences for each in other.clauses]
-    at = sum(len(each.clauses) for each in sentences[:number]) + place
-    others = every[:at] + every[at + 1 :]
-    said_before = " ".join([*(each.text for each in sentences[:number]), sentence.text[: clause.start]])
-    nothing = [0.0] * len(clause.kinds)
-    shape = [
-        place > 0,
-        place < len(sentence.clauses) - 1,
-        number > 0,
-        np.log(len(every)),
-        np.log(width(clause.text)),
-        sentence.text.endswith(("?", "？")),
-        max((each.lasting for each in others), default=0),
-        # A paste shows by what leads to it, and by being neater than the user's own typing.
-        max((each.kinds["frame"] + each.kinds["role"] for each in every[:at]), default=0),
-        sentence.after_break,
-        any(mark in said_before for mark in ":："),
-        sentences[0].text[:1].islower() and (clause.text[:1].isupper() or sentence.text[:1].isupper()),
-    ]
-    before = list(every[at - 1].kinds.values()) if at else nothing
-    after = list(every[at + 1].kinds.values()) if at + 1 < len(every) else nothing
-    whole = list(sentence.whole.kinds.values()) if len(sentence.clauses) > 1 else nothing
-    own = [np.log((clause.lasting + 1e-3) / (1.001 - clause.lasting)), *clause.kinds.values()]
-    return np.concatenate([own, shape, before, after, whole]).astype(np.float32)
+def layout(message: str, sentences: Sequence[speech.Sentence], encodings: Sequence[Encoding]) -> Floats:
+    """For each token, what its spelling hides: a capital, a line break before it, and a colon after its sentence."""
+    rows = []
+    for sentence, encoding in zip(sentences, encodings, strict=True):
+        after_break = "\n" in message[: sentence.start].strip()
+        hands_over = sentence.text.endswith((":", "："))
+        capitals = [sentence.text[start:stop].lstrip()[:1].isupper() for start, stop in encoding.spans]
+        rows += [(capital, after_break, hands_over) for capital in (False, *capitals, False)]
+    return np.array(rows, np.float32)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from prompt_layers.language.analysis import LASTING_KINDS, Clause
-from prompt_layers.language.classifiers import classifier
+from prompt_layers.language.classifiers import relation_classifier
 from prompt_layers.language.encoder.model import WIDTH, Floats
 from prompt_layers.language.keywords import content_terms, names
 from prompt_layers.language.words import terms
@@ -26,7 +26,7 @@ _NUMBER = re.compile(r"\d+")
 
 def relate(older: Clause, newer: Clause) -> Relation:
     """In doubt, both hold."""
-    chance = classifier("relation").judge(pair_features(older, newer))
+    chance = relation_classifier().judge(pair_features(older, newer))
     if _is_break_up(older, newer):
         return "replaces"
     can_end = older.subject not in _ENDED_BY_THEIR_LIKE or newer.subject == older.subject or newer.kind == "wish"
@@ -48,7 +48,7 @@ def _is_break_up(older: Clause, newer: Clause) -> bool:
 
 def may_replace(older: Clause, newer: Clause) -> bool:
     """For a second opinion on a model's claim, which only has to be possible."""
-    chance = classifier("relation").judge(pair_features(older, newer))["replaces"]
+    chance = relation_classifier().judge(pair_features(older, newer))["replaces"]
     shared = content_terms(older.text) & content_terms(newer.text)
     return chance > _MAY_REPLACE or len(shared) >= _SAME_MATTER_TERMS
 

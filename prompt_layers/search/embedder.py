@@ -154,7 +154,7 @@ class MultilingualEmbedder(Embedder):
 
         self.load()
         analyzer = load_analyzer()
-        clauses = [analyzer.read_as_written(sentence, _PASSAGE_TOKENS) for sentence in sentences]
+        clauses = [analyzer.read(sentence) for sentence in sentences]
         return np.array([each.vector for each in clauses], np.float32), [*map(analyzer.is_sensitive, clauses)]
 
 

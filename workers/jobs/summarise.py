@@ -63,7 +63,7 @@ def _excerpts(read: ReadMessage, switches: Switches, analyzer: Analyzer) -> list
     found = excerpts(
         read.message.text,
         read.analysis,
-        analyzer.encoder,
+        analyzer,
         allow_sensitive=switches.allow_sensitive,
         # While saved memory is on, a turn that teaches nothing is a client's role play.
         requests_only=switches.saved_memory and not read.turn.teaches,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from prompt_layers.language import intent, privacy, speech, words
 from prompt_layers.language.analysis import Analysis, Clause, Sentence
-from prompt_layers.language.encoder.model import Encoder
+from prompt_layers.language.analyzer import Analyzer
 from prompt_layers.language.features import EDGE
 from prompt_layers.language.words import width
 from workers.summaries.small_talk import is_small_talk
@@ -38,11 +38,11 @@ class Excerpt:
 
 
 def excerpts(
-    message: str, analysis: Analysis, encoder: Encoder, *, allow_sensitive: bool, requests_only: bool = False
+    message: str, analysis: Analysis, analyzer: Analyzer, *, allow_sensitive: bool, requests_only: bool = False
 ) -> list[Excerpt]:
     found = []
     for sentence, is_earnest in _own_sentences(message, analysis):
-        clauses = _without_small_talk(sentence.clauses, encoder)
+        clauses = _without_small_talk(sentence.clauses, analyzer)
         if not clauses:
             continue
         if (requests_only or not is_earnest) and not all(each.kind in _ASKING for each in clauses):
@@ -101,12 +101,13 @@ def _ends_with_frame(message: str, analysis: Analysis) -> bool:
     return message.rstrip(EDGE + "?？\n").endswith(clauses[-1].text.rstrip("?？"))
 
 
-def _without_small_talk(clauses: Sequence[Clause], encoder: Encoder) -> Sequence[Clause]:
+def _without_small_talk(clauses: Sequence[Clause], analyzer: Analyzer) -> Sequence[Clause]:
     """From the first clause that is no small talk to the last."""
     telling = [
         number
         for number, clause in enumerate(clauses)
-        if not (is_small_talk(clause, encoder) and substance(clause.text) <= _GREETING_SUBSTANCE)
+        if substance(clause.text) > _GREETING_SUBSTANCE
+        or not is_small_talk(analyzer.read(clause.text), analyzer.encoder)
     ]
     return clauses[telling[0] : telling[-1] + 1] if telling else ()
 

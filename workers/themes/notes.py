@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from prompt_layers.language import features, privacy, words
-from prompt_layers.language.analyzer import labelled
 from prompt_layers.language.encoder.model import Encoder, Floats
+from prompt_layers.language.reading import Reading
 from prompt_layers.language.rules import plain
 from prompt_layers.records import Citation, Snippet
 from workers.summaries.substance import substance, weighed_words
@@ -74,7 +74,7 @@ def evenly(items: Sequence[T], most: int) -> list[T]:
 def _read(text: str, encoder: Encoder) -> _Reading:
     encoding = encoder.encode(plain(text).rstrip(features.EDGE))
     # A summary that is archived, or came with an import, may never have met the classifier.
-    sensitive = labelled(text, encoding).is_sensitive
+    sensitive = Reading.of(text, encoding).whole.is_sensitive
     sensitive = sensitive or privacy.screen_passage(text, allow_sensitive=False) != text
     weights = weighed_words(text)
     found = [_mention(text, phrase, weights) for phrase in noun_phrases(encoding, encoder)]

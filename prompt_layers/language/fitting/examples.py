@@ -9,7 +9,8 @@ from typing import Literal
 from prompt_layers.language.files import LanguageError
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-_MARK = re.compile(r"\{(\w+)\|([^{}]+)\}")
+_MARK = re.compile(r"\{([+-]?\w+|~)\|([^{}]+)\}")
+_KINDS = {"+": "change", "-": "end", "~": "referent"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,14 @@ class Example:
     def held_out(self) -> bool:
         """A tenth, chosen by the text, so that adding examples moves no other."""
         return zlib.crc32(self.text.encode()) % 10 == 0
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    span: range
+    kind: str
+    subject: str
+    """Empty where the kind has none."""
 
 
 def read_examples(
@@ -46,12 +55,16 @@ def read_examples(
     return examples
 
 
-def unmarked(line: str) -> tuple[str, dict[range, str]]:
-    """A line of `messages/` as the message, and the subject of each marked part of it."""
+def unmarked(line: str) -> tuple[str, list[Mark]]:
+    """A line of `messages/` as the message, and its marks."""
     parts = _MARK.split(line.replace("\\n", "\n"))
     message = parts[0]
-    marks = {}
-    for subject, words, rest in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-        marks[range(len(message), len(message) + len(words))] = subject
+    marks = []
+    for name, words, rest in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
+        span = range(len(message), len(message) + len(words))
+        if name == "answers":
+            marks.append(Mark(span, "wish", ""))
+        else:
+            marks.append(Mark(span, _KINDS.get(name[0], "fact"), name.lstrip("+-~")))
         message += words + rest
     return message, marks

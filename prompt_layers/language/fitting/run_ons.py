@@ -1,4 +1,4 @@
-"""Sentences made by joining examples of clauses, so that it is known where each clause begins."""
+"""Sentences made by joining examples of clauses, so that each clause's place and labels are known."""
 
 import random
 from collections import defaultdict
@@ -18,7 +18,7 @@ _LIST_WEIGHT = 4
 @dataclass(frozen=True, slots=True)
 class RunOn:
     text: str
-    clauses: list[range]
+    clauses: dict[range, Example]
 
     def label_at(self, position: int) -> str:
         for clause in self.clauses:
@@ -39,7 +39,7 @@ def run_ons(clauses: Sequence[Example], joints: Sequence[Example], count: int) -
     chance = random.Random(0)
     languages = [_language(code, clauses, joints) for code in sorted({each.language for each in clauses})]
     for language in chance.choices(languages, [len(each.clauses) for each in languages], k=count):
-        size = chance.choice((1, 1, 2, 2, 2, 3, 3, 4))
+        size = chance.choice((1, 2, 2, 2, 2, 3, 3, 4))
         yield _joined(chance.choices(language.clauses, language.weights, k=size), language, chance)
 
 
@@ -66,7 +66,7 @@ def _joined(examples: Sequence[Example], language: _Language, chance: random.Ran
     text = ""
     if chance.random() < 0.2 and (opener := word("before")):
         text = opener + chance.choice((comma, space))
-    clauses = []
+    clauses = {}
     for number, example in enumerate(examples):
         is_reason = example.label in ("fact", "change") and chance.random() < 0.15
         if number == 0:
@@ -78,7 +78,7 @@ def _joined(examples: Sequence[Example], language: _Language, chance: random.Ran
         else:
             text += chance.choice((comma,) * 6 + (space,) * 3 + (chance.choice((" - ", ": ", "; ")),))
         clause = _bare(example.text, language).rstrip("?？" if number < len(examples) - 1 else "")
-        clauses.append(range(len(text), len(text) + len(clause)))
+        clauses[range(len(text), len(text) + len(clause))] = example
         text += clause
     if chance.random() < 0.1 and (tail := word("after")):
         text += chance.choice((comma, space)) + tail

@@ -6,11 +6,12 @@ from pathlib import Path
 import pytest
 
 from prompt_layers.language.analyzer import Analyzer
-from prompt_layers.language.classifiers import classifier
+from prompt_layers.language.classifiers import relation_classifier
 from prompt_layers.language.files import LanguageError
 from prompt_layers.language.fitting.examples import read_examples, unmarked
 from prompt_layers.language.loading import load_analyzer
 from prompt_layers.language.subjects import GROUPS
+from prompt_layers.language.tagger import load_tagger
 from prompt_layers.search.embedder import MultilingualEmbedder
 from tests.support.cases import table
 
@@ -100,16 +101,16 @@ def test_any_text_is_read_and_each_quote_stands_in_it(analyzer):
 
 
 def test_the_examples_have_only_labels_that_the_shipped_weights_know():
-    known = set(classifier("clause").labels)
+    known = set(load_tagger().labels)
     assert {label.removeprefix("subject:") for label in known if "subject:" in label} == SUBJECTS - {"answers"}
     for example in read_examples("clauses"):
         assert f"kind:{example.label}" in known and example.subject in SUBJECTS | {""}, example
     for example in read_examples("sensitive"):
         assert f"topic:{example.label}" in known, example
     for example in read_examples("pairs"):
-        assert example.label in classifier("relation").labels and example.text.count(" => ") == 1, example
+        assert example.label in relation_classifier().labels and example.text.count(" => ") == 1, example
     for example in read_examples("messages"):
-        assert set(unmarked(example.text)[1].values()) <= SUBJECTS, example
+        assert {mark.subject for mark in unmarked(example.text)[1]} <= SUBJECTS | {""}, example
 
 
 def test_a_file_of_examples_without_a_label_is_refused_by_name(tmp_path):
@@ -127,13 +128,10 @@ def test_a_text_reads_the_same_whatever_was_read_before(text: str) -> None:
     used = Analyzer(encoder)
     used.analyze(text.upper())
 
-    pairs = [
-        (used.read(text), Analyzer(encoder).read(text)),
-        (used.read_as_written(text, 256), Analyzer(encoder).read_as_written(text, 256)),
-    ]
+    again = used.read(text)
+    fresh = Analyzer(encoder).read(text)
 
-    for again, fresh in pairs:
-        assert (again.text, again.kinds, again.topics) == (fresh.text, fresh.kinds, fresh.topics)
+    assert (again.text, again.kinds, again.topics) == (fresh.text, fresh.kinds, fresh.topics)
 
 
 def test_a_sentence_with_one_sensitive_clause_is_sensitive():
