@@ -29,6 +29,8 @@ class NewFact:
     subject: str | None = None
     sensitive: bool = False
     """The classifier takes it for sensitive, whatever the word lists say."""
+    is_change: bool = False
+    """The classifier takes it for a lasting change, so a day that it names is not its last."""
     by_model: bool = False
     author: str | None = None
 
@@ -66,7 +68,7 @@ def draft(new: NewFact, now: float, *, allow_sensitive: bool) -> Draft:
             raise FactRefused(f"Not saved: {privacy.NO_CONSENT}")
         note = screened.note
         text = screened.text[: limits.FACT_CHARS]
-        dated = expiry.resolve_dates(text, said_at, new.timezone)
+        dated = expiry.resolve_dates(text, said_at, new.timezone, is_change=new.is_change)
         if len(dated.text) <= limits.FACT_CHARS:
             text = dated.text
         if new.expires_at is None:

@@ -28,8 +28,13 @@ class _Span:
     last: date
 
 
-def resolve_dates(text: str, said_at: float, timezone: str | None, languages: Languages | None = None) -> Dated:
-    """A fact ends with the last day that it names, unless it tells of the past, a habit or a lasting change."""
+def resolve_dates(
+    text: str, said_at: float, timezone: str | None, languages: Languages | None = None, *, is_change: bool = False
+) -> Dated:
+    """A fact ends with the last day that it names, unless it tells of the past, a habit or a lasting change.
+
+    `is_change` says that it tells of such a change, whatever its words.
+    """
     language = language_of(plain(text), languages)
     if not language.date_cue.search(plain(text)):
         return Dated(text, None)
@@ -40,7 +45,7 @@ def resolve_dates(text: str, said_at: float, timezone: str | None, languages: La
         return Dated(text, None)
     ends: list[date] = []
     for entry, match in reversed(_mentions(text, view, language)):
-        if reading := _read(entry, match, today, language):
+        if reading := _read(entry, match, today, language, is_change):
             words, end = reading
             if words is not None:
                 words = words[0].upper() + words[1:] if match.start() == 0 else words
@@ -63,7 +68,7 @@ def _mentions(text: str, view: str, language: Language) -> list[tuple[DateEntry,
 
 
 def _read(
-    entry: DateEntry, match: re.Match[str], today: date, language: Language
+    entry: DateEntry, match: re.Match[str], today: date, language: Language, is_change: bool
 ) -> tuple[str | None, date | None] | None:
     """The words to put in the mention's place, and the fact's last day. None if it names no single time."""
     view = match.string
@@ -85,7 +90,7 @@ def _read(
         return None
 
     over = span.last < today or (past and not one_off and span.first <= today)
-    lasting = since or over or bool(language["dates.change"].search(view))
+    lasting = since or over or is_change or bool(language["dates.change"].search(view))
     end = span.last if until or not lasting else None
     bare = until or since or bool(language["dates.governed"].search(f"{before}\n{after}"))
     if entry.kind == "date" and (match.groupdict().get("year") or not (until or end)):

@@ -48,6 +48,11 @@ class Clause:
         return max(self.kinds, key=self.kinds.__getitem__)
 
     @property
+    def lasting_kind(self) -> str:
+        """Its kind, given that it says something lasting."""
+        return max(LASTING_KINDS, key=self.kinds.__getitem__)
+
+    @property
     def subject(self) -> str:
         return "answers" if self.kind == "wish" else max(self.subjects, key=self.subjects.__getitem__)
 
@@ -89,12 +94,10 @@ class Statement:
     quote: str
     kind: FactKind
     subject: str
-    topic: str | None
-    """The sensitive topic that it discloses, if any."""
-
-    @property
-    def is_sensitive(self) -> bool:
-        return self.topic is not None
+    is_sensitive: bool = False
+    topic: str | None = None
+    """The sensitive topic that it discloses, if there is little doubt of that."""
+    is_change: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from prompt_layers.language import intent, speech
-from prompt_layers.language.analysis import LASTING_KINDS, Clause, Sentence, Statement
+from prompt_layers.language.analysis import Clause, Sentence, Statement
 from prompt_layers.language.clauses import Clause as Words
 from prompt_layers.language.clauses import as_sentence
 from prompt_layers.language.marking import Marked
@@ -70,10 +70,8 @@ class _Part:
 
     @property
     def topic(self) -> str | None:
-        """The sensitive one that it discloses, alone or with the rest of its clauses."""
-        if self.clause.is_sensitive:
-            return self.clause.topic
-        return next((each.topic for each in self.clauses if each.is_surely_sensitive), None)
+        """The sensitive one that it surely discloses, alone or with the rest of its clauses."""
+        return next((each.topic for each in (self.clause, *self.clauses) if each.is_surely_sensitive), None)
 
 
 def lasting_statements(message: str, sentences: Sequence[MarkedSentence]) -> tuple[Statement, ...]:
@@ -153,11 +151,13 @@ def _statement(part: _Part, referent: _Part | None, before: _Part | None) -> Sta
     words = clause.text + ")" * (clause.text.count("(") > clause.text.count(")"))
     if not any(map(str.isalpha, words)):
         words = f"{clause.subject}: {words}"
-    topic = part.topic
+    told = [part]
     if referent and plain(referent.clause.text) not in view:
         words += f" ({referent.clause.text})"
-        topic = topic or referent.topic
+        told.append(referent)
     text = as_sentence(Words(words, plain(words)), language)
-    if max(LASTING_KINDS, key=clause.kinds.__getitem__) == "wish":
-        return Statement(text, clause.text, "instruction", "answers", topic)
-    return Statement(text, clause.text, "fact", subject, topic)
+    topic = next((each.topic for each in told if each.topic), None)
+    is_sensitive = topic is not None or any(each.clause.is_sensitive for each in told)
+    if clause.lasting_kind == "wish":
+        return Statement(text, clause.text, "instruction", "answers", is_sensitive, topic)
+    return Statement(text, clause.text, "fact", subject, is_sensitive, topic, clause.lasting_kind != "fact")

@@ -111,4 +111,4 @@ def content(context: LayerInput) -> Content:
     return Content([None if depth else entries[at].id for at, depth in slots], render)
 
 
-LAYER = Layer("recent_conversations", content, reserve=0.4)
+LAYER = Layer("recent_conversations", content, reserve=0.25)

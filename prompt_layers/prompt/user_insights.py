@@ -37,4 +37,4 @@ def _reason(insight: Insight, context: LayerInput) -> str | None:
     return "sensitive, which is no longer allowed" if is_sensitive else None
 
 
-LAYER = Layer("user_insights", content, reserve=0.15)
+LAYER = Layer("user_insights", content, reserve=0.1)

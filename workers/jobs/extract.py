@@ -62,10 +62,11 @@ def guessed(conversation: Conversation, read: Sequence[ReadMessage], switches: S
                 timezone=each.turn.timezone,
                 subject=statement.subject,
                 sensitive=statement.is_sensitive,
+                is_change=statement.is_change,
             )
-            if statement.topic and not switches.allow_sensitive and not privacy.needs_consent(statement.text):
+            if statement.is_sensitive and not switches.allow_sensitive and not privacy.needs_consent(statement.text):
                 # The word lists, which would reduce it to an interest in its topic, have missed it.
-                interest = privacy.interest_in(statement.topic, statement.text)
+                interest = statement.topic and privacy.interest_in(statement.topic, statement.text)
                 origin = replace(new.origin, quote=None)
                 new = replace(new, text=interest or "", origin=origin, subject="hobbies", sensitive=False)
             facts.append(new)

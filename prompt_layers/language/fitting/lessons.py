@@ -12,6 +12,7 @@ from prompt_layers.language.analysis import LASTING_KINDS
 from prompt_layers.language.encoder.model import Encoder, Encoding, Floats
 from prompt_layers.language.fitting.examples import Mark, read_examples, unmarked
 from prompt_layers.language.fitting.run_ons import RunOn, run_ons
+from prompt_layers.language.fitting.scraps import marks_alone, scraps_of
 from prompt_layers.language.tagger import CUTS, MARKS
 
 UNKNOWN = -1
@@ -61,7 +62,22 @@ def lessons(encoder: Encoder) -> Iterator[Lesson]:
         yield _of_run_on(encoder, run_on)
     for example in read_examples("messages"):
         if not example.held_out:
-            yield from _of_message(encoder, *unmarked(example.text))
+            message, marked = unmarked(example.text)
+            scraps = scraps_of(message, marked)
+            yield from _of_message(encoder, message, marked, scraps)
+            for words, mark in marks_alone(message, marked):
+                yield _of_words(encoder, words, _answers(mark.kind, mark.subject))
+            for scrap in scraps[:1]:
+                yield _of_words(encoder, message[scrap.start : scrap.stop], {"kind": _PASSING_KINDS})
+
+
+def _of_words(encoder: Encoder, words: str, answers: dict[str, tuple[str, ...]]) -> Lesson:
+    """Words that were cut from a message. They teach only labels."""
+    encoding = features.encode_sentence(encoder, features.spelling(words))
+    count = len(encoding.states)
+    layout = np.zeros((count, features.LAYOUT_WIDTH), np.float32)
+    unknown = np.full(count, UNKNOWN)
+    return Lesson(*_tokens([encoding]), layout, unknown, unknown, [Labelled(slice(0, count), answers)])
 
 
 def _of_run_on(encoder: Encoder, run_on: RunOn) -> Lesson:
@@ -89,7 +105,7 @@ def _of_run_on(encoder: Encoder, run_on: RunOn) -> Lesson:
     return Lesson(*_tokens([encoding]), layout, cuts, marks, labelled)
 
 
-def _of_message(encoder: Encoder, message: str, marked: Sequence[Mark]) -> Iterator[Lesson]:
+def _of_message(encoder: Encoder, message: str, marked: Sequence[Mark], scraps: Sequence[range]) -> Iterator[Lesson]:
     sentences = features.sentences_to_read(message)
     encodings = [features.encode_sentence(encoder, each.text) for each in sentences]
     every_cut = []
@@ -111,6 +127,10 @@ def _of_message(encoder: Encoder, message: str, marked: Sequence[Mark]) -> Itera
             rows = features.rows_of(encoding, span)
             answers = _answers(mark.kind, mark.subject)
             labelled.append(Labelled(slice(first_row + rows.start, first_row + rows.stop), answers))
+        for scrap in scraps:
+            if sentence.start <= scrap.start < sentence.end:
+                rows = features.rows_of(encoding, range(scrap.start - sentence.start, scrap.stop - sentence.start))
+                labelled.append(Labelled(slice(first_row + rows.start, first_row + rows.stop), {"kind": _PASSING_KINDS}))
         rows = slice(first_row, first_row + len(places))
         if not own and any(each.span.start > sentence.start for each in marked):
             labelled.append(Labelled(rows, {"kind": _PLAIN_KINDS}))

@@ -22,6 +22,11 @@ def test_dates_become_absolute_and_only_time_bound_facts_end(text, outcome):
     assert resolve_dates(dated.text, WEDNESDAY + 40 * 86400, None).text == dated.text
 
 
+def test_a_change_outlasts_its_day_unless_it_names_an_end():
+    assert resolve_dates("First day at the depot today.", WEDNESDAY, None, is_change=True).expires_at is None
+    assert resolve_dates("On nights until Friday.", WEDNESDAY, None, is_change=True).expires_at
+
+
 def test_the_day_is_the_users_own():
     dated = resolve_dates("I am off today.", WEDNESDAY, "Pacific/Auckland")
     end = datetime(2026, 3, 12, 23, 59, 59, tzinfo=ZoneInfo("Pacific/Auckland"))
