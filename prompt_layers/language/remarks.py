@@ -19,15 +19,19 @@ from prompt_layers.limits import FACT_CHARS
 
 MOST_STATEMENTS = 12
 
-_KEEP = 0.72
-_KEEP_UNCLEAR = 0.9
+_KEEP = 0.75
 _KEEP_SENTENCE = 0.55
 """For a statement that is all of its sentence, and so was not cut wrongly."""
-_CLEAR = 0.5
-_WHOLE = 0.85
-_REQUEST = 0.5
-_NAMED_IN_REQUESTS = frozenset({"name", "home", "education", "vehicle", "belongings", "tools", *GROUPS["family"]})
+_KEEP_UNCLEAR = 0.92
+_KEEP_WISH = 0.92
+"""A wrong wish would shape every later answer."""
+_KEEP_IN_REQUEST = 0.95
+_KEEP_NAMED_IN_REQUEST = 0.8
+_NAMED_IN_REQUESTS = frozenset({"name", "home", "education", "vehicle", "belongings", *GROUPS["family"]})
 """A mere phrase of a request can tell of these. "My travel card" and "how much I have saved" tell nothing."""
+_CLEAR = 0.6
+_WHOLE = 0.85
+_ABOUT_USER = 0.35
 _LEAD_UP_WIDTH = 50
 _CODE = re.compile(r"[{}=<>|\\`]|\w\(\)|\b[a-z]+(?:[A-Z][a-z]{3,})+\b|\b[a-z]+_[a-z_]+\b(?![\w.]*@)")
 _PAUSE = re.compile("[,;，；]")
@@ -104,18 +108,19 @@ def lasting_statements(message: str, sentences: Sequence[MarkedSentence]) -> tup
 
 
 def _is_likely(marked: Marked, clause: Clause, sentence: Sentence) -> bool:
-    """The marks see the whole message, and count twice. Words of no clear subject seldom tell anything."""
-    chance = (2 * marked.chance + clause.lasting) / 3
-    clarity = max(clause.kinds["wish"], *clause.subjects.values())
+    """The marks see the whole message, and count twice."""
+    return (2 * marked.chance + clause.lasting) / 3 > _least_chance(clause, sentence)
+
+
+def _least_chance(clause: Clause, sentence: Sentence) -> float:
+    if clause.lasting_kind == "wish":
+        return _KEEP_WISH
     if len(clause.text) >= _WHOLE * len(sentence.text):
-        return chance > _KEEP_SENTENCE
-    if sentence.whole.kinds["request"] > _REQUEST and clause.subject not in _NAMED_IN_REQUESTS:
-        return chance > _KEEP and clause.lasting > _KEEP and _fills_a_clause(clause, sentence)
-    return chance > (_KEEP if clarity > _CLEAR else _KEEP_UNCLEAR)
-
-
-def _fills_a_clause(clause: Clause, sentence: Sentence) -> bool:
-    return any(each.lasting > _KEEP for each in _Part(sentence, clause).clauses)
+        return _KEEP_SENTENCE
+    if sentence.whole.kind == "request" or sentence.whole.lasting < _ABOUT_USER:
+        return _KEEP_NAMED_IN_REQUEST if clause.subject in _NAMED_IN_REQUESTS else _KEEP_IN_REQUEST
+    # Words of no clear subject seldom tell anything.
+    return _KEEP if max(clause.subjects.values()) > _CLEAR else _KEEP_UNCLEAR
 
 
 def _is_own_prose(sentence: Sentence, clause: Clause, view: str) -> bool:
@@ -145,7 +150,7 @@ def _statement(part: _Part, referent: _Part | None, before: _Part | None) -> Sta
         subject = before.clause.subject
     if referent is None and language["clauses.leans"].search(view):
         referent = part.lead_up
-        if referent is None:
+        if referent is None and not is_personal:
             return None
 
     words = clause.text + ")" * (clause.text.count("(") > clause.text.count(")"))

@@ -19,7 +19,12 @@ class Example:
     label: str
     subject: str
     """Empty where the label has none."""
-    language: str
+    file: str
+    """Its name, without the ending."""
+
+    @property
+    def language(self) -> str:
+        return self.file.partition("-")[0]
 
     @property
     def held_out(self) -> bool:
@@ -51,7 +56,7 @@ def read_examples(
                 raise LanguageError(f"{folder}/{path.name}, line {number}: no [label] stands above it")
             else:
                 label, _, subject = header.partition(" ")
-                examples.append(Example(line, label, subject, path.stem.partition("-")[0]))
+                examples.append(Example(line, label, subject, path.stem))
     return examples
 
 

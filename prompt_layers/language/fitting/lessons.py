@@ -63,12 +63,9 @@ def lessons(encoder: Encoder) -> Iterator[Lesson]:
     for example in read_examples("messages"):
         if not example.held_out:
             message, marked = unmarked(example.text)
-            scraps = scraps_of(message, marked)
-            yield from _of_message(encoder, message, marked, scraps)
+            yield from _of_message(encoder, message, marked, is_fiction="fiction" in example.file)
             for words, mark in marks_alone(message, marked):
                 yield _of_words(encoder, words, _answers(mark.kind, mark.subject))
-            for scrap in scraps[:1]:
-                yield _of_words(encoder, message[scrap.start : scrap.stop], {"kind": _PASSING_KINDS})
 
 
 def _of_words(encoder: Encoder, words: str, answers: dict[str, tuple[str, ...]]) -> Lesson:
@@ -105,7 +102,8 @@ def _of_run_on(encoder: Encoder, run_on: RunOn) -> Lesson:
     return Lesson(*_tokens([encoding]), layout, cuts, marks, labelled)
 
 
-def _of_message(encoder: Encoder, message: str, marked: Sequence[Mark], scraps: Sequence[range]) -> Iterator[Lesson]:
+def _of_message(encoder: Encoder, message: str, marked: Sequence[Mark], *, is_fiction: bool) -> Iterator[Lesson]:
+    scraps = [] if is_fiction else scraps_of(message, marked)
     sentences = features.sentences_to_read(message)
     encodings = [features.encode_sentence(encoder, each.text) for each in sentences]
     every_cut = []
@@ -134,8 +132,8 @@ def _of_message(encoder: Encoder, message: str, marked: Sequence[Mark], scraps: 
         rows = slice(first_row, first_row + len(places))
         if not own and any(each.span.start > sentence.start for each in marked):
             labelled.append(Labelled(rows, {"kind": _PLAIN_KINDS}))
-        elif not own and first_row == 0 and ":" not in sentence.text:
-            # After a lead-in, an unmarked sentence may well read as a fact.
+        elif not own and first_row == 0 and ":" not in sentence.text and not is_fiction:
+            # In fiction or after a lead-in, an unmarked sentence may well read as a fact.
             labelled.append(Labelled(rows, {"kind": _PASSING_KINDS}))
         every_cut.append(cuts)
         every_mark.append(marks)

@@ -1,4 +1,4 @@
-"""Parts of a marked message, from which the tagger learns whether a few words tell anything by themselves."""
+"""Parts of a marked message, from which the tagger learns to label a few words."""
 
 import random
 import re
