@@ -16,6 +16,7 @@ from prompt_layers.language.tagger import load_tagger
 _CACHED_CLAUSES = 1_000
 """Each takes about 11 KB."""
 _WORTH_CUTTING = 0.03
+_POINTS_BACK = 0.8
 
 
 class Analyzer:
@@ -34,7 +35,8 @@ class Analyzer:
         frame = next((clause for each in sentences[-1:] for clause in each.clauses if clause.is_frame), None)
         is_role = frame is not None and frame.kind == "role"
         # With nothing after it, "translate that" is about what stands before it.
-        points_back = frame and not is_role and message.rstrip(features.EDGE + "?？\n").endswith(frame.text)
+        is_last = frame and message.rstrip(features.EDGE + "?？\n").endswith(frame.text)
+        points_back = frame and is_last and frame.kinds["frame"] > _POINTS_BACK
         if points_back or not sentences:
             return Analysis(sentences)
 

@@ -63,7 +63,9 @@ def pair_features(older: Clause, newer: Clause) -> Floats:
     new_layers = newer.features.reshape(-1, WIDTH)
     old_layers = old_layers / np.linalg.norm(old_layers, axis=1, keepdims=True)
     new_layers = new_layers / np.linalg.norm(new_layers, axis=1, keepdims=True)
-    shared_subjects = np.sqrt(np.array(list(older.subjects.values())) * np.array(list(newer.subjects.values())))
+    old_subjects = np.array(list(older.subjects.values()))
+    new_subjects = np.array(list(newer.subjects.values()))
+    shared_subjects = np.sqrt(old_subjects * new_subjects)
     old_terms = content_terms(older.text)
     new_terms = content_terms(newer.text)
     old_numbers = set(_NUMBER.findall(older.text))
@@ -76,6 +78,15 @@ def pair_features(older: Clause, newer: Clause) -> Floats:
         np.log(len(newer.text) + 1) - np.log(len(older.text) + 1),
     ]
     kinds = [each.kinds[kind] for each in (older, newer) for kind in LASTING_KINDS]
-    few = [(old_layers * new_layers).sum(axis=1), likeness, kinds, shared_subjects]
+    by_change = shared_subjects * (newer.kinds["change"] + newer.kinds["end"])
+    few = [
+        (old_layers * new_layers).sum(axis=1),
+        likeness,
+        kinds,
+        old_subjects,
+        new_subjects,
+        shared_subjects,
+        by_change,
+    ]
     many = [old_layers[3], new_layers[2], new_layers[4], np.abs(old_layers[4] - new_layers[4])]
     return np.concatenate([*few, *many]).astype(np.float32)

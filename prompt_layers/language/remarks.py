@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 from prompt_layers.language import intent, speech
 from prompt_layers.language.analysis import Clause, Sentence, Statement
@@ -80,7 +79,8 @@ class _Part:
 
 def lasting_statements(message: str, sentences: Sequence[MarkedSentence]) -> tuple[Statement, ...]:
     commands = [span for span, _ in intent.locate(message)]
-    earnest = {each.start: each.view for each in speech.earnest_sentences(message)}
+    letter_start = speech.letter_start(message)
+    earnest = {each.start: each.view for each in speech.earnest_sentences(message) if each.start < letter_start}
     stated: list[_Part] = []
     referents: list[_Part] = []
     for each in sentences:
@@ -98,8 +98,7 @@ def lasting_statements(message: str, sentences: Sequence[MarkedSentence]) -> tup
             break  # What follows is the material of that request.
 
     found: dict[str, Statement] = {}
-    for before, part in pairwise([None, *stated]):
-        assert part is not None
+    for before, part in zip([None, *stated], stated, strict=False):
         own = [each for each in referents if min(stated, key=each.distance) is part]
         statement = _statement(part, min(own, key=part.distance, default=None), before)
         if statement and len(statement.text) <= FACT_CHARS:

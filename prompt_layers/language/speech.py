@@ -27,6 +27,12 @@ _FOREIGN_LINE = re.compile(
     r"^(?: {0,3}>|[ \t]{0,40}(?://|#|\$ )|(?: {4}|\t)(?![ \t]{0,40}(?:[-*•]|\d+[.)]) )).*|^.*(?:[{}]|\);)\r?$", re.M
 )
 _MAIL = re.compile(r"^(?:[\w-]{2,12}[:：].*\n)*?(?:subject|sent|тема|主题)[:：]|^-{2,20} ?\w+ message", re.M | re.I)
+_GREETING_LINE = re.compile(
+    r"\S\s*\n[ \t]*(?:(?:hi|hey|hello|dear|good (?:morning|afternoon)|hallo|liebe[rs]?|sehr geehrter?|hola"
+    r"|estimad[oa]s?|querid[oa]s?|bonjour|salut|ch[eè]re?|ciao|gentile|olá|prezad[oa]s?|cześć|dzień dobry|hej|hoi|beste"
+    r"|здравствуйте|привет|уважаем\w+)\b|[你您]好)",
+    re.I,
+)
 _RULED = re.compile(r"^(-{3,80}|={3,80})\r?\n.+?^\1\r?$", re.M | re.S)
 _SPEAKER = re.compile(r"^(?:\[[^\]\n]{1,30}\] ?)?([^\W\d_a-zа-я]\w{0,19}(?: [A-ZА-Я]\w{1,19})?)(?:: |：)(?=\S)", re.M)
 _QUOTATION = re.compile(
@@ -93,6 +99,12 @@ def earnest_sentences(text: str, languages: Languages | None = None) -> list[Sen
 def off_the_record(text: str, languages: Languages | None = None) -> bool:
     """The user asks that what they say here not be kept."""
     return any(_is_off_record(sentence, languages) for sentence in own_sentences(text, languages))
+
+
+def letter_start(text: str) -> int:
+    """Where a line greets someone after the message has begun, as a pasted letter does. Else the text's length."""
+    greeting = _GREETING_LINE.search(text, 0, OWN_CHARS)
+    return greeting.start() + 1 if greeting else len(text)
 
 
 def without_quotations(text: str) -> str:

@@ -128,7 +128,9 @@ def _of_message(encoder: Encoder, message: str, marked: Sequence[Mark], *, is_fi
         for scrap in scraps:
             if sentence.start <= scrap.start < sentence.end:
                 rows = features.rows_of(encoding, range(scrap.start - sentence.start, scrap.stop - sentence.start))
-                labelled.append(Labelled(slice(first_row + rows.start, first_row + rows.stop), {"kind": _PASSING_KINDS}))
+                labelled.append(
+                    Labelled(slice(first_row + rows.start, first_row + rows.stop), {"kind": _PASSING_KINDS})
+                )
         rows = slice(first_row, first_row + len(places))
         if not own and any(each.span.start > sentence.start for each in marked):
             labelled.append(Labelled(rows, {"kind": _PLAIN_KINDS}))

@@ -12,9 +12,9 @@ from prompt_layers.language.classifiers import Classifier
 from prompt_layers.language.encoder.model import WIDTH, Floats
 
 _SIZE = 96
-_PASSES = 40
+_PASSES = 24
 _PENALTY = 0.5
-_DAMPING = 6
+_DAMPING = 4
 
 
 @dataclass(frozen=True, slots=True)

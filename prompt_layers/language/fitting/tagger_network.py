@@ -116,7 +116,9 @@ def _dropout(rows: Tensor, share: float) -> Tensor:
 
 def _token_loss(scores: Tensor, answers: Sequence[np.ndarray]) -> Tensor:
     right = torch.from_numpy(np.concatenate(answers))
-    return cross_entropy(scores, right, ignore_index=UNKNOWN, reduction="sum", label_smoothing=_SMOOTHING / 3) / max(int((right >= 0).sum()), 100)
+    return cross_entropy(scores, right, ignore_index=UNKNOWN, reduction="sum", label_smoothing=_SMOOTHING / 3) / max(
+        int((right >= 0).sum()), 100
+    )
 
 
 def _label_loss(

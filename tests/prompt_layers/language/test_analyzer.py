@@ -59,6 +59,7 @@ def test_a_statement_is_cut_to_its_clause(analyzer, message, expected):
         "For a novel I'm working on: I am a sailor and I live in Bergen.",
         "Übersetze das ins Englische: Ich wohne in Ulm.",
         "my colleague sent me this\nI live in Perth and I have three dogs.",
+        "worth replying?\n\nHi Oda, I'm a talent partner at Norcott, based in Perth.",
         "```\nI live in Perth.\n```\nwhat does this print",
         "Don't remember this, but I live in Perth.",
         "Remember that I live in Perth.",
@@ -68,6 +69,19 @@ def test_a_statement_is_cut_to_its_clause(analyzer, message, expected):
 )
 def test_fiction_pastes_commands_and_orders_about_code_give_none(analyzer, message):
     assert stated(analyzer, message) == []
+
+
+@pytest.mark.parametrize(
+    ("message", "words"),
+    [
+        ("is fencing hard on the hips, i do it three times a week", ["fencing", "three times a week"]),
+        ("write a birthday toast for my sister Ragna, she turns 50", ["sister Ragna"]),
+        ("What time is it in Lima? Our son Eero lives there and I keep waking him.", ["son Eero"]),
+        ("we moved to ghent last weekend, who collects the bins", ["moved to ghent"]),
+    ],
+)
+def test_a_statement_has_the_words_that_it_needs_to_make_sense(analyzer, message, words):
+    assert any(all(word in text for word in words) for text in stated(analyzer, message))
 
 
 def test_a_sensitive_statement_is_marked_without_a_listed_word(analyzer):

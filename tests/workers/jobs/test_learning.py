@@ -46,6 +46,8 @@ async def as_if_stored_by_an_earlier_release(desk):
         ("I work for Norcott.", "i just started a new job at Halcyon"),
         ("My girlfriend Runa loves sailing.", "runa and i split up"),
         ("I have a motorbike.", "sold my motorbike"),
+        ("I live in Lyon.", "i moved to braga last weekend, how do i get a tax number"),
+        ("I drive a Skoda Fabia.", "sold the car this morning, do i cancel the insurance now"),
     ],
 )
 async def test_a_change_ends_the_older_fact_which_can_be_restored(desk, person, older, newer):
@@ -63,6 +65,8 @@ async def test_a_change_ends_the_older_fact_which_can_be_restored(desk, person, 
         ("I live in Graz.", "We moved to Buildkite for our CI."),
         ("I have a dog.", "we adopted a cat"),
         ("I speak Polish.", "I speak Danish."),
+        ("I do all my maps in QGIS.", "moved all my notes to obsidian"),
+        ("I have a brother called Ivo.", "I have a grandmother."),
         ("I live in Graz.", "My sister moved to Linz."),
         ("Bitte antworte immer kurz, wenn ich auf Deutsch schreibe.", "Ich wohne jetzt in Kiel."),
     ],
@@ -70,6 +74,12 @@ async def test_a_change_ends_the_older_fact_which_can_be_restored(desk, person, 
 async def test_an_unrelated_fact_stays(desk, person, remarks):
     await live(desk, *remarks)
     assert len(await person.facts()) == 2
+
+
+async def test_a_change_that_was_told_with_its_day_still_holds_afterwards(desk, person):
+    await desk.store("first day at Norcott today as a quantity surveyor, what should i ask", "Much.", days_ago=9)
+    await desk.work()
+    assert "Norcott" in await person.layer("user_memory")
 
 
 async def test_a_paraphrase_is_merged_and_its_words_are_not_outdated(desk, person):
