@@ -98,16 +98,20 @@ def _live(product: Memstrata, path: Path, show: bool) -> None:
 
 
 async def _time_jobs(paths: Sequence[Path]) -> None:
-    print("| CPU for each of the user's messages, ms | Digest and index | Other jobs |\n|---|--:|--:|")
+    print("| CPU for each of the user's messages, ms | Digest and index | With the reply | Other jobs |")
+    print("|---|--:|--:|--:|")
     async with fresh_recall() as recall, contextlib.aclosing(JobContext.around(recall.context)) as job_context:
         for number, path in enumerate(paths):
             conversations = json.loads(path.read_bytes())["conversations"]
+            unanswered = [
+                each | {"messages": [message for message in each["messages"] if message["role"] == "user"]}
+                for each in conversations
+            ]
             await _job_seconds(job_context, Owner("warm-up", str(number)), conversations)
-            # The warm-up has left these very clauses in the analyzer's cache.
-            analyzer_of.cache_clear()
+            alone, _ = await _job_seconds(job_context, Owner("unanswered", str(number)), unanswered)
             indexing, others = await _job_seconds(job_context, Owner("timed", str(number)), conversations)
-            said = sum(message["role"] == "user" for each in conversations for message in each["messages"])
-            print(f"| {path.name} | {1000 * indexing / said:.1f} | {1000 * others / said:.1f} |", flush=True)
+            said = sum(len(each["messages"]) for each in unanswered)
+            print(f"| {path.name} |", *(f"{1000 * each / said:.1f} |" for each in (alone, indexing, others)), flush=True)
 
 
 async def _job_seconds(job_context: JobContext, owner: Owner, conversations: Sequence[Any]) -> tuple[float, float]:
@@ -118,6 +122,8 @@ async def _job_seconds(job_context: JobContext, owner: Owner, conversations: Seq
         created_at = context.clock() - each["days_ago"] * 86_400
         await put_conversation(context, Caller(owner), Posted(messages, created_at=created_at))
     user = context.store.user(owner)
+    # An earlier run has left these very sentences in the analyzer's cache.
+    analyzer_of.cache_clear()
     began = time.process_time()
     while await catch_up(job_context, user, ("digest", "index")):
         pass

@@ -1,10 +1,11 @@
 """The one door to understanding a message. It runs the encoder, so it blocks: call it from a thread."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from prompt_layers.language import cutting, features, speech
+from prompt_layers.language import features, speech
 from prompt_layers.language.analysis import Analysis, Clause, Sentence
 from prompt_layers.language.encoder.model import Encoder
 from prompt_layers.language.hash_cache import HashCache
@@ -15,14 +16,18 @@ from prompt_layers.language.tagger import load_tagger
 
 _CACHED_CLAUSES = 1_000
 """Each takes about 11 KB."""
-_WORTH_CUTTING = 0.03
 _POINTS_BACK = 0.8
+
+
+class _Known(NamedTuple):
+    whole: Clause
+    has_sensitive_clause: bool
 
 
 class Analyzer:
     def __init__(self, encoder: Encoder) -> None:
         self.encoder = encoder
-        self._clauses = HashCache[Clause](_CACHED_CLAUSES)
+        self._known = HashCache[_Known](_CACHED_CLAUSES)
         """By what the encoder was given. Indexing and the review of facts read the same words again."""
 
     def analyze(self, message: str) -> Analysis:
@@ -56,29 +61,29 @@ class Analyzer:
 
     def read(self, text: str) -> Clause:
         """Labels a text as one clause, such as a fact."""
-        spelling = features.spelling(text)
-        known = self._clauses.get(spelling) or self._read_sentence(spelling).whole
-        return replace(known, text=text)
+        return replace(self._known_of(text).whole, text=text)
 
-    def is_sensitive(self, sentence: Clause) -> bool:
-        """A sensitive clause counts for little in a long sentence, so one that raises any doubt is cut."""
-        if sentence.is_sensitive or 1 - sentence.topics["none"] < _WORTH_CUTTING:
-            return sentence.is_sensitive
-        clauses = _clauses(self._read_sentence(sentence.text))
-        return any(clause.is_surely_sensitive for clause in clauses)
+    def is_sensitive(self, text: str) -> bool:
+        """A sensitive clause counts for little in a long sentence, so each is judged too."""
+        known = self._known_of(text)
+        return known.whole.is_sensitive or known.has_sensitive_clause
+
+    def _known_of(self, text: str) -> _Known:
+        spelling = features.spelling(text)
+        return self._known.get(spelling) or _known(self._read_sentence(spelling))
 
     def _read_sentence(self, text: str) -> Reading:
         reading = Reading.of(text, features.encode_sentence(self.encoder, text))
-        self._clauses.put(reading.encoding.text, replace(reading.whole, text=""))
+        self._known.put(reading.encoding.text, _known(reading))
         return reading
 
 
+def _known(reading: Reading) -> _Known:
+    return _Known(replace(reading.whole, text=""), any(each.is_surely_sensitive for each in reading.clauses))
+
+
 def _sentence(own: speech.Sentence, reading: Reading) -> Sentence:
-    return Sentence(own.text, own.start, reading.whole, _clauses(reading))
-
-
-def _clauses(reading: Reading) -> tuple[Clause, ...]:
-    return tuple(map(reading.clause, cutting.clause_spans(reading.encoding, load_tagger().cuts(reading.rows))))
+    return Sentence(own.text, own.start, reading.whole, reading.clauses)
 
 
 def _up_to_frame(sentences: list[Sentence]) -> tuple[Sentence, ...]:

@@ -1,14 +1,15 @@
 """A sentence as the encoder and the tagger have read it. Any part of it can then be labelled, at little cost."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from prompt_layers.language import features
+from prompt_layers.language import cutting, features
 from prompt_layers.language.analysis import Clause
 from prompt_layers.language.encoder.model import Encoding, Floats
 from prompt_layers.language.tagger import load_tagger
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Reading:
     encoding: Encoding
     rows: Floats
@@ -19,6 +20,10 @@ class Reading:
     def of(sentence: str, encoding: Encoding) -> "Reading":
         rows = load_tagger().read(encoding.states)
         return Reading(encoding, rows, _labelled(sentence, 0, encoding.states, rows))
+
+    @cached_property
+    def clauses(self) -> tuple[Clause, ...]:
+        return tuple(map(self.clause, cutting.clause_spans(self.encoding, load_tagger().cuts(self.rows))))
 
     def clause(self, span: range) -> Clause:
         text = self.whole.text[span.start : span.stop]

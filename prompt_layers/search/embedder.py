@@ -154,8 +154,8 @@ class MultilingualEmbedder(Embedder):
 
         self.load()
         analyzer = load_analyzer()
-        clauses = [analyzer.read(sentence) for sentence in sentences]
-        return np.array([each.vector for each in clauses], np.float32), [*map(analyzer.is_sensitive, clauses)]
+        read = [(analyzer.read(sentence).vector, analyzer.is_sensitive(sentence)) for sentence in sentences]
+        return np.array([vector for vector, _ in read], np.float32), [is_sensitive for _, is_sensitive in read]
 
 
 class ServerEmbedder(Embedder):
