@@ -111,7 +111,9 @@ async def _time_jobs(paths: Sequence[Path]) -> None:
             alone, _ = await _job_seconds(job_context, Owner("unanswered", str(number)), unanswered)
             indexing, others = await _job_seconds(job_context, Owner("timed", str(number)), conversations)
             said = sum(len(each["messages"]) for each in unanswered)
-            print(f"| {path.name} |", *(f"{1000 * each / said:.1f} |" for each in (alone, indexing, others)), flush=True)
+            print(
+                f"| {path.name} |", *(f"{1000 * each / said:.1f} |" for each in (alone, indexing, others)), flush=True
+            )
 
 
 async def _job_seconds(job_context: JobContext, owner: Owner, conversations: Sequence[Any]) -> tuple[float, float]:

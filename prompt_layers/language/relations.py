@@ -9,18 +9,22 @@ from prompt_layers.language.analysis import LASTING_KINDS, Clause
 from prompt_layers.language.classifiers import relation_classifier
 from prompt_layers.language.encoder.model import WIDTH, Floats
 from prompt_layers.language.keywords import content_terms, names
+from prompt_layers.language.subjects import group_of
 from prompt_layers.language.words import terms
 
 Relation = Literal["same", "replaces", "both"]
 
-_SAME = 0.85
-_REPLACES = 0.87
+_SAME = 0.88
+_REPLACES = 0.75
 _REPLACES_ONE = 0.7
-_ONE_AT_A_TIME = frozenset({"age", "home", "housing", "employer", "occupation", "partner", "vehicle", "diet"})
+_REPLACES_ONE_BY_CHANGE = 0.5
+_TWO_HOMES = 0.4
+_ONE_AT_A_TIME = frozenset({"age", "home", "housing", "employer", "occupation", "partner", "diet"})
 _ENDED_BY_THEIR_LIKE = frozenset({"name", "answers"})
 """No news about home, work or food ends a name, or a wish about answers."""
 _MAY_REPLACE = 0.1
 _SAME_MATTER_TERMS = 2
+_DATE = re.compile(r"(?: (?:on|in|in the week of|since|from|until))? \d{4}-\d\d(?:-\d\d)?\b(?!-)")
 _NUMBER = re.compile(r"\d+")
 
 
@@ -30,10 +34,30 @@ def relate(older: Clause, newer: Clause) -> Relation:
     if _is_break_up(older, newer):
         return "replaces"
     can_end = older.subject not in _ENDED_BY_THEIR_LIKE or newer.subject == older.subject or newer.kind == "wish"
-    if can_end and chance["replaces"] > (_REPLACES_ONE if older.subject in _ONE_AT_A_TIME else _REPLACES):
+    if can_end and chance["replaces"] > _least_to_replace(older, newer):
         return "replaces"
     only_one_ends = (older.kind == "end") != (newer.kind == "end")
-    return "same" if chance["same"] > _SAME and not only_one_ends else "both"
+    if chance["same"] > _SAME and not only_one_ends:
+        return "same"
+    return "replaces" if _names_another_town(older, newer) and chance["both"] < _TWO_HOMES else "both"
+
+
+def _names_another_town(older: Clause, newer: Clause) -> bool:
+    """Only their last words differ, as in "Ich wohne in Ulm" and "… Kiel". Two towns look alike to the encoder."""
+    older_start, newer_start = (each.text.casefold().rpartition(" ")[0] for each in (older, newer))
+    return bool(older_start) and older_start == newer_start and older.subject == newer.subject == "home"
+
+
+def _least_to_replace(older: Clause, newer: Clause) -> float:
+    if older.subject not in _ONE_AT_A_TIME:
+        return _REPLACES
+    is_news = newer.kind in ("change", "end") and group_of(newer.subject) == group_of(older.subject)
+    return _REPLACES_ONE_BY_CHANGE if is_news else _REPLACES_ONE
+
+
+def undated(text: str) -> str:
+    """Without the dates that were written into a fact. People do not type them so, and they mislead the tagger."""
+    return _DATE.sub("", text)
 
 
 def _is_break_up(older: Clause, newer: Clause) -> bool:

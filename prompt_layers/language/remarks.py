@@ -18,19 +18,21 @@ from prompt_layers.limits import FACT_CHARS
 
 MOST_STATEMENTS = 12
 
-_KEEP = 0.75
+_KEEP = 0.7
 _KEEP_SENTENCE = 0.55
 """For a statement that is all of its sentence, and so was not cut wrongly."""
-_KEEP_UNCLEAR = 0.92
-_KEEP_WISH = 0.92
+_KEEP_UNCLEAR = 0.85
+_KEEP_BELOW = 0.85
+"""For one below the first line, where a paste would stand."""
+_KEEP_WISH = 0.88
 """A wrong wish would shape every later answer."""
-_KEEP_IN_REQUEST = 0.95
+_KEEP_IN_REQUEST = 0.92
 _KEEP_NAMED_IN_REQUEST = 0.8
 _NAMED_IN_REQUESTS = frozenset({"name", "home", "education", "vehicle", "belongings", *GROUPS["family"]})
 """A mere phrase of a request can tell of these. "My travel card" and "how much I have saved" tell nothing."""
 _CLEAR = 0.6
 _WHOLE = 0.85
-_ABOUT_USER = 0.35
+_ABOUT_USER = 0.8
 _LEAD_UP_WIDTH = 50
 _CODE = re.compile(r"[{}=<>|\\`]|\w\(\)|\b[a-z]+(?:[A-Z][a-z]{3,})+\b|\b[a-z]+_[a-z_]+\b(?![\w.]*@)")
 _PAUSE = re.compile("[,;，；]")
@@ -89,9 +91,9 @@ def lasting_statements(message: str, sentences: Sequence[MarkedSentence]) -> tup
             continue
         view = earnest[sentence.start]
         for marked in each.statements:
-            clause = each.reading.clause(marked.span)
-            if _is_likely(marked, clause, sentence) and _is_own_prose(sentence, clause, view):
-                stated.append(_Part(sentence, clause))
+            part = _Part(sentence, each.reading.clause(marked.span))
+            if _is_likely(marked, part, message) and _is_own_prose(sentence, part.clause, view):
+                stated.append(part)
         meant = [each.reading.clause(span) for span in each.referents]
         referents += [_Part(sentence, clause) for clause in meant if _is_own_prose(sentence, clause, view)]
         if sentence.text.endswith((":", "：")) and sentence.clauses and sentence.clauses[-1].kind == "request":
@@ -106,17 +108,20 @@ def lasting_statements(message: str, sentences: Sequence[MarkedSentence]) -> tup
     return tuple(found.values())[:MOST_STATEMENTS]
 
 
-def _is_likely(marked: Marked, clause: Clause, sentence: Sentence) -> bool:
+def _is_likely(marked: Marked, part: _Part, message: str) -> bool:
     """The marks see the whole message, and count twice."""
-    return (2 * marked.chance + clause.lasting) / 3 > _least_chance(clause, sentence)
+    chance = (2 * marked.chance + part.clause.lasting) / 3
+    is_below = "\n" in message[: part.sentence.start].lstrip()
+    return chance > _least_chance(part) and (chance > _KEEP_BELOW or not is_below)
 
 
-def _least_chance(clause: Clause, sentence: Sentence) -> float:
+def _least_chance(part: _Part) -> float:
+    clause = part.clause
     if clause.lasting_kind == "wish":
         return _KEEP_WISH
-    if len(clause.text) >= _WHOLE * len(sentence.text):
+    if len(clause.text) >= _WHOLE * len(part.sentence.text):
         return _KEEP_SENTENCE
-    if sentence.whole.kind == "request" or sentence.whole.lasting < _ABOUT_USER:
+    if not any(each.lasting > _ABOUT_USER for each in part.clauses):
         return _KEEP_NAMED_IN_REQUEST if clause.subject in _NAMED_IN_REQUESTS else _KEEP_IN_REQUEST
     # Words of no clear subject seldom tell anything.
     return _KEEP if max(clause.subjects.values()) > _CLEAR else _KEEP_UNCLEAR

@@ -46,13 +46,13 @@ def contradicted(analyzer: "Analyzer", fact: Fact, facts: Sequence[Fact], now: f
 
 
 def _judge(analyzer: "Analyzer", fact: Fact, facts: Sequence[Fact], now: float) -> _Verdict:
-    from prompt_layers.language.relations import adds_detail, relate
+    from prompt_layers.language.relations import adds_detail, relate, undated
 
-    own = analyzer.read(fact.text)
+    own = analyzer.read(undated(fact.text))
     subject = fact.subject or ("answers" if fact.kind == "instruction" else own.subject)
     verdict = _Verdict(fact, subject, [], [])
     for rival in _rivals(replace(fact, subject=subject), facts, now):
-        other = analyzer.read(rival.text)
+        other = analyzer.read(undated(rival.text))
         is_newer = fact.confirmed_at >= rival.confirmed_at
         relation = relate(other, own) if is_newer else relate(own, other)
         kept, merged = precedence.keeps_wording(fact, rival)

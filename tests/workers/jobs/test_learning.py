@@ -43,6 +43,7 @@ async def as_if_stored_by_an_earlier_release(desk):
     ("older", "newer"),
     [
         ("I live in Derby.", "Ich bin nach Bremen gezogen."),
+        ("Ich wohne in Ulm.", "Ich wohne in Kiel."),
         ("I work for Norcott.", "i just started a new job at Halcyon"),
         ("My girlfriend Runa loves sailing.", "runa and i split up"),
         ("I have a motorbike.", "sold my motorbike"),
@@ -63,6 +64,7 @@ async def test_a_change_ends_the_older_fact_which_can_be_restored(desk, person, 
     "remarks",
     [
         ("I live in Graz.", "We moved to Buildkite for our CI."),
+        ("I drive a Skoda Fabia.", "I bought an electric bicycle."),
         ("I have a dog.", "we adopted a cat"),
         ("I speak Polish.", "I speak Danish."),
         ("I do all my maps in QGIS.", "moved all my notes to obsidian"),
