@@ -76,7 +76,7 @@ def _joined(examples: Sequence[Example], language: _Language, chance: random.Ran
         elif chance.random() < 0.33 and (joint := word("between")):
             text += f"{chance.choice((comma, space, space))}{joint} "
         else:
-            text += chance.choice((comma,) * 6 + (space,) * 3 + (chance.choice((" - ", ": ", "; ")),))
+            text += chance.choice((comma,) * 5 + (space,) * 5 + (chance.choice((" - ", ": ", "; ")),))
         clause = _bare(example.text, language).rstrip("?？" if number < len(examples) - 1 else "")
         clauses[range(len(text), len(text) + len(clause))] = example
         text += clause
