@@ -15,7 +15,8 @@ from prompt_layers.search.quotes import IndexedTurn, Quote
 from prompt_layers.search.turn_range import searchable
 
 _CLEAR = 0.7
-_CLEAR_IF_PERSONAL = 0.57
+_CLEAR_IF_PERSONAL = 0.55
+_CLEAR_IF_LOOKING_BACK = 0.4
 _SUPPORTING = 0.4
 _SHARE_OF_THE_BEST = 0.45
 
@@ -62,10 +63,16 @@ def _bearing_on(opening: Question, found: Sequence[FoundTurn], meaning: Meaning 
         return found if opening.looks_back else []
     evidence = [_evidence(each, meaning) for each in found]
     best = max(evidence, default=0)
-    if best < (_CLEAR_IF_PERSONAL if opening.looks_back or opening.is_personal else _CLEAR):
+    if best < _least_evidence(opening):
         return []
     needed = max(_SUPPORTING, _SHARE_OF_THE_BEST * best)
     return [each for each, value in zip(found, evidence, strict=True) if value >= needed]
+
+
+def _least_evidence(opening: Question) -> float:
+    if opening.looks_back:
+        return _CLEAR_IF_LOOKING_BACK
+    return _CLEAR_IF_PERSONAL if opening.is_personal else _CLEAR
 
 
 def _evidence(found: FoundTurn, meaning: Meaning | None) -> float:

@@ -36,6 +36,18 @@ async def test_an_exchange_that_bears_on_the_opening_is_shown_with_its_date(user
     assert line.startswith("- 2026-") and line.endswith(f' user: "{KETTLE[0]}" you: "{KETTLE[1]}"')
 
 
+@pytest.mark.parametrize(
+    ("said", "opening"),
+    [
+        ("the boiler shows error F28 and the radiators are cold", "heating is broken again what was that code"),
+        ("painted the hallway in pigeon grey, what trim colour goes", "touching up the hall wall, which paint was it"),
+    ],
+)
+async def test_a_question_that_looks_back_needs_no_shared_word(user, said, opening):
+    await user.talked(said, "Sure.", days_ago=30)
+    assert said in related(await user.open(opening))
+
+
 @pytest.mark.parametrize("opening", ["Hi!", "What is 17 times 23?", "Who painted the Night Watch?"])
 async def test_nothing_is_shown_where_nothing_bears_on_it(user, opening):
     await user.talked(*KETTLE)
