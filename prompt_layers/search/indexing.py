@@ -126,22 +126,3 @@ def _plan(said: Sequence[Message]) -> list[_ToEmbed]:
             plan.append(_ToEmbed(first, False, [start]))
         first += len(parts)
     return plan
-
-
-def by_message(turn_range: TurnRange) -> dict[str, Floats]:
-    """A unit vector for each embedded message: the mean of its passages'."""
-    found = {}
-    for _, said, value in turn_range.each():
-        if not entries.made_from(value, [message.text for message in said]):
-            continue
-        entry = entries.unpack(value)
-        if not entry.vectors:
-            continue
-        numbers = np.flatnonzero(entry.passage_rows()["embedded"])
-        for place, message in enumerate(said):
-            own = entry.passages_of(place)
-            rows = entry.vector_rows()[(numbers >= own.start) & (numbers < own.stop)]
-            total = rows.sum(axis=0, dtype=np.float32)
-            if message.id and total.any():
-                found[message.id] = total / np.linalg.norm(total)
-    return found

@@ -58,7 +58,7 @@ class MilvusIndex:
         around = [Window(ref, max(turn - _CONTEXT_TURNS, 0), turn + _CONTEXT_TURNS + 1) for ref, turn in proposed]
         turn_ranges = await _read(user, _united([*backlog, *around]), self._name)
         if meaning:
-            turn_ranges = await self.with_vectors(user, turn_ranges)
+            turn_ranges = await self._with_vectors(user, turn_ranges)
         return [Part.whole(await asyncio.to_thread(_segment, turn_ranges))]
 
     async def _backlog(self, user: UserStore) -> list[Window] | None:
@@ -93,7 +93,7 @@ class MilvusIndex:
             found = await asyncio.gather(*searches)
         return {(row["ref"], row["turn"]) for rows in found for row in rows}
 
-    async def with_vectors(self, user: UserStore, turn_ranges: Sequence[TurnRange]) -> list[TurnRange]:
+    async def _with_vectors(self, user: UserStore, turn_ranges: Sequence[TurnRange]) -> list[TurnRange]:
         found: dict[tuple[str, int, int], list[Row]] = defaultdict(list)
         for at in range(0, len(turn_ranges), _CLAUSES):
             anywhere = " or ".join(map(_within, turn_ranges[at : at + _CLAUSES]))
