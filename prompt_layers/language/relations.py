@@ -14,7 +14,7 @@ from prompt_layers.language.words import terms
 
 Relation = Literal["same", "replaces", "both"]
 
-_SAME = 0.88
+_SAME = 0.85
 _REPLACES = 0.75
 _REPLACES_ONE = 0.7
 _REPLACES_ONE_BY_CHANGE = 0.5

@@ -12,27 +12,30 @@ from prompt_layers.language.marking import Marked
 from prompt_layers.language.reading import Reading
 from prompt_layers.language.rules import QUOTED, language_of, plain
 from prompt_layers.language.sensitive.spans import PLACEHOLDER
-from prompt_layers.language.subjects import GROUPS, group_of
+from prompt_layers.language.subjects import ESSENTIAL, GROUPS, group_of
 from prompt_layers.language.words import width
 from prompt_layers.limits import FACT_CHARS
 
 MOST_STATEMENTS = 12
 
 _KEEP = 0.7
-_KEEP_SENTENCE = 0.55
-"""For a statement that is all of its sentence, and so was not cut wrongly."""
+_KEEP_PLAIN = 0.6
+"""For a statement that opens its sentence, and is plainly about one of the essentials: "im a nurse need shoes"."""
 _KEEP_UNCLEAR = 0.85
 _KEEP_BELOW = 0.85
 """For one below the first line, where a paste would stand."""
-_KEEP_WISH = 0.88
+_KEEP_WISH = 0.84
 """A wrong wish would shape every later answer."""
+_KEEP_NAME = 0.95
+"""Most names in a message are other people's."""
 _KEEP_IN_REQUEST = 0.92
 _KEEP_NAMED_IN_REQUEST = 0.8
-_NAMED_IN_REQUESTS = frozenset({"name", "home", "education", "vehicle", "belongings", *GROUPS["family"]})
+_NAMED_IN_REQUESTS = frozenset({"home", "education", "vehicle", "belongings", *GROUPS["family"]})
 """A mere phrase of a request can tell of these. "My travel card" and "how much I have saved" tell nothing."""
 _CLEAR = 0.6
+_PLAIN = 0.85
 _WHOLE = 0.85
-_ABOUT_USER = 0.8
+_ABOUT_USER = 0.65
 _LEAD_UP_WIDTH = 50
 _CODE = re.compile(r"[{}=<>|\\`]|\w\(\)|\b[a-z]+(?:[A-Z][a-z]{3,})+\b|\b[a-z]+_[a-z_]+\b(?![\w.]*@)")
 _PAUSE = re.compile("[,;，；]")
@@ -109,8 +112,7 @@ def lasting_statements(message: str, sentences: Sequence[MarkedSentence]) -> tup
 
 
 def _is_likely(marked: Marked, part: _Part, message: str) -> bool:
-    """The marks see the whole message, and count twice."""
-    chance = (2 * marked.chance + part.clause.lasting) / 3
+    chance = (marked.chance + part.clause.lasting) / 2
     is_below = "\n" in message[: part.sentence.start].lstrip()
     return chance > _least_chance(part) and (chance > _KEEP_BELOW or not is_below)
 
@@ -119,8 +121,12 @@ def _least_chance(part: _Part) -> float:
     clause = part.clause
     if clause.lasting_kind == "wish":
         return _KEEP_WISH
+    if clause.start == 0 and clause.subject in ESSENTIAL and clause.lasting * max(clause.subjects.values()) > _PLAIN:
+        return _KEEP_PLAIN
     if len(clause.text) >= _WHOLE * len(part.sentence.text):
-        return _KEEP_SENTENCE
+        return _KEEP
+    if clause.subject == "name":
+        return _KEEP_NAME
     if not any(each.lasting > _ABOUT_USER for each in part.clauses):
         return _KEEP_NAMED_IN_REQUEST if clause.subject in _NAMED_IN_REQUESTS else _KEEP_IN_REQUEST
     # Words of no clear subject seldom tell anything.

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from prompt_layers.language.analyzer import Analyzer
 
 _RIVALS = 16
+_POSSIBLE = 0.15
+"""A fact whose subject is in doubt is compared with the facts of each subject that has this chance."""
 _SMALL_WORD = re.compile("[a-z]{1,3}")
 """Such as "im" or "ich", which no list of stop words here has. Sharing one makes no two facts rivals."""
 
@@ -51,7 +53,8 @@ def _judge(analyzer: "Analyzer", fact: Fact, facts: Sequence[Fact], now: float) 
     own = analyzer.read(undated(fact.text))
     subject = fact.subject or ("answers" if fact.kind == "instruction" else own.subject)
     verdict = _Verdict(fact, subject, [], [])
-    for rival in _rivals(replace(fact, subject=subject), facts, now):
+    groups = {group_of(subject), *(group_of(each) for each, chance in own.subjects.items() if chance > _POSSIBLE)}
+    for rival in _rivals(replace(fact, subject=subject), groups, facts, now):
         other = analyzer.read(undated(rival.text))
         is_newer = fact.confirmed_at >= rival.confirmed_at
         relation = relate(other, own) if is_newer else relate(own, other)
@@ -63,7 +66,7 @@ def _judge(analyzer: "Analyzer", fact: Fact, facts: Sequence[Fact], now: float) 
     return verdict
 
 
-def _rivals(fact: Fact, facts: Sequence[Fact], now: float) -> list[Fact]:
+def _rivals(fact: Fact, groups: set[str], facts: Sequence[Fact], now: float) -> list[Fact]:
     """The likeliest to be about the same thing: active facts, and those that were retired after it was said."""
     named = names(fact.text)
     words = {term for term in content_terms(fact.text) if term in named or not _SMALL_WORD.fullmatch(term)}
@@ -74,7 +77,7 @@ def _rivals(fact: Fact, facts: Sequence[Fact], now: float) -> list[Fact]:
         if not holds or has_other_key or not precedence.comparable(fact, each):
             continue
         shared = len(words & content_terms(each.text))
-        if shared or group_of(each.subject) == group_of(fact.subject):
+        if shared or group_of(each.subject) in groups:
             ranked.append((shared + 2 * (each.subject == fact.subject), each.confirmed_at, each))
     ranked.sort(key=lambda each: each[:2], reverse=True)
     return [each for _, _, each in ranked[:_RIVALS]]

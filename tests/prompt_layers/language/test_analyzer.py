@@ -43,6 +43,8 @@ def test_most_remarks_give_a_statement_and_most_chatter_gives_none(analyzer):
             ["I live in ghent.", "I have two kids."],
         ),
         ("im a paramedic how do i sleep better after nights", ["Im a paramedic."]),
+        ("im a nurse need good shoes", ["Im a nurse."]),
+        ("i drive a volvo, wiper size?", ["I drive a volvo."]),
         ("im Runa, i teach history in Kiel", ["Im Runa.", "I teach history in Kiel."]),
         ("Ich wohne in Graz, wo kann ich gut klettern?", ["Ich wohne in Graz."]),
         ("我是护士，推荐一双舒服的鞋", ["我是护士。"]),
@@ -87,6 +89,10 @@ def test_a_statement_has_the_words_that_it_needs_to_make_sense(analyzer, message
 def test_a_sensitive_statement_is_marked_without_a_listed_word(analyzer):
     [statement] = analyzer.analyze("I have dialysis three times a week.").statements
     assert statement.topic == "health"
+
+
+def test_a_criminal_record_in_everyday_words_is_sensitive(analyzer):
+    assert analyzer.is_sensitive("did 3 years inside for burglary how do i explain the gap on my cv")
 
 
 def test_any_text_is_read_and_each_quote_stands_in_it(analyzer):

@@ -45,7 +45,7 @@ async def as_if_stored_by_an_earlier_release(desk):
         ("I live in Derby.", "Ich bin nach Bremen gezogen."),
         ("Ich wohne in Ulm.", "Ich wohne in Kiel."),
         ("I work for Norcott.", "i just started a new job at Halcyon"),
-        ("My girlfriend Runa loves sailing.", "runa and i split up"),
+        ("My girlfriend Sara loves sailing.", "sara and i split up"),
         ("I have a motorbike.", "sold my motorbike"),
         ("I live in Lyon.", "i moved to braga last weekend, how do i get a tax number"),
         ("I drive a Skoda Fabia.", "sold the car this morning, do i cancel the insurance now"),
