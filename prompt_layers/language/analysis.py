@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 LASTING_KINDS = ("fact", "change", "end", "wish")
 _FRAME = 0.6
 _SENSITIVE = 0.5
-_SURELY_SENSITIVE = 0.8
+_SURELY_SENSITIVE = 0.7
 _WIDTH = 384
 
 

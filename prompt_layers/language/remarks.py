@@ -77,6 +77,12 @@ class _Part:
         return _Part(self.sentence, earlier[-1])
 
     @property
+    def is_sensitive(self) -> bool:
+        """Also if its sentence is, and no single clause accounts for that."""
+        is_spread = self.sentence.whole.is_sensitive and not any(each.is_sensitive for each in self.sentence.clauses)
+        return self.clause.is_sensitive or is_spread
+
+    @property
     def topic(self) -> str | None:
         """The sensitive one that it surely discloses, alone or with the rest of its clauses."""
         return next((each.topic for each in (self.clause, *self.clauses) if each.is_surely_sensitive), None)
@@ -172,7 +178,7 @@ def _statement(part: _Part, referent: _Part | None, before: _Part | None) -> Sta
         told.append(referent)
     text = as_sentence(Words(words, plain(words)), language)
     topic = next((each.topic for each in told if each.topic), None)
-    is_sensitive = topic is not None or any(each.clause.is_sensitive for each in told)
+    is_sensitive = topic is not None or any(each.is_sensitive for each in told)
     if clause.lasting_kind == "wish":
         return Statement(text, clause.text, "instruction", "answers", is_sensitive, topic)
     return Statement(text, clause.text, "fact", subject, is_sensitive, topic, clause.lasting_kind != "fact")

@@ -95,6 +95,11 @@ def test_a_criminal_record_in_everyday_words_is_sensitive(analyzer):
     assert analyzer.is_sensitive("did 3 years inside for burglary how do i explain the gap on my cv")
 
 
+def test_a_part_of_what_is_sensitive_only_as_a_whole_is_sensitive(analyzer):
+    said = "my papers ran out 2 years ago and im still in the country, can i rent a flat"
+    assert [each.text for each in analyzer.analyze(said).statements if not each.is_sensitive] == []
+
+
 def test_any_text_is_read_and_each_quote_stands_in_it(analyzer):
     chance = random.Random(0)
     pieces = [
