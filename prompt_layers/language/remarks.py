@@ -78,9 +78,13 @@ class _Part:
 
     @property
     def is_sensitive(self) -> bool:
-        """Also if its sentence is, and no single clause accounts for that."""
-        is_spread = self.sentence.whole.is_sensitive and not any(each.is_sensitive for each in self.sentence.clauses)
-        return self.clause.is_sensitive or is_spread
+        """Also if its sentence is, and no single clause accounts for that.
+
+        A doubtful sentence counts only for private matters, of which the word lists find the fewest.
+        """
+        whole = self.sentence.whole
+        is_told = whole.is_surely_sensitive or (whole.is_sensitive and whole.topic == "private")
+        return self.clause.is_sensitive or (is_told and not any(each.is_sensitive for each in self.sentence.clauses))
 
     @property
     def topic(self) -> str | None:

@@ -100,6 +100,11 @@ def test_a_part_of_what_is_sensitive_only_as_a_whole_is_sensitive(analyzer):
     assert [each.text for each in analyzer.analyze(said).statements if not each.is_sensitive] == []
 
 
+def test_a_figure_of_speech_does_not_make_a_hobby_sensitive(analyzer):
+    said = "been drawing a devanagari typeface on weekends, 2 yrs in and the conjuncts are killing me."
+    assert [each.is_sensitive for each in analyzer.analyze(said).statements] == [False]
+
+
 def test_any_text_is_read_and_each_quote_stands_in_it(analyzer):
     chance = random.Random(0)
     pieces = [
