@@ -74,10 +74,13 @@ def past_opener(view: str, at: int, language: Language) -> int:
     return at
 
 
-def trim(clause: Clause, language: Language) -> tuple[Clause, bool]:
-    """Without a request that follows it and closing pleasantries; and whether what is left is a question."""
+def trim(clause: Clause, language: Language, past: int = 1) -> tuple[Clause, bool]:
+    """Without a request that follows it and closing pleasantries; and whether what is left is a question.
+
+    A request that begins before `past` stays.
+    """
     asks = clause.view.rstrip(" !)").endswith(("?", "？"))
-    if request := language["clauses.request"].search(clause.view, 1):
+    if request := language["clauses.request"].search(clause.view, past):
         clause, asks = clause[: request.start()], False
     clause = clause.stripped()
     for _ in range(4):

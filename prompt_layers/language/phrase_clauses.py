@@ -98,7 +98,17 @@ def is_order(view: str, book: Phrasebook) -> bool:
         view = book[name].blank(view)
     if book.verb_last:
         return bool(book["orders"].trailing(view.strip(_EDGE)))
-    return bool(book["orders"].leading(book["not"].blank(view)))
+    return bool(book["orders"].leading(book["not"].blank(view))) or is_conditional_task(view, book)
+
+
+def is_conditional_task(view: str, book: Phrasebook) -> bool:
+    """As in "wenn ich nach Code frage, zeig mir die Tests". The task is for later, not for now."""
+    names: tuple[ListName, ...] = ("please", "from_now", "that")
+    for name in names:
+        view = book[name].blank(view)
+    condition, *rest = _PAUSE.split(view.lstrip(_EDGE), maxsplit=1)
+    find = WordList.search if book.verb_last else WordList.leading
+    return bool(rest and find(book["when"], condition) and find(book["tasks"], rest[0]))
 
 
 def without_request(clause: Clause, book: Phrasebook, *, unpunctuated: bool = True) -> tuple[Clause, str]:
@@ -112,6 +122,8 @@ def without_request(clause: Clause, book: Phrasebook, *, unpunctuated: bool = Tr
         for pause in (pauses[-1:] if book.verb_last else pauses)
         if view[pause.end() :].startswith("¿") or is_request(view[pause.end() :], book)
     ]
+    if is_conditional_task(view, book):
+        cuts = cuts[1:]
     if not cuts and pauses and has_question_mark(clause) and not book["can_you"].search(view):
         cuts = [pauses[-1].start()]
     if not cuts and unpunctuated and not book.verb_last:

@@ -23,7 +23,7 @@ ListName = Literal[
     "remember", "note", "forget", "maybe_forget", "delete", "memory", "about", "from_now", "always", "call_me",
     "off_record", "please", "can_you", "that", "this", "and", "not", "i", "me", "my", "i_verbs", "verbs", "orders",
     "tasks", "asking", "no_fact", "idioms", "no_name", "not_own", "endings", "cases", "relatives", "stop",
-    "known", "replies", "yes", "deleting", "saving", "confirm", "doubt", "ordinary",
+    "known", "replies", "when", "yes", "deleting", "saving", "confirm", "doubt", "ordinary",
 ]  # fmt: skip
 
 _COMMANDS: tuple[ListName, ...] = (

@@ -103,7 +103,7 @@ class RuleReading:
             return True
         if command.verb == "intent.pointer":
             return command.start.pause == 0 or command.marked("ahead")
-        body, asks = trim(self._past_lead(whole) if command.verb != "intent.forget" else whole, language)
+        body, asks = trim(whole, language) if command.verb == "intent.forget" else self._trim(self._past_lead(whole))
         body = body.unquoted()
         # Chinese words "forget where I live" as a question, but for the question mark.
         if asks and command.verb == "intent.forget" and self.sentence.view[-1] not in "?？":
@@ -185,6 +185,14 @@ class RuleReading:
                 break
             body = body[lead.end() :]
         return body
+
+    def _trim(self, body: Clause) -> tuple[Clause, bool]:
+        """The order in "whenever I ask for code, show me the tests" is no request of the moment, so it stays."""
+        order = self.language["intent.order"]
+        request = self.language["clauses.request"].search(body.view, 1)
+        if request and order.match(body.view) and not order.match(body.view[: request.start()]):
+            return trim(body, self.language, past=request.end())
+        return trim(body, self.language)
 
     def _stated(self, command: _Command, body: Clause, *, last: bool) -> Iterator[tuple[range, Remember]]:
         """What the sentence itself asks to keep, and the sentences that go on from it."""
@@ -276,13 +284,13 @@ class RuleReading:
         at = past_opener(sentence.view, bullet.end() if bullet else 0, self.language)
         clause = Clause(sentence.text, sentence.view)[at:]
         task = self.language["clauses.task"].match(clause.view) and not self.language["intent.order"].match(clause.view)
-        trimmed, asks = trim(clause, self.language)
+        trimmed, asks = self._trim(clause)
         if asks or task or (not bullet and self.language["intent.not_a_fact"].match(trimmed.view)):
             return []
         return self._facts(clause, instruction=False)
 
     def _facts(self, body: Clause, *, instruction: bool) -> list[tuple[str, FactKind]]:
-        body = trim(body, self.language)[0].unquoted()
+        body = self._trim(body)[0].unquoted()
         if not body.view:
             return []
         language = self.language if self.language.letters.search(body.view) else language_of(body.view, self.languages)
