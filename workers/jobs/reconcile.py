@@ -11,7 +11,7 @@ from prompt_layers.context import MemoryContext
 from prompt_layers.facts import precedence
 from prompt_layers.facts.ledger import Ledger
 from prompt_layers.language import loading
-from prompt_layers.language.keywords import content_terms, names
+from prompt_layers.language.keywords import content_terms, names, traces
 from prompt_layers.language.rules import language_of, plain
 from prompt_layers.language.subjects import group_of
 from prompt_layers.operations.facts.revising import revise
@@ -59,7 +59,9 @@ def _judge(analyzer: "Analyzer", fact: Fact, facts: Sequence[Fact], now: float) 
         is_newer = fact.confirmed_at >= rival.confirmed_at
         relation = relate(other, own) if is_newer else relate(own, other)
         kept, merged = precedence.keeps_wording(fact, rival)
-        if relation == "replaces" and (_may_end(fact, rival) if is_newer else _may_end(rival, fact)):
+        older, newer = (rival, fact) if is_newer else (fact, rival)
+        is_end = (own if is_newer else other).kind == "end"
+        if relation == "replaces" and _may_end(newer, older) and not (is_end and _names_another(newer, older, facts)):
             verdict.contradicts.append(rival)
         elif relation == "same" and fact.expires_at == rival.expires_at and not adds_detail(merged.text, kept.text):
             verdict.repeats.append(rival)
@@ -92,6 +94,14 @@ def _may_end(newer: Fact, older: Fact) -> bool:
         return False
     view = plain(newer.text)
     return not language_of(view)["claims.addition"].search(view)
+
+
+def _names_another(end: Fact, older: Fact, facts: Sequence[Fact]) -> bool:
+    """It names what an earlier fact is about, and `older` does not: "done with keto" leaves "I am vegetarian"."""
+    named = [trace for trace in traces(end.text) if len(trace) == 1]
+    earlier = [each for each in facts if each.id != end.id and each.confirmed_at <= end.confirmed_at]
+    meant = {each.id for each in earlier if any(trace <= content_terms(each.text) for trace in named)}
+    return bool(meant) and older.id not in meant
 
 
 def _apply(ledger: Ledger, verdict: _Verdict, keep_stated: bool) -> None:

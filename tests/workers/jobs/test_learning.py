@@ -78,6 +78,14 @@ async def test_an_unrelated_fact_stays(desk, person, remarks):
     assert len(await person.facts()) == 2
 
 
+async def test_an_end_that_names_one_fact_leaves_the_others(desk, person):
+    ended, other = "I work at Norcott.", "I have a job as a platform engineer in Hamburg."
+    await desk.store(f"{ended} {other}", "Noted.", days_ago=9)
+    await desk.work()
+    await live(desk, "last day at norcott done")
+    assert other in await person.facts() and ended not in await person.facts()
+
+
 async def test_a_change_that_was_told_with_its_day_still_holds_afterwards(desk, person):
     await desk.store("first day at Norcott today as a quantity surveyor, what should i ask", "Much.", days_ago=9)
     await desk.work()
