@@ -11,6 +11,7 @@ from prompt_layers.facts.drafting import NewFact
 from prompt_layers.facts.provenance import Quote
 from prompt_layers.language import likeness
 from prompt_layers.language.analysis import Clause
+from prompt_layers.language.keywords import content_terms
 from prompt_layers.language.words import fold
 from prompt_layers.limits import FACT_CHARS
 from prompt_layers.operations.facts.revisions import Addition, Retirement, Revision
@@ -77,7 +78,7 @@ def _addition(proposed: _Proposed, reading: Reading) -> Addition | None:
         return None
     same_words = _from_same_words(quote, reading)
     named = _named(proposed.rewords, reading)
-    reworded = [fact for fact in named if fact in same_words or _is_alike(own, fact, analyzer)]
+    reworded = [fact for fact in named if fact in same_words or _includes(text, fact) or _is_alike(own, fact, analyzer)]
     ended = [fact for fact in _named(proposed.replaces, reading) if _may_replace(text, fact, quote, analyzer)]
     shown = [fact.text for fact in reading.shown]
     replaced = [fact.text for fact in (*reworded, *ended)]
@@ -143,8 +144,8 @@ def _reads_as_a_fact(own: Clause, quote: Quote, analyzer: "Analyzer") -> bool:
         return False
     if own.text.endswith(("?", "？")) or sum(own.kinds[kind] for kind in _NO_FACTS) > _SURE:
         return False
-    is_copy = any(likeness.similarity(own, analyzer.read(part)) > _COPY for part in quote.parts)
-    return not is_copy or own.lasting > _UNLIKELY
+    copied = [part for part in map(analyzer.read, quote.parts) if likeness.similarity(own, part) > _COPY]
+    return not copied or any(each.lasting > _UNLIKELY for each in (own, *copied))
 
 
 def _is_alike(own: Clause, fact: Fact, analyzer: "Analyzer") -> bool:
@@ -152,6 +153,13 @@ def _is_alike(own: Clause, fact: Fact, analyzer: "Analyzer") -> bool:
     similarity = likeness.similarity(own, other)
     is_same_subject = likeness.shared_subject(own, other) >= _ALIKE
     return similarity >= _SURE or (is_same_subject and likeness.bears_on(own.text, [fact.text], analyzer))
+
+
+def _includes(text: str, fact: Fact) -> bool:
+    """It repeats several of the fact's words, and at least half. A fuller wording may well have another subject."""
+    terms = content_terms(fact.text)
+    shared = terms & content_terms(text)
+    return len(shared) > 1 and 2 * len(shared) >= len(terms)
 
 
 def _fills(guess: Fact, quote: Quote) -> bool:

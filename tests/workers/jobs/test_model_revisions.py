@@ -84,6 +84,15 @@ async def test_only_later_news_of_a_fact_retires_it(desk, answers, said, source,
     assert (fact.text in await desk.facts()) == stays
 
 
+async def test_a_fuller_wording_takes_the_place_of_a_guess_with_another_subject(desk, answers):
+    rough = await known(desk, "Le encanta la jardinería.")
+    text = "Mi madre vive en Teruel y le encanta la jardinería."
+    answers(facts=[{"text": text, "quote": "mi madre vive en Teruel", "rewords": [rough.id]}])
+    await desk.store("mi madre vive en Teruel")
+    await desk.work()
+    assert await desk.facts() == [text]
+
+
 async def test_another_scopes_facts_are_neither_shown_nor_touched(desk, answers, upstream):
     fact = await known(desk.within("board"), "I work at Brightwell.")
     answers(retire=[{"id": fact.id, "quote": "last day at brightwell done"}])
