@@ -20,7 +20,7 @@ MOST_STATEMENTS = 12
 
 _KEEP = 0.7
 _KEEP_PLAIN = 0.6
-"""For a statement that opens its sentence, and is plainly about one of the essentials: "im a nurse need shoes"."""
+"""For what is plainly about one of the essentials, and is news or opens its sentence: "im a nurse need shoes"."""
 _KEEP_UNCLEAR = 0.85
 _KEEP_BELOW = 0.85
 """For one below the first line, where a paste would stand."""
@@ -32,10 +32,13 @@ _KEEP_IN_REQUEST = 0.92
 _KEEP_NAMED_IN_REQUEST = 0.8
 _NAMED_IN_REQUESTS = frozenset({"home", "education", "vehicle", "belongings", *GROUPS["family"]})
 """A mere phrase of a request can tell of these. "My travel card" and "how much I have saved" tell nothing."""
+_NEVER = 1.0
 _CLEAR = 0.6
+_CLEAR_IN_REQUEST = 0.75
 _PLAIN = 0.85
 _WHOLE = 0.85
 _ABOUT_USER = 0.65
+_SCRAP_WIDTH = 30
 _LEAD_UP_WIDTH = 50
 _CODE = re.compile(r"[{}=<>|\\`]|\w\(\)|\b[a-z]+(?:[A-Z][a-z]{3,})+\b|\b[a-z]+_[a-z_]+\b(?![\w.]*@)")
 _PAUSE = re.compile("[,;，；]")
@@ -131,16 +134,22 @@ def _least_chance(part: _Part) -> float:
     clause = part.clause
     if clause.lasting_kind == "wish":
         return _KEEP_WISH
-    if clause.start == 0 and clause.subject in ESSENTIAL and clause.lasting * max(clause.subjects.values()) > _PLAIN:
+    clarity = max(clause.subjects.values())
+    is_plain_news = clause.kind == "change" and clause.subject != "name" and clarity > _PLAIN
+    is_plain_opening = clause.start == 0 and clause.lasting * clarity > _PLAIN
+    if clause.subject in ESSENTIAL and (is_plain_news or is_plain_opening):
         return _KEEP_PLAIN
     if len(clause.text) >= _WHOLE * len(part.sentence.text):
         return _KEEP
     if clause.subject == "name":
         return _KEEP_NAME
     if not any(each.lasting > _ABOUT_USER for each in part.clauses):
-        return _KEEP_NAMED_IN_REQUEST if clause.subject in _NAMED_IN_REQUESTS else _KEEP_IN_REQUEST
+        if clause.subject in _NAMED_IN_REQUESTS:
+            return _KEEP_NAMED_IN_REQUEST
+        is_scrap = clarity < _CLEAR_IN_REQUEST and width(clause.text) < _SCRAP_WIDTH
+        return _NEVER if is_scrap else _KEEP_IN_REQUEST
     # Words of no clear subject seldom tell anything.
-    return _KEEP if max(clause.subjects.values()) > _CLEAR else _KEEP_UNCLEAR
+    return _KEEP if clarity > _CLEAR else _KEEP_UNCLEAR
 
 
 def _is_own_prose(sentence: Sentence, clause: Clause, view: str) -> bool:

@@ -105,6 +105,10 @@ def test_a_figure_of_speech_does_not_make_a_hobby_sensitive(analyzer):
     assert [each.is_sensitive for each in analyzer.analyze(said).statements] == [False]
 
 
+def test_a_phrase_of_no_clear_subject_in_a_request_is_no_statement(analyzer):
+    assert analyzer.analyze("Send the minutes to our Tartu office.").statements == ()
+
+
 def test_any_text_is_read_and_each_quote_stands_in_it(analyzer):
     chance = random.Random(0)
     pieces = [

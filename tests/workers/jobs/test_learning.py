@@ -43,6 +43,7 @@ async def as_if_stored_by_an_earlier_release(desk):
     ("older", "newer"),
     [
         ("I live in Derby.", "Ich bin nach Bremen gezogen."),
+        ("I live in Derby.", "I moved to Denver last week. Where do I vote?"),
         ("Ich wohne in Ulm.", "Ich wohne in Kiel."),
         ("I work for Norcott.", "i just started a new job at Halcyon"),
         ("My girlfriend Sara loves sailing.", "sara and i split up"),
