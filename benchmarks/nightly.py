@@ -75,7 +75,7 @@ def night(users: int, due: int, workers: int) -> str:
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     print("| Users | Due | Workers | Seconds | Each worker's CPU seconds |\n|--:|--:|--:|--:|--:|")
-    for users, due, workers in ((10_000, 100, 1), (100_000, 100, 1), (10_000, 1_000, 1), (10_000, 1_000, 2)):
+    for users, due, workers in ((10_000, 100, 1), (100_000, 100, 1), (10_000, 100, 2)):
         print(night(users, due, workers), flush=True)
 
 

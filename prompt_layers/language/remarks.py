@@ -146,7 +146,7 @@ def _least_chance(part: _Part) -> float:
     if not any(each.lasting > _ABOUT_USER for each in part.clauses):
         if clause.subject in _NAMED_IN_REQUESTS:
             return _KEEP_NAMED_IN_REQUEST
-        is_scrap = clarity < _CLEAR_IN_REQUEST and width(clause.text) < _SCRAP_WIDTH
+        is_scrap = clause.start > 0 and clarity < _CLEAR_IN_REQUEST and width(clause.text) < _SCRAP_WIDTH
         return _NEVER if is_scrap else _KEEP_IN_REQUEST
     # Words of no clear subject seldom tell anything.
     return _KEEP if clarity > _CLEAR else _KEEP_UNCLEAR

@@ -107,6 +107,7 @@ def test_a_figure_of_speech_does_not_make_a_hobby_sensitive(analyzer):
 
 def test_a_phrase_of_no_clear_subject_in_a_request_is_no_statement(analyzer):
     assert analyzer.analyze("Send the minutes to our Tartu office.").statements == ()
+    assert analyzer.analyze("im a backend dev and postgres keeps ignoring my index on this query, why").statements
 
 
 def test_any_text_is_read_and_each_quote_stands_in_it(analyzer):
