@@ -25,11 +25,13 @@ from proxy.server.embedded.lease import lease
 from workers.job_context import JobContext
 from workers.jobs import insights
 from workers.jobs.catch_up import catch_up
+from workers.runtime.schedule import follow_models
 
 
 async def fill(config: Config, users: int, due: int) -> None:
     talk = Talk()
     async with contextlib.aclosing(JobContext.around(context := await MemoryContext.connect(config))) as job_context:
+        await follow_models(job_context)  # Or the workers would take the store for an older release's, and read it all.
         for name, conversations in (("due", 15), ("idle", 1)):
             caller = Caller(Owner("default", name))
             for topic in range(conversations):
